@@ -1,0 +1,99 @@
+// Package safe keeps text from a message from acting as anything but text.
+package safe
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Line spells out control characters, line breaks included, for one terminal line.
+func Line(s string) string { return escape(s, false) }
+
+// Text is Line, but keeps line feeds and turns tabs into spaces.
+func Text(s string) string { return escape(s, true) }
+
+func escape(s string, keepLayout bool) string {
+	if utf8.ValidString(s) && !strings.ContainsFunc(s, acts) {
+		return s
+	}
+	var out strings.Builder
+	for i, r := range s {
+		switch {
+		case r == '\n' && keepLayout:
+			out.WriteByte('\n')
+		case r == '\t' && keepLayout:
+			out.WriteString("    ")
+		case r == '\n':
+			out.WriteString(`\n`)
+		case r == '\t':
+			out.WriteString(`\t`)
+		case r == '\r':
+			out.WriteString(`\r`)
+		case r == utf8.RuneError && !strings.HasPrefix(s[i:], "\uFFFD"):
+			fmt.Fprintf(&out, `\x%02x`, s[i])
+		case acts(r) && r <= 0xff:
+			fmt.Fprintf(&out, `\x%02x`, r)
+		case acts(r):
+			fmt.Fprintf(&out, `\u%04x`, r)
+		default:
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+// acts covers C0, DEL and C1, and the characters that reorder or break a line.
+func acts(r rune) bool {
+	if r < utf8.RuneSelf {
+		return r < ' ' || r == 0x7f
+	}
+	return unicode.IsControl(r) || r == '\u2028' || r == '\u2029' || unicode.Is(unicode.Bidi_Control, r)
+}
+
+var plainWord = regexp.MustCompile(`^[A-Za-z0-9_@%+:,./-][A-Za-z0-9_@%+=:,./-]*$`)
+
+// Shell quotes one word for a POSIX shell. A word with control characters
+// takes the $'…' form, so that the command is also safe to print.
+func Shell(word string) string {
+	if plainWord.MatchString(word) {
+		return word
+	}
+	if Line(word) == word {
+		return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	var out strings.Builder
+	for _, b := range []byte(word) {
+		if b < ' ' || b > '~' || b == '\'' || b == '\\' {
+			fmt.Fprintf(&out, `\%03o`, b)
+		} else {
+			out.WriteByte(b)
+		}
+	}
+	return "$'" + out.String() + "'"
+}
+
+// Command quotes and joins words into a line that can be pasted.
+func Command(words ...string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = Shell(word)
+	}
+	return strings.Join(quoted, " ")
+}
+
+var (
+	urlUser  = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+.-]*://)(?:([^/:@]*:)[^/]*|[^/:]*)@`)
+	urlValue = regexp.MustCompile(`([?&][^=&#]*=)[^&#]+`)
+)
+
+// Endpoint masks the password, or lone token, and the query values of a URL.
+// Anything that is not a URL is returned as it is.
+func Endpoint(endpoint string) string {
+	if !strings.Contains(endpoint, "://") {
+		return endpoint
+	}
+	return urlValue.ReplaceAllString(urlUser.ReplaceAllString(endpoint, "${1}${2}****@"), "${1}****")
+}
