@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"os/user"
 	"path/filepath"
 	"sync"
@@ -53,6 +55,8 @@ type Options struct {
 	Incident string
 	// Config holds defaults by queue.
 	Config Config
+	// Stdin is the source named "-". The default is os.Stdin.
+	Stdin io.Reader
 	// Warn receives what went wrong without stopping the work, once each, from any goroutine.
 	Warn func(text string)
 }
@@ -75,6 +79,9 @@ func New(options Options) (*Engine, error) {
 			return nil, err
 		}
 		options.StateDir = dir
+	}
+	if options.Stdin == nil {
+		options.Stdin = os.Stdin
 	}
 	return &Engine{options: options, clients: awsx.New(options.AWS)}, nil
 }
