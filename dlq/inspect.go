@@ -1,0 +1,65 @@
+package dlq
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/undlq/undlq/dlq/internal/origin"
+)
+
+// Reading is what can be read from a message, for display. Its text comes
+// from the message, so escape it before drawing it.
+type Reading struct {
+	// Origin says who dead-lettered the message, such as "sqs", "sns" or "lambda-dlq".
+	Origin string
+	// Layers names the wrappers and formats recognised, outermost first.
+	Layers []string
+	// Payload is the text inside every wrapper.
+	Payload string
+	// JSON means that Payload is valid JSON.
+	JSON bool
+	// ErrorCode, ErrorText and Stack are the error that travels with the message, if one does.
+	ErrorCode string
+	ErrorText string
+	Stack     string
+	// Defect says what is wrong with the payload, if anything is.
+	Defect string
+	// Facts are details of the origin: a topic, a rule, a decoded S3 key.
+	Facts []Fact
+	// Attributes holds the message's attributes and its envelope's, by name.
+	Attributes []AttributeReading
+}
+
+// Fact is one labelled detail of a Reading.
+type Fact = origin.Fact
+
+// AttributeReading is an attribute as text. A binary value is in base64.
+type AttributeReading struct {
+	Name       string
+	DataType   string
+	Value      string
+	InEnvelope bool
+}
+
+// Inspect decodes a message. It calls nothing and changes nothing.
+func Inspect(m *Message) Reading {
+	letter := origin.Decode(m)
+	reading := Reading{Origin: string(letter.Kind), Payload: letter.Payload, JSON: letter.JSON, Facts: letter.Facts}
+	for _, layer := range letter.Layers {
+		reading.Layers = append(reading.Layers, string(layer))
+	}
+	if failure := letter.Failure; failure != nil {
+		reading.ErrorCode, reading.ErrorText, reading.Stack = failure.Code, failure.Text, failure.Stack
+	}
+	if letter.Defect != nil {
+		reading.Defect = letter.Defect.Text
+	}
+	attributes := letter.Attributes()
+	for _, name := range slices.Sorted(maps.Keys(attributes)) {
+		_, own := m.MessageAttributes[name]
+		a := attributes[name]
+		reading.Attributes = append(reading.Attributes,
+			AttributeReading{Name: name, DataType: a.DataType, Value: origin.Text(a), InEnvelope: !own})
+	}
+	return reading
+}

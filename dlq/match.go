@@ -1,0 +1,69 @@
+package dlq
+
+import (
+	"context"
+	"strings"
+
+	"github.com/undlq/undlq/dlq/internal/jq"
+	"github.com/undlq/undlq/dlq/internal/origin"
+)
+
+// Matcher filters messages by what a person types. It is safe for concurrent use.
+type Matcher struct {
+	program *jq.Program
+	text    string
+}
+
+// NewMatcher reads a filter. One that starts with ".", "$attr", "$msg" or
+// "jq:" is a jq condition, and a UsageError if it does not compile. Any other
+// is text to look for, in any case, in the ID, body, payload, attributes and
+// facts; double quotes around it make it text whatever it starts with. The empty
+// filter matches everything.
+func NewMatcher(filter string) (*Matcher, error) {
+	filter = strings.TrimSpace(filter)
+	expression, isJQ := strings.CutPrefix(filter, "jq:")
+	start := strings.TrimLeft(filter, "( ")
+	if isJQ || strings.HasPrefix(start, ".") || strings.HasPrefix(start, "$attr") || strings.HasPrefix(start, "$msg") {
+		program, err := jq.Compile(strings.TrimSpace(expression))
+		if err != nil {
+			return nil, usagef("%v", err)
+		}
+		return &Matcher{program: program}, nil
+	}
+	if len(filter) > 2 && strings.Count(filter, `"`) == 2 && filter[0] == '"' && filter[len(filter)-1] == '"' {
+		filter = filter[1 : len(filter)-1]
+	}
+	return &Matcher{text: strings.ToLower(filter)}, nil
+}
+
+// Where is the filter as an expression for Selection.Where, or empty if it is text.
+func (f *Matcher) Where() string {
+	if f.program == nil {
+		return ""
+	}
+	return f.program.String()
+}
+
+// Match returns an error if a jq filter fails on this message, which is then no match.
+func (f *Matcher) Match(ctx context.Context, m *Message) (bool, error) {
+	if f.program != nil {
+		return f.program.Match(ctx, origin.Decode(m))
+	}
+	if f.text == "" || f.foundIn(m.ID) || f.foundIn(m.GroupID()) || f.foundIn(m.Body) {
+		return true, nil
+	}
+	letter := origin.Decode(m)
+	for name, a := range letter.Attributes() {
+		if f.foundIn(name) || f.foundIn(origin.Text(a)) {
+			return true, nil
+		}
+	}
+	for _, fact := range letter.Facts {
+		if f.foundIn(fact.Value) {
+			return true, nil
+		}
+	}
+	return letter.Payload != m.Body && f.foundIn(letter.Payload), nil
+}
+
+func (f *Matcher) foundIn(text string) bool { return strings.Contains(strings.ToLower(text), f.text) }
