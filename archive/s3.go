@@ -1,0 +1,239 @@
+package archive
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/aws-sdk-go-v2/feature/s3/manager"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/undlq/undlq/internal/awsx"
+)
+
+const (
+	// partBytes is large so that all but a segment with huge payloads is one put.
+	partBytes = 64 << 20
+	// readAttempts covers a reply that breaks off midway, which the SDK does not retry.
+	readAttempts = 3
+)
+
+// dialect is how much of S3 a store understands.
+type dialect struct{ checksums, conditions bool }
+
+// dialects are tried in this order. Reading back makes up for a missing
+// checksum, and random names for a missing condition.
+var dialects = []dialect{{true, true}, {false, true}, {true, false}, {false, false}}
+
+// bucket is a store on S3, or on something that speaks like it.
+type bucket struct {
+	clients *awsx.Clients
+	name    string
+	// prefix has no slash at its end.
+	prefix string
+
+	region  atomic.Pointer[string]
+	dialect atomic.Int32
+}
+
+var (
+	bucketName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,254}$`)
+	regionName = regexp.MustCompile(`^[a-z0-9-]+$`)
+)
+
+func openBucket(config aws.Config, place string) (*bucket, error) {
+	name, prefix, _ := strings.Cut(place[len("s3://"):], "/")
+	if !bucketName.MatchString(name) {
+		return nil, fmt.Errorf("%q does not name a bucket: the form is s3://BUCKET/PREFIX", place)
+	}
+	b := &bucket{clients: awsx.New(config), name: name, prefix: strings.Trim(prefix, "/")}
+	// Any region will say where the bucket is.
+	b.region.Store(new(cmp.Or(config.Region, "us-east-1")))
+	return b, nil
+}
+
+func (b *bucket) key(name string) string { return strings.Trim(b.prefix+"/"+name, "/") }
+
+func (b *bucket) locate(name string) string {
+	return strings.TrimSuffix("s3://"+b.name+"/"+b.key(name), "/")
+}
+
+// call makes a request, again in the bucket's own region if S3 points there.
+func (b *bucket) call(ctx context.Context, permission, name string, request func(*s3.Client) error) error {
+	region := *b.region.Load()
+	err := request(b.clients.S3(region))
+	if err == nil {
+		return nil
+	}
+	if actual := b.actualRegion(ctx, region, err); actual != region && regionName.MatchString(actual) {
+		region = actual
+		b.region.Store(&actual)
+		if err = request(b.clients.S3(region)); err == nil {
+			return nil
+		}
+	}
+	return &awsx.CallError{Permission: permission, Resource: b.locate(name), Region: region, Err: err}
+}
+
+func (b *bucket) actualRegion(ctx context.Context, asked string, err error) string {
+	reply, ok := errors.AsType[*smithyhttp.ResponseError](err)
+	if !ok || reply.Response == nil || reply.Response.Response == nil {
+		return asked
+	}
+	if region := reply.Response.Header.Get("X-Amz-Bucket-Region"); region != "" {
+		return region
+	}
+	misdirected := []string{"PermanentRedirect", "AuthorizationHeaderMalformed", "IllegalLocationConstraintException"}
+	if !slices.Contains(misdirected, awsx.Code(err)) {
+		return asked
+	}
+	region, _ := manager.GetBucketRegion(ctx, b.clients.S3(asked), b.name) // The first error says more than this one.
+	return cmp.Or(region, asked)
+}
+
+func httpStatus(err error) int {
+	if reply, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && reply.Response != nil && reply.Response.Response != nil {
+		return reply.HTTPStatusCode()
+	}
+	return 0
+}
+
+func (b *bucket) create(ctx context.Context, name string, data []byte) error {
+	var first error
+	for i := b.dialect.Load(); int(i) < len(dialects); i++ {
+		err := b.upload(ctx, name, data, dialects[i])
+		switch {
+		case err == nil:
+			b.dialect.Store(i)
+			return nil
+		case httpStatus(err) == http.StatusPreconditionFailed:
+			return errExists
+		case !misunderstood(err):
+			return err
+		case first == nil:
+			first = err
+		}
+	}
+	return first
+}
+
+// misunderstood reports the ways in which S3-compatible stores refuse a checksum or a condition.
+func misunderstood(err error) bool {
+	switch status := httpStatus(err); {
+	case status == http.StatusNotImplemented, status == http.StatusLengthRequired, awsx.Code(err) == "SignatureDoesNotMatch":
+		return true
+	case status == http.StatusBadRequest:
+		return !awsx.IsLoginError(err) && !awsx.IsKeyError(err) && awsx.Code(err) != "RequestTimeout"
+	}
+	return false
+}
+
+//nolint:staticcheck // The successor of manager has not reached 1.0.
+func (b *bucket) upload(ctx context.Context, name string, data []byte, spoken dialect) error {
+	if !spoken.conditions {
+		if _, err := b.read(ctx, name); err == nil {
+			return errExists
+		}
+	}
+	return b.call(ctx, "s3:PutObject", name, func(client *s3.Client) error {
+		input := &s3.PutObjectInput{Bucket: &b.name, Key: new(b.key(name)), Body: bytes.NewReader(data), ContentType: new("application/gzip")}
+		if spoken.conditions {
+			input.IfNoneMatch = new("*")
+		}
+		checksums := client.Options().RequestChecksumCalculation
+		if !spoken.checksums {
+			checksums = aws.RequestChecksumCalculationWhenRequired
+		}
+		_, err := manager.NewUploader(client, func(u *manager.Uploader) {
+			u.PartSize, u.RequestChecksumCalculation = partBytes, checksums
+			u.ClientOptions = append(u.ClientOptions, func(o *s3.Options) {
+				o.RequestChecksumCalculation = checksums
+				o.Retryer = retry.AddWithErrorCodes(o.Retryer, "ConditionalRequestConflict")
+			})
+		}).Upload(ctx, input)
+		return err
+	})
+}
+
+func (b *bucket) read(ctx context.Context, name string) (data []byte, err error) {
+	err = b.call(ctx, "s3:GetObject", name, func(client *s3.Client) error {
+		for attempt := 1; ; attempt++ {
+			// gzip has a checksum of its own, and some stores get S3's wrong for multipart objects.
+			out, err := client.GetObject(ctx, &s3.GetObjectInput{Bucket: &b.name, Key: new(b.key(name))},
+				func(o *s3.Options) { o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired })
+			if err != nil {
+				return err
+			}
+			data, err = readBody(out)
+			if err == nil || errors.Is(err, errTooLarge) || attempt == readAttempts {
+				return err
+			}
+		}
+	})
+	return data, err
+}
+
+func readBody(out *s3.GetObjectOutput) ([]byte, error) {
+	defer out.Body.Close()
+	size := max(aws.ToInt64(out.ContentLength), 0)
+	if size > maxSegmentBytes {
+		return nil, errTooLarge
+	}
+	data := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	_, err := data.ReadFrom(io.LimitReader(out.Body, maxSegmentBytes))
+	return data.Bytes(), err
+}
+
+func (b *bucket) remove(ctx context.Context, name string) error {
+	return b.call(ctx, "s3:DeleteObject", name, func(client *s3.Client) error {
+		_, err := client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.name, Key: new(b.key(name))},
+			func(o *s3.Options) { o.RetryMaxAttempts = 1 })
+		return err
+	})
+}
+
+func (b *bucket) segments(ctx context.Context) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		if isSegment(b.prefix) {
+			yield("", nil)
+			return
+		}
+		// The slash keeps INC-1 from taking in INC-10.
+		under := strings.TrimPrefix(b.prefix+"/", "/")
+		for token := (*string)(nil); ; {
+			var page *s3.ListObjectsV2Output
+			err := b.call(ctx, "s3:ListBucket", "", func(client *s3.Client) (err error) {
+				page, err = client.ListObjectsV2(ctx, &s3.ListObjectsV2Input{Bucket: &b.name, Prefix: &under, ContinuationToken: token})
+				return err
+			})
+			if err != nil {
+				yield("", err)
+				return
+			}
+			for _, object := range page.Contents {
+				if key := aws.ToString(object.Key); isSegment(key) && !yield(strings.TrimPrefix(key, under), nil) {
+					return
+				}
+			}
+			if !aws.ToBool(page.IsTruncated) {
+				return
+			}
+			if token = page.NextContinuationToken; aws.ToString(token) == "" {
+				yield("", errors.New("the store cut its listing short and gave no way to go on"))
+				return
+			}
+		}
+	}
+}
