@@ -1,0 +1,192 @@
+package wiring
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/lambda"
+	"github.com/aws/aws-sdk-go-v2/service/lambda/types"
+
+	"github.com/undlq/undlq/internal/awsx"
+)
+
+// lambdaRate is the quota that Lambda's control-plane calls share.
+const lambdaRate = 15
+
+// Mapping is an event source mapping: a function that consumes a queue or a stream.
+type Mapping struct {
+	UUID, SourceARN, FunctionARN string
+	State, StateReason           string
+	BatchSize                    int
+	BatchWindow                  time.Duration
+	// ReportsItemFailures is ReportBatchItemFailures.
+	ReportsItemFailures bool
+	// MaxConcurrency is zero if there is no limit.
+	MaxConcurrency int
+	// OnFailureARN receives the records of a stream's failed batches.
+	OnFailureARN string
+}
+
+// Enabled reports a mapping that is polling, or may be about to.
+func (m Mapping) Enabled() bool { return m.State != "Disabled" }
+
+// Function is a Lambda function's configuration.
+type Function struct {
+	ARN, Name string
+	Timeout   time.Duration
+	// LogGroup is the configured group, or else the default one.
+	LogGroup string
+	// DeadLetterARN receives the events of failed asynchronous invocations.
+	DeadLetterARN string
+}
+
+// FailureDestination receives a record of each failed asynchronous invocation.
+type FailureDestination struct {
+	// FunctionARN ends in the version or alias that the setting is for.
+	FunctionARN    string
+	DestinationARN string
+}
+
+// Unqualified drops the version or alias from a function's ARN.
+func Unqualified(functionARN string) string {
+	const fields = 7 // arn:aws:lambda:REGION:ACCOUNT:function:NAME
+	parts := strings.Split(functionARN, ":")
+	return strings.Join(parts[:min(len(parts), fields)], ":")
+}
+
+// Mappings returns the mappings that consume a queue or stream. An empty ARN
+// returns all of the configured region's.
+func (r *Reader) Mappings(ctx context.Context, sourceARN string) ([]Mapping, error) {
+	return remember(ctx, r, question{"mappings", sourceARN}, func() (mappings []Mapping, err error) {
+		region := awsx.ParseARN(sourceARN).Region
+		var input lambda.ListEventSourceMappingsInput
+		if sourceARN != "" {
+			input.EventSourceArn = &sourceARN
+		}
+		err = pages(func(token *string) (*string, error) {
+			if err := r.pace(ctx, "lambda", region, lambdaRate); err != nil {
+				return nil, err
+			}
+			input.Marker = token
+			out, err := r.clients.Lambda(region).ListEventSourceMappings(ctx, &input)
+			if err != nil {
+				return nil, r.clients.Fail(err, "lambda:ListEventSourceMappings", sourceARN)
+			}
+			for _, found := range out.EventSourceMappings {
+				mappings = append(mappings, newMapping(found))
+			}
+			return out.NextMarker, nil
+		})
+		return mappings, err
+	})
+}
+
+func newMapping(found types.EventSourceMappingConfiguration) Mapping {
+	mapping := Mapping{
+		UUID: aws.ToString(found.UUID), SourceARN: aws.ToString(found.EventSourceArn), FunctionARN: aws.ToString(found.FunctionArn),
+		State: aws.ToString(found.State), StateReason: aws.ToString(found.StateTransitionReason),
+		BatchSize:           int(aws.ToInt32(found.BatchSize)),
+		BatchWindow:         seconds(found.MaximumBatchingWindowInSeconds),
+		ReportsItemFailures: slices.Contains(found.FunctionResponseTypes, types.FunctionResponseTypeReportBatchItemFailures),
+		OnFailureARN:        onFailure(found.DestinationConfig),
+	}
+	if found.ScalingConfig != nil {
+		mapping.MaxConcurrency = int(aws.ToInt32(found.ScalingConfig.MaximumConcurrency))
+	}
+	return mapping
+}
+
+func seconds(n *int32) time.Duration { return time.Duration(aws.ToInt32(n)) * time.Second }
+
+func onFailure(config *types.DestinationConfig) string {
+	if config == nil || config.OnFailure == nil {
+		return ""
+	}
+	return aws.ToString(config.OnFailure.Destination)
+}
+
+func newFunction(arn, name *string, timeout *int32, logging *types.LoggingConfig, deadLetters *types.DeadLetterConfig) Function {
+	function := Function{ARN: aws.ToString(arn), Name: aws.ToString(name), Timeout: seconds(timeout)}
+	function.LogGroup = "/aws/lambda/" + function.Name
+	if logging != nil && aws.ToString(logging.LogGroup) != "" {
+		function.LogGroup = *logging.LogGroup
+	}
+	if deadLetters != nil {
+		function.DeadLetterARN = aws.ToString(deadLetters.TargetArn)
+	}
+	return function
+}
+
+// Function describes the function with this ARN, which may end in a version or alias.
+func (r *Reader) Function(ctx context.Context, arn string) (Function, error) {
+	return remember(ctx, r, question{"function", arn}, func() (Function, error) {
+		region := awsx.ParseARN(arn).Region
+		if err := r.pace(ctx, "lambda", region, lambdaRate); err != nil {
+			return Function{}, err
+		}
+		out, err := r.clients.Lambda(region).GetFunctionConfiguration(ctx, &lambda.GetFunctionConfigurationInput{FunctionName: &arn})
+		if err != nil {
+			return Function{}, r.clients.Fail(err, "lambda:GetFunctionConfiguration", arn)
+		}
+		return newFunction(out.FunctionArn, out.FunctionName, out.Timeout, out.LoggingConfig, out.DeadLetterConfig), nil
+	})
+}
+
+// Functions lists a region's functions, each at its latest version.
+func (r *Reader) Functions(ctx context.Context, region string) ([]Function, error) {
+	return remember(ctx, r, question{"functions", r.region(region)}, func() (functions []Function, err error) {
+		err = pages(func(token *string) (*string, error) {
+			if err := r.pace(ctx, "lambda", region, lambdaRate); err != nil {
+				return nil, err
+			}
+			out, err := r.clients.Lambda(region).ListFunctions(ctx, &lambda.ListFunctionsInput{Marker: token})
+			if err != nil {
+				return nil, r.clients.Fail(err, "lambda:ListFunctions", "")
+			}
+			for _, f := range out.Functions {
+				functions = append(functions, newFunction(f.FunctionArn, f.FunctionName, f.Timeout, f.LoggingConfig, f.DeadLetterConfig))
+			}
+			return out.NextMarker, nil
+		})
+		return functions, err
+	})
+}
+
+// FailureDestinations returns the on-failure destinations of all of a function's versions and aliases.
+func (r *Reader) FailureDestinations(ctx context.Context, functionARN string) ([]FailureDestination, error) {
+	functionARN = Unqualified(functionARN)
+	return remember(ctx, r, question{"destinations", functionARN}, func() (destinations []FailureDestination, err error) {
+		region := awsx.ParseARN(functionARN).Region
+		err = pages(func(token *string) (*string, error) {
+			if err := r.pace(ctx, "lambda", region, lambdaRate); err != nil {
+				return nil, err
+			}
+			out, err := r.clients.Lambda(region).ListFunctionEventInvokeConfigs(ctx,
+				&lambda.ListFunctionEventInvokeConfigsInput{FunctionName: &functionARN, Marker: token})
+			if err != nil {
+				return nil, r.clients.Fail(err, "lambda:ListFunctionEventInvokeConfigs", functionARN)
+			}
+			for _, config := range out.FunctionEventInvokeConfigs {
+				if to := onFailure(config.DestinationConfig); to != "" {
+					destinations = append(destinations, FailureDestination{FunctionARN: aws.ToString(config.FunctionArn), DestinationARN: to})
+				}
+			}
+			return out.NextMarker, nil
+		})
+		return destinations, err
+	})
+}
+
+// AllFailureDestinations is FailureDestinations for every function of a
+// region. That takes a call for each, at Lambda's low quota, so give it a
+// deadline: it returns what it could read together with the first error.
+func (r *Reader) AllFailureDestinations(ctx context.Context, region string) ([]FailureDestination, error) {
+	functions, err := r.Functions(ctx, region)
+	if err != nil {
+		return nil, err
+	}
+	return gather(functions, func(f Function) ([]FailureDestination, error) { return r.FailureDestinations(ctx, f.ARN) })
+}

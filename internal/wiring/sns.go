@@ -1,0 +1,199 @@
+package wiring
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/sns"
+
+	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/safe"
+)
+
+// snsListRate is the quota of each of SNS's List calls, in every region.
+const snsListRate = 30
+
+// snsGetRate is the quota of GetSubscriptionAttributes, and of GetTopicAttributes.
+func snsGetRate(region string) int {
+	switch region {
+	case "us-east-1":
+		return 3000
+	case "us-west-2", "eu-west-1":
+		return 900
+	case "us-east-2", "us-west-1", "eu-central-1", "ap-south-1", "ap-northeast-1", "ap-northeast-2", "ap-southeast-1", "ap-southeast-2":
+		return 150
+	}
+	return 30
+}
+
+// Subscription is one row of a topic's subscriptions.
+type Subscription struct {
+	// ARN is "PendingConfirmation" or "Deleted" for a row that is not Confirmed.
+	ARN      string
+	TopicARN string
+	Protocol string
+	// Endpoint has its secrets masked, here and in Attributes.
+	Endpoint string
+	Owner    string
+
+	// Err is why the attributes, which are all that follows, could not be read.
+	Err          error
+	Raw          bool
+	FilterPolicy string
+	// FilterScope is "MessageBody", or for attributes "MessageAttributes" or empty.
+	FilterScope   string
+	DeadLetterARN string
+	// Attributes holds all that SNS returned, such as EffectiveDeliveryPolicy.
+	Attributes map[string]string
+}
+
+// Pending reports a subscription that its endpoint has not confirmed.
+func (s *Subscription) Pending() bool {
+	return strings.EqualFold(strings.ReplaceAll(s.ARN, " ", ""), "PendingConfirmation") || s.Attributes["PendingConfirmation"] == "true"
+}
+
+// Deleted reports a row that SNS still lists for a subscription that is gone.
+func (s *Subscription) Deleted() bool { return s.ARN == "Deleted" }
+
+// Confirmed reports a subscription that SNS delivers to.
+func (s *Subscription) Confirmed() bool { return strings.HasPrefix(s.ARN, "arn:") && !s.Pending() }
+
+// Topics lists the ARNs of a region's topics.
+func (r *Reader) Topics(ctx context.Context, region string) ([]string, error) {
+	return remember(ctx, r, question{"topics", r.region(region)}, func() (arns []string, err error) {
+		err = pages(func(token *string) (*string, error) {
+			if err := r.pace(ctx, "ListTopics", region, snsListRate); err != nil {
+				return nil, err
+			}
+			out, err := r.clients.SNS(region).ListTopics(ctx, &sns.ListTopicsInput{NextToken: token})
+			if err != nil {
+				return nil, r.clients.Fail(err, "sns:ListTopics", "")
+			}
+			for _, topic := range out.Topics {
+				arns = append(arns, aws.ToString(topic.TopicArn))
+			}
+			return out.NextToken, nil
+		})
+		return arns, err
+	})
+}
+
+// TopicAttributes returns all of a topic's attributes.
+func (r *Reader) TopicAttributes(ctx context.Context, topicARN string) (map[string]string, error) {
+	return remember(ctx, r, question{"topic", topicARN}, func() (map[string]string, error) {
+		region := r.region(awsx.ParseARN(topicARN).Region)
+		if err := r.pace(ctx, "GetTopicAttributes", region, snsGetRate(region)); err != nil {
+			return nil, err
+		}
+		out, err := r.clients.SNS(region).GetTopicAttributes(ctx, &sns.GetTopicAttributesInput{TopicArn: &topicARN})
+		if err != nil {
+			return nil, r.clients.Fail(err, "sns:GetTopicAttributes", topicARN)
+		}
+		return out.Attributes, nil
+	})
+}
+
+// Subscriptions returns a topic's subscriptions, the confirmed ones with their
+// attributes. A row whose attributes cannot be read has its own Err.
+func (r *Reader) Subscriptions(ctx context.Context, topicARN string) ([]Subscription, error) {
+	rows, err := r.subscriptionRows(ctx, topicARN)
+	if err != nil {
+		return nil, err
+	}
+	rows = slices.Clone(rows)
+	return rows, each(len(rows), func(i int) error {
+		if row := &rows[i]; row.Confirmed() {
+			described, err := r.Subscription(ctx, row.ARN)
+			row.Err = err
+			row.setAttributes(described.Attributes)
+		}
+		return ctx.Err()
+	})
+}
+
+func (r *Reader) subscriptionRows(ctx context.Context, topicARN string) ([]Subscription, error) {
+	return remember(ctx, r, question{"subscriptions", topicARN}, func() (rows []Subscription, err error) {
+		region := awsx.ParseARN(topicARN).Region
+		err = pages(func(token *string) (*string, error) {
+			if err := r.pace(ctx, "ListSubscriptionsByTopic", region, snsListRate); err != nil {
+				return nil, err
+			}
+			out, err := r.clients.SNS(region).ListSubscriptionsByTopic(ctx,
+				&sns.ListSubscriptionsByTopicInput{TopicArn: &topicARN, NextToken: token})
+			if err != nil {
+				return nil, r.clients.Fail(err, "sns:ListSubscriptionsByTopic", topicARN)
+			}
+			for _, row := range out.Subscriptions {
+				rows = append(rows, Subscription{
+					ARN: aws.ToString(row.SubscriptionArn), TopicARN: topicARN, Protocol: aws.ToString(row.Protocol),
+					Endpoint: safe.Endpoint(aws.ToString(row.Endpoint)), Owner: aws.ToString(row.Owner),
+				})
+			}
+			return out.NextToken, nil
+		})
+		return rows, err
+	})
+}
+
+// Subscription describes the subscription with this ARN.
+func (r *Reader) Subscription(ctx context.Context, arn string) (Subscription, error) {
+	return remember(ctx, r, question{"subscription", arn}, func() (Subscription, error) {
+		region := r.region(awsx.ParseARN(arn).Region)
+		if err := r.pace(ctx, "GetSubscriptionAttributes", region, snsGetRate(region)); err != nil {
+			return Subscription{}, err
+		}
+		out, err := r.clients.SNS(region).GetSubscriptionAttributes(ctx, &sns.GetSubscriptionAttributesInput{SubscriptionArn: &arn})
+		if err != nil {
+			return Subscription{}, r.clients.Fail(err, "sns:GetSubscriptionAttributes", arn)
+		}
+		attributes := out.Attributes
+		if endpoint, ok := attributes["Endpoint"]; ok {
+			attributes["Endpoint"] = safe.Endpoint(endpoint)
+		}
+		s := Subscription{
+			ARN: arn, TopicARN: attributes["TopicArn"], Protocol: attributes["Protocol"],
+			Endpoint: attributes["Endpoint"], Owner: attributes["Owner"],
+		}
+		s.setAttributes(attributes)
+		return s, nil
+	})
+}
+
+func (s *Subscription) setAttributes(attributes map[string]string) {
+	s.Attributes = attributes
+	s.Raw = strings.EqualFold(attributes["RawMessageDelivery"], "true")
+	s.FilterPolicy, s.FilterScope = attributes["FilterPolicy"], attributes["FilterPolicyScope"]
+	s.DeadLetterARN, _ = awsx.RedrivePolicy(attributes["RedrivePolicy"])
+}
+
+// AllSubscriptions is Subscriptions for every topic of a region. It returns
+// what it could read together with the first error, a row's included. A topic
+// or subscription that vanishes meanwhile is no error.
+func (r *Reader) AllSubscriptions(ctx context.Context, region string) ([]Subscription, error) {
+	topics, err := r.Topics(ctx, region)
+	if err != nil {
+		return nil, err
+	}
+	byTopic := make([][]Subscription, len(topics))
+	err = each(len(topics), func(i int) (err error) {
+		if byTopic[i], err = r.Subscriptions(ctx, topics[i]); err != nil {
+			return unlessGone(err)
+		}
+		for _, row := range byTopic[i] {
+			if err := unlessGone(row.Err); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return slices.Concat(byTopic...), err
+}
+
+func unlessGone(err error) error {
+	if awsx.IsNotFound(err) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,180 @@
+// Package wiring reads how queues, topics, functions and rules are connected.
+//
+// Every read follows all pages, keeps within the service's request rate, and
+// is remembered for a short time. Results are shared between callers, who must
+// not change them. Errors are *awsx.CallError. An empty region means the
+// configured one.
+package wiring
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
+
+	"github.com/undlq/undlq/internal/awsx"
+)
+
+const (
+	// Freshness is how long an answer is remembered.
+	Freshness = time.Minute
+	// failureFreshness is short, so that a new login or permission soon takes effect.
+	failureFreshness = 5 * time.Second
+	// workers bounds the calls that one fan-out has under way.
+	workers = 32
+)
+
+// Reader is safe for concurrent use. Callers who ask the same thing at once share one call.
+type Reader struct {
+	clients *awsx.Clients
+
+	mu       sync.Mutex
+	answers  map[question]*answer
+	swept    time.Time
+	limiters map[question]*rate.Limiter
+}
+
+type question struct{ topic, about string }
+
+type answer struct {
+	ready chan struct{}
+	// The rest is set, under the Reader's lock, before ready is closed.
+	value   any
+	err     error
+	expires time.Time
+	// abandoned means that the caller who asked gave up, so err says nothing about AWS.
+	abandoned bool
+}
+
+// New calls nothing.
+func New(clients *awsx.Clients) *Reader {
+	return &Reader{clients: clients, answers: map[question]*answer{}, limiters: map[question]*rate.Limiter{}}
+}
+
+// Forget drops all that is remembered.
+func (r *Reader) Forget() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	clear(r.answers)
+}
+
+func (r *Reader) region(region string) string { return cmp.Or(region, r.clients.Region()) }
+
+func (a *answer) stale(now time.Time) bool { return !a.expires.IsZero() && !now.Before(a.expires) }
+
+// claim returns the answer to wait for, and whether the caller must fetch it.
+func (r *Reader) claim(q question) (a *answer, mine bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	now := time.Now()
+	if a := r.answers[q]; a != nil && !a.stale(now) {
+		return a, false
+	}
+	if now.Sub(r.swept) > Freshness {
+		r.swept = now
+		for old, a := range r.answers {
+			if a.stale(now) {
+				delete(r.answers, old)
+			}
+		}
+	}
+	a = &answer{ready: make(chan struct{})}
+	r.answers[q] = a
+	return a, true
+}
+
+func (r *Reader) settle(a *answer, value any, err error, abandoned bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	a.value, a.err, a.abandoned = value, err, abandoned
+	switch {
+	case abandoned:
+		a.expires = time.Now()
+	case err != nil:
+		a.expires = time.Now().Add(failureFreshness)
+	default:
+		a.expires = time.Now().Add(Freshness)
+	}
+	close(a.ready)
+}
+
+func remember[T any](ctx context.Context, r *Reader, q question, fetch func() (T, error)) (T, error) {
+	for {
+		a, mine := r.claim(q)
+		if mine {
+			value, err := fetch()
+			r.settle(a, value, err, ctx.Err() != nil)
+			return value, err
+		}
+		select {
+		case <-ctx.Done():
+			var zero T
+			return zero, ctx.Err()
+		case <-a.ready:
+			if !a.abandoned {
+				return a.value.(T), a.err
+			}
+		}
+	}
+}
+
+// pace waits for a turn under a quota of perSecond requests. The burst and the
+// refill add up to the quota, so that no one second exceeds it.
+func (r *Reader) pace(ctx context.Context, quota, region string, perSecond int) error {
+	key := question{quota, r.region(region)}
+	r.mu.Lock()
+	limiter := r.limiters[key]
+	if limiter == nil {
+		burst := perSecond / 5
+		limiter = rate.NewLimiter(rate.Limit(perSecond-burst), burst)
+		r.limiters[key] = limiter
+	}
+	r.mu.Unlock()
+	// Limiter.Wait would fail ahead of a deadline, with an error that is not the context's.
+	turn := limiter.Reserve()
+	if turn.Delay() == 0 {
+		return ctx.Err()
+	}
+	select {
+	case <-time.After(turn.Delay()):
+		return nil
+	case <-ctx.Done():
+		turn.Cancel()
+		return ctx.Err()
+	}
+}
+
+// pages calls next with each token until there is none. An empty page with a token is not the end.
+func pages(next func(token *string) (*string, error)) error {
+	var token *string
+	for {
+		var err error
+		if token, err = next(token); err != nil || token == nil || *token == "" {
+			return err
+		}
+	}
+}
+
+// each calls do for 0 to n-1, several at once, and returns the first error. A failure stops nothing.
+func each(n int, do func(i int) error) error {
+	var group errgroup.Group
+	group.SetLimit(workers)
+	for i := range n {
+		group.Go(func() error { return do(i) })
+	}
+	return group.Wait()
+}
+
+// gather joins what read returns for each item, and returns the first error beside it.
+func gather[Item, Found any](items []Item, read func(Item) ([]Found, error)) ([]Found, error) {
+	found := make([][]Found, len(items))
+	err := each(len(items), func(i int) (err error) {
+		found[i], err = read(items[i])
+		return unlessGone(err)
+	})
+	return slices.Concat(found...), err
+}
