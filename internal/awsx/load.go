@@ -1,0 +1,157 @@
+package awsx
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
+	"github.com/aws/smithy-go/logging"
+)
+
+const (
+	// idleConnections keeps a run at full speed from dialling anew for each call.
+	idleConnections = 512
+	// idleTimeout is below any server's: a send on a connection that the
+	// server is just closing would leave its messages in doubt.
+	idleTimeout = 4 * time.Second
+	dialTimeout = 10 * time.Second
+	// answerTimeout leaves room for a 20-second long poll.
+	answerTimeout = 45 * time.Second
+	// invokeTimeout leaves room for the longest Lambda function.
+	invokeTimeout = 16 * time.Minute
+	// roleDuration is the AWS CLI's. The SDK's own 15 minutes would end an MFA session in mid-run.
+	roleDuration = time.Hour
+)
+
+// LoadOptions outrank the SDK's variables and files. All are optional.
+type LoadOptions struct {
+	Profile, Region, Endpoint string
+	// MFA returns a code for the device, if the profile names one.
+	MFA func(serial string) (string, error)
+	// Lazy leaves the MFA prompt to the first call. Otherwise Load gets it over with.
+	Lazy bool
+}
+
+// Load follows the SDK's default chain: variables, profiles, SSO, roles and instance credentials.
+func Load(ctx context.Context, options LoadOptions) (aws.Config, error) {
+	needsMFA := false
+	loaded, err := config.LoadDefaultConfig(ctx,
+		config.WithSharedConfigProfile(options.Profile),
+		config.WithRegion(options.Region),
+		config.WithBaseEndpoint(options.Endpoint),
+		config.WithHTTPClient(newHTTPClient()),
+		config.WithLogger(logging.Nop{}),
+		config.WithAssumeRoleCredentialOptions(func(role *stscreds.AssumeRoleOptions) {
+			role.Duration = cmp.Or(role.Duration, roleDuration)
+			if serial := aws.ToString(role.SerialNumber); serial != "" && options.MFA != nil {
+				needsMFA = true
+				role.TokenProvider = func() (string, error) { return options.MFA(serial) }
+			}
+		}),
+	)
+	if missing, ok := errors.AsType[config.SharedConfigProfileNotExistError](err); ok {
+		known := cmp.Or(strings.Join(Profiles(), ", "), "none")
+		return aws.Config{}, fmt.Errorf("there is no AWS profile %q (known: %s); check --profile and AWS_PROFILE", missing.Profile, known)
+	}
+	if err != nil {
+		return aws.Config{}, fmt.Errorf("cannot load the AWS configuration: %w", err)
+	}
+	if options.Endpoint != "" {
+		loaded.BaseEndpoint = &options.Endpoint // Even under AWS_IGNORE_CONFIGURED_ENDPOINT_URLS.
+	}
+	if quick, ok := loaded.HTTPClient.(*awshttp.BuildableClient); ok {
+		patient := quick.WithTransportOptions(func(t *http.Transport) { t.ResponseHeaderTimeout = invokeTimeout })
+		loaded.HTTPClient = splitClient{quick: quick, patient: patient}
+	}
+	if needsMFA && !options.Lazy {
+		if _, err := loaded.Credentials.Retrieve(ctx); err != nil {
+			return aws.Config{}, fmt.Errorf("cannot log in with MFA: %s", brief(err))
+		}
+	}
+	return loaded, nil
+}
+
+func newHTTPClient() *awshttp.BuildableClient {
+	return awshttp.NewBuildableClient().
+		WithDialerOptions(func(d *net.Dialer) { d.Timeout = dialTimeout }).
+		WithTransportOptions(func(t *http.Transport) {
+			t.MaxIdleConns, t.MaxIdleConnsPerHost = 2*idleConnections, idleConnections
+			t.IdleConnTimeout, t.ResponseHeaderTimeout = idleTimeout, answerTimeout
+		})
+}
+
+// splitClient waits long only for a function that is running.
+type splitClient struct{ quick, patient aws.HTTPClient }
+
+func (c splitClient) Do(request *http.Request) (*http.Response, error) {
+	if request.Method == http.MethodPost && strings.HasSuffix(request.URL.Path, "/invocations") {
+		return c.patient.Do(request)
+	}
+	return c.quick.Do(request)
+}
+
+// Unusable stands in for a configuration that did not load: each call fails with the reason, before it is sent.
+func Unusable(reason error) aws.Config {
+	return aws.Config{Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
+		return aws.Credentials{}, reason
+	})}
+}
+
+// CheckEndpoint accepts an HTTP or HTTPS URL, or nothing.
+func CheckEndpoint(endpoint string) error {
+	parsed, err := url.Parse(endpoint)
+	if endpoint == "" || (err == nil && parsed.Host != "" && (parsed.Scheme == "http" || parsed.Scheme == "https")) {
+		return nil
+	}
+	return errors.New("--endpoint-url needs a whole URL, such as http://localhost:4566")
+}
+
+// RegionOf is the region that an ARN or a queue URL names, or empty.
+func RegionOf(ref string) string {
+	if parsed, err := url.Parse(ref); err == nil && strings.HasPrefix(parsed.Scheme, "http") {
+		if match := hostRegion.FindStringSubmatch(parsed.Hostname()); match != nil {
+			return match[1]
+		}
+	}
+	return ParseARN(ref).Region
+}
+
+// Profiles names the profiles in the SDK's two files, sorted.
+func Profiles() []string {
+	names := sections(cmp.Or(os.Getenv("AWS_SHARED_CREDENTIALS_FILE"), config.DefaultSharedCredentialsFilename()))
+	for _, section := range sections(cmp.Or(os.Getenv("AWS_CONFIG_FILE"), config.DefaultSharedConfigFilename())) {
+		if name, ok := strings.CutPrefix(section, "profile "); ok || section == "default" {
+			names = append(names, strings.TrimSpace(name))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func sections(path string) (names []string) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = file.Close() }()
+	for lines := bufio.NewScanner(file); lines.Scan(); {
+		if rest, ok := strings.CutPrefix(strings.TrimSpace(lines.Text()), "["); ok {
+			name, _, _ := strings.Cut(rest, "]")
+			names = append(names, strings.TrimSpace(name))
+		}
+	}
+	return names
+}

@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/undlq/undlq/internal/awsx"
+)
+
+type globalFlags struct {
+	profile, region, endpoint, incident string
+	json, readOnly                      bool
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "undlq [QUEUE]",
+		Short:         "Drain AWS dead-letter queues without losing or doubling a message",
+		Args:          cobra.MaximumNArgs(1),
+		RunE:          func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.flags.profile, "profile", "", "AWS profile `NAME` (default: AWS_PROFILE)")
+	flags.StringVar(&a.flags.region, "region", "", "AWS `REGION` (default: that of a URL or ARN, else the profile's)")
+	flags.StringVar(&a.flags.endpoint, "endpoint-url", "", "send every AWS call to this `URL`")
+	flags.BoolVar(&a.flags.json, "json", false, "print one JSON object, whatever the exit code")
+	flags.BoolVar(&a.flags.readOnly, "read-only", false, "refuse to send, delete or move anything")
+	flags.StringVar(&a.flags.incident, "incident", "", "file runs and archives under this `NAME`, for the report")
+
+	addGroup(root, "Diagnose the pipeline:", a.diagnosisCommands()...)
+	a.guard(root)
+	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, command := range commands {
+		command.GroupID = title
+		root.AddCommand(command)
+	}
+}
+
+// guard gives every command the same last checks of its usage, and marks the
+// moment from which an error is no longer cobra's complaint about that.
+func (a *app) guard(command *cobra.Command) {
+	for _, sub := range command.Commands() {
+		a.guard(sub)
+	}
+	run := command.RunE
+	if run == nil {
+		return
+	}
+	command.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := rejectEmpty(cmd, args); err != nil {
+			return err
+		}
+		if err := awsx.CheckEndpoint(a.flags.endpoint); err != nil {
+			return err
+		}
+		a.started = true
+		return run(cmd, args)
+	}
+}
+
+// rejectEmpty keeps an unset shell variable from meaning "everything" or "the default".
+func rejectEmpty(cmd *cobra.Command, args []string) (err error) {
+	for _, arg := range args {
+		if strings.TrimSpace(arg) == "" {
+			return usagef("an argument is empty")
+		}
+	}
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		values := []string{flag.Value.String()}
+		if list, ok := flag.Value.(pflag.SliceValue); ok {
+			values = list.GetSlice()
+		}
+		for _, value := range values {
+			if strings.TrimSpace(value) == "" {
+				err = usagef("--%s is empty: give it a value, or leave it out", flag.Name)
+			}
+		}
+	})
+	return err
+}
