@@ -45,7 +45,15 @@ func (e *CallError) Error() string {
 		text += " in " + e.Region
 	}
 	text += " failed: " + brief(e.Err)
-	if step := e.nextStep(); step != "" {
+	step := e.nextStep()
+	if known, ok := e.explanation(); ok {
+		// The catalogue says what is wrong with a key; elsewhere the step names our own flags.
+		if step == "" || IsKeyError(e.Err) {
+			step = strings.TrimSuffix(known.Fix, ".")
+		}
+		return text + ". " + known.Meaning + " " + step + ". To check: " + e.fillIn(known.Check)
+	}
+	if step != "" {
 		text += ". " + step
 	}
 	return text
