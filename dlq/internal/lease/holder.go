@@ -80,6 +80,14 @@ func (h *Holder) Held() int {
 	return len(h.held)
 }
 
+// Holds reports whether the message is one of those held.
+func (h *Holder) Holds(id string) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	_, held := h.held[id]
+	return held
+}
+
 // Release makes every held message visible again, and returns how many it could
 // not. Those come back by themselves. No receive may be under way.
 func (h *Holder) Release() (unreleased int) {

@@ -37,6 +37,8 @@ type Reader struct {
 	Busy func() bool
 	// Patience is how long to wait for messages that the counts promise.
 	Patience time.Duration
+	// Dry is called whenever the queue has nothing more to give for now.
+	Dry func()
 	// Waiting says until when Pump is being patient, and zero when that is over.
 	Waiting func(until time.Time)
 }
@@ -92,6 +94,9 @@ func (h *Holder) Pump(ctx context.Context, reader Reader) (Reach, error) {
 			continue
 		}
 		if long {
+			if p.Dry != nil {
+				p.Dry()
+			}
 			time.Sleep(minWave - time.Since(began))
 		}
 		if !busy || !h.queue.FIFO {
@@ -105,8 +110,6 @@ func (h *Holder) Pump(ctx context.Context, reader Reader) (Reach, error) {
 
 // judge decides, after a wave that found nothing, whether the reading is over.
 func (p *pump) judge(ctx context.Context, long, busy bool, quietSince time.Time) (_ Reach, over bool, _ error) {
-	// Counted first: deletes that end meanwhile must not look like someone else's messages.
-	held := p.Held()
 	now, err := p.clients.Refresh(ctx, p.queue)
 	if err != nil {
 		if fate := awsx.FateOf(err); ctx.Err() == nil && fate != awsx.Barred && time.Since(quietSince) < p.Patience {
@@ -114,11 +117,8 @@ func (p *pump) judge(ctx context.Context, long, busy bool, quietSince time.Time)
 		}
 		return Reach{}, false, err
 	}
-	counted := int(p.counted.Load())
+	counted, held := int(p.counted.Load()), p.Held()
 	missing, others := p.queue.Depth()-counted, now.Depth()-held
-	if busy {
-		others = now.Depth() - p.Held()
-	}
 	reach := Reach{Last: now}
 	switch {
 	case missing <= 0 && counted > 0 && now.Visible == 0 && now.Delayed == 0:
@@ -126,10 +126,13 @@ func (p *pump) judge(ctx context.Context, long, busy bool, quietSince time.Time)
 		return reach, true, nil
 	case !long:
 		return reach, false, nil
-	case missing <= 0 || others <= 0:
+	case missing <= 0:
 		return reach, true, nil
 	case busy:
+		// Deletes under way blur whose messages the counts show.
 		return reach, false, nil
+	case others <= 0:
+		return reach, true, nil
 	}
 
 	reach.Unreached = min(missing, others)

@@ -1,0 +1,291 @@
+package idempotency
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+// Key names a message wherever it is read from: its original queue's ARN and its ID.
+type Key struct {
+	Queue string `json:"queue"`
+	ID    string `json:"id"`
+}
+
+func (k Key) row() rowKey { return keyOf("message", k.Queue, k.ID) }
+
+// Kind tells the sends of one message apart.
+type Kind string
+
+// The kinds.
+const (
+	// Move is the message's one real delivery.
+	Move Kind = "move"
+	// Copy counts as sent only for the same destination and bytes.
+	Copy Kind = "copy"
+	// Restore puts the message back from an archive.
+	Restore Kind = "restore"
+)
+
+type sendState string
+
+const (
+	claimed  sendState = "claimed"
+	doubtful sendState = "in_doubt"
+	sent     sendState = "sent"
+)
+
+// Send is one attempt to deliver a message that was not refused.
+type Send struct {
+	Kind        Kind   `json:"kind"`
+	Destination string `json:"to"`
+	// Digest covers the destination and the bytes.
+	Digest string `json:"digest"`
+	// Token is the FIFO deduplication ID, which makes an early retry safe.
+	Token string `json:"token,omitempty"`
+	// Altered means that no queue is given the very bytes, so the original must be archived.
+	Altered bool `json:"altered,omitempty"`
+
+	// The ledger fills in the rest.
+	Owner     string    `json:"owner"`
+	Run       string    `json:"run"`
+	ClaimedAt int64     `json:"at"` // Unix milliseconds.
+	NewID     string    `json:"new_id,omitempty"`
+	State     sendState `json:"state"`
+}
+
+// Acknowledged reports whether the destination accepted the message.
+func (s Send) Acknowledged() bool { return s.State == sent }
+
+type presence string
+
+const (
+	// present means that the message is, or may be, in its queue.
+	present presence = "present"
+	// leaving means that it was archived in order to be deleted.
+	leaving presence = "leaving"
+	gone    presence = "gone"
+)
+
+// record is the stored part of an Entry.
+type record struct {
+	ID       string   `json:"id"`
+	Sends    []Send   `json:"sends,omitempty"`
+	Presence presence `json:"presence,omitempty"`
+	// Segment is the newest archive segment that holds the message, and Archiver its writer.
+	Segment  string `json:"segment,omitempty"`
+	Archiver string `json:"archiver,omitempty"`
+	// Lasting keeps the row for good.
+	Lasting bool  `json:"lasting,omitempty"`
+	Changed int64 `json:"changed"` // Unix milliseconds.
+
+	// Alias makes this the row of a restored message, which stands for the original.
+	Alias *alias `json:"alias,omitempty"`
+}
+
+type alias struct {
+	Of Key `json:"of"`
+	// Source is the original's DeadLetterQueueSourceArn, which no sender can set.
+	Source string `json:"source,omitempty"`
+	Laps   int    `json:"laps,omitempty"`
+}
+
+// trail is stored under what a sent message will be known by, should it come back.
+type trail struct {
+	Run  string `json:"run"`
+	Laps int    `json:"laps"`
+}
+
+// Entry is what the ledger knew of a message when it was last read or written.
+type Entry struct {
+	// Key is the original's, if the message is a restored one.
+	Key Key
+	// Source is the queue that a restored message's original was dead-lettered from.
+	Source string
+	// Laps counts the times that the message was sent on and came back.
+	Laps int
+	// SentBy is the run whose send became this very message, and EchoOf a run
+	// whose send it shares a mark with.
+	SentBy, EchoOf string
+
+	// id is the message's own, which differs from the key's for a restored one.
+	id      string
+	version int64
+	record  record
+}
+
+// Sends lists the message's sends, oldest first. The caller must not change them.
+func (e *Entry) Sends() []Send { return e.record.Sends }
+
+// Segment is the newest archive segment known to hold the message.
+func (e *Entry) Segment() string { return e.record.Segment }
+
+// InQueue reports that the message was seen in its queue, and not deleted since.
+func (e *Entry) InQueue() bool { return e.record.Presence == present || e.record.Presence == leaving }
+
+// Deleted reports that the message is known to have left its queue.
+func (e *Entry) Deleted() bool { return e.record.Presence == gone }
+
+// Archived reports that the message was archived to be deleted, not as a copy or an original.
+func (e *Entry) Archived() bool { return e.record.Segment != "" && e.record.Presence != present }
+
+// RestoredTo is the queue that holds a restored copy, as far as the ledger knows.
+func (e *Entry) RestoredTo() string {
+	for _, s := range e.record.Sends {
+		if s.Kind == Restore && s.Acknowledged() {
+			return s.Destination
+		}
+	}
+	return ""
+}
+
+// unsettled means that something that bypasses the ledger could double the message.
+func (r *record) unsettled() bool {
+	return r.Presence == leaving ||
+		(r.Presence == present && slices.ContainsFunc(r.Sends, func(s Send) bool { return s.Kind == Move }))
+}
+
+// Query asks about one message.
+type Query struct {
+	Key Key
+	// Marks are what else it may have been sent as: its envelope's ID, its event's, its dedupe key.
+	Marks []string
+}
+
+// Lookup returns an Entry for each query, empty if the message is unknown.
+func (l *Ledger) Lookup(ctx context.Context, queries []Query) ([]*Entry, error) {
+	keys := make([]rowKey, 0, 2*len(queries))
+	for _, query := range queries {
+		keys = append(keys, query.Key.row(), keyOf("trail", query.Key.ID))
+		for _, mark := range query.Marks {
+			keys = append(keys, keyOf("trail", mark))
+		}
+	}
+	rows, err := l.store.get(ctx, keys)
+	if err != nil {
+		return nil, err
+	}
+	entries := make([]*Entry, len(queries))
+	var restored []*Entry
+	for i, query := range queries {
+		entry := &Entry{Key: query.Key, id: query.Key.ID}
+		if err := entry.load(rows[0]); err != nil {
+			return nil, err
+		}
+		if err := entry.follow(rows[1 : 2+len(query.Marks)]); err != nil {
+			return nil, err
+		}
+		if a := entry.record.Alias; a != nil {
+			entry.Key, entry.Source, entry.Laps = a.Of, a.Source, a.Laps
+			restored = append(restored, entry)
+		}
+		entries[i], rows = entry, rows[2+len(query.Marks):]
+	}
+	return entries, l.Reload(ctx, restored)
+}
+
+func (e *Entry) load(stored row) (err error) {
+	e.version = stored.version
+	e.record, err = decode[record](stored)
+	return err
+}
+
+// follow reads the trails of the message's own ID, which comes first, and of its marks.
+func (e *Entry) follow(rows []row) error {
+	for i, stored := range rows {
+		found, err := decode[trail](stored)
+		if err != nil {
+			return err
+		}
+		e.Laps = max(e.Laps, found.Laps)
+		if i == 0 {
+			e.SentBy = found.Run
+		} else if found.Run > e.EchoOf {
+			e.EchoOf = found.Run
+		}
+	}
+	return nil
+}
+
+// Reload brings entries up to date.
+func (l *Ledger) Reload(ctx context.Context, entries []*Entry) error {
+	if len(entries) == 0 {
+		return nil
+	}
+	keys := make([]rowKey, len(entries))
+	for i, entry := range entries {
+		keys[i] = entry.Key.row()
+	}
+	rows, err := l.store.get(ctx, keys)
+	for i := 0; err == nil && i < len(entries); i++ {
+		err = entries[i].load(rows[i])
+	}
+	return err
+}
+
+// change edits a copy of entry i's record, and says whether to write it. It
+// is called again, on the newer record, if someone else wrote first.
+type change func(i int, r *record) (write bool, err error)
+
+// update applies a change to each entry, and writes the extra rows with them.
+func (l *Ledger) update(ctx context.Context, entries []*Entry, extra []row, apply change) error {
+	pending := make([]int, len(entries))
+	for i := range pending {
+		pending[i] = i
+	}
+	for len(pending) > 0 {
+		var (
+			changed []int
+			records []record
+		)
+		rows := make([]row, 0, len(pending)+len(extra))
+		for _, i := range pending {
+			next := entries[i].record
+			next.Sends = slices.Clone(next.Sends)
+			write, err := apply(i, &next)
+			if err != nil {
+				return err
+			}
+			if write {
+				rows = append(rows, entries[i].rowFor(&next))
+				changed, records = append(changed, i), append(records, next)
+			}
+		}
+		if len(rows) == 0 {
+			break
+		}
+		written, err := l.store.put(ctx, append(rows, extra...))
+		if err != nil {
+			return err
+		}
+		if extra, err = l.rebase(ctx, extra, written[len(rows):]); err != nil {
+			return err
+		}
+		pending = nil
+		var stale []*Entry
+		for n, i := range changed {
+			if written[n] {
+				entries[i].record, entries[i].version = records[n], rows[n].version+1
+			} else {
+				pending, stale = append(pending, i), append(stale, entries[i])
+			}
+		}
+		if err := l.Reload(ctx, stale); err != nil {
+			return err
+		}
+	}
+	return l.overwrite(ctx, extra)
+}
+
+func (e *Entry) rowFor(r *record) row {
+	now := time.Now()
+	r.ID, r.Changed = e.Key.ID, now.UnixMilli()
+	stored := row{key: e.Key.row(), version: e.version, data: encode(r)}
+	if !r.Lasting {
+		stored.expires = now.Add(lifetime)
+	}
+	if r.unsettled() {
+		stored.tag = tagOf("unsettled", e.Key.Queue)
+	}
+	return stored
+}

@@ -1,0 +1,40 @@
+package idempotency
+
+import (
+	"context"
+	"time"
+)
+
+// Keeper is the one message of a business key that a run sends.
+type Keeper struct {
+	// BusinessKey and Payload are digests.
+	BusinessKey string `json:"-"`
+	Payload     string `json:"payload"`
+	Message     Key    `json:"message"`
+}
+
+// Elect makes each candidate the keeper of its business key, unless the run,
+// in this process or an earlier one, has one already. It returns the keepers.
+func (l *Ledger) Elect(ctx context.Context, run string, candidates []Keeper) ([]Keeper, error) {
+	rows := make([]row, len(candidates))
+	keys := make([]rowKey, len(candidates))
+	for i, candidate := range candidates {
+		keys[i] = keyOf("keeper", run, candidate.BusinessKey)
+		rows[i] = row{key: keys[i], data: encode(candidate), expires: time.Now().Add(lifetime)}
+	}
+	if _, err := l.store.put(ctx, rows); err != nil {
+		return nil, err
+	}
+	rows, err := l.store.get(ctx, keys)
+	if err != nil {
+		return nil, err
+	}
+	keepers := make([]Keeper, len(rows))
+	for i, stored := range rows {
+		if keepers[i], err = decode[Keeper](stored); err != nil {
+			return nil, err
+		}
+		keepers[i].BusinessKey = candidates[i].BusinessKey
+	}
+	return keepers, nil
+}

@@ -1,0 +1,103 @@
+package idempotency
+
+import (
+	"context"
+	"crypto/rand"
+	"time"
+)
+
+// Owner is one process's part in one run. Its claims stand for as long as it beats.
+type Owner struct {
+	ledger  *Ledger
+	id      string
+	options OwnerOptions
+	version int64
+}
+
+// OwnerOptions describe an Owner.
+type OwnerOptions struct {
+	Run string
+	// Queue is the ARN of the queue that the run drains, if there is one.
+	Queue string
+	// Silence is how long after its last Beat the owner counts as dead.
+	Silence time.Duration
+}
+
+type pulse struct {
+	Run   string `json:"run"`
+	Until int64  `json:"until"` // Unix milliseconds.
+}
+
+func (p pulse) alive() bool { return time.Now().UnixMilli() < p.Until }
+
+// Join adds an owner, with its first beat.
+func (l *Ledger) Join(ctx context.Context, options OwnerOptions) (*Owner, error) {
+	owner := &Owner{ledger: l, id: rand.Text()[:13], options: options}
+	return owner, owner.Beat(ctx)
+}
+
+// Beat shows that the owner is alive. Beat and Leave must not run at once.
+func (o *Owner) Beat(ctx context.Context) error {
+	return o.write(ctx, time.Now().Add(o.options.Silence).UnixMilli(), tagOf("owner", o.options.Queue))
+}
+
+// Leave ends the owner's life at once.
+func (o *Owner) Leave(ctx context.Context) error { return o.write(ctx, 0, 0) }
+
+func (o *Owner) write(ctx context.Context, until, tag int64) error {
+	o.version++
+	return o.ledger.overwrite(ctx, []row{{
+		key: keyOf("owner", o.id), version: o.version - 1, data: encode(pulse{Run: o.options.Run, Until: until}),
+		tag: tag, expires: time.Now().Add(lifetime),
+	}})
+}
+
+// Handled reports whether this very owner has sent or archived the message.
+func (o *Owner) Handled(entry *Entry) bool {
+	if entry.id != entry.Key.ID {
+		// Another copy may have been the one.
+		return false
+	}
+	for _, s := range entry.record.Sends {
+		if s.Owner == o.id && s.Acknowledged() {
+			return true
+		}
+	}
+	return entry.record.Archiver == o.id && entry.Archived()
+}
+
+func (l *Ledger) alive(ctx context.Context, owner string) (bool, error) {
+	rows, err := l.store.get(ctx, []rowKey{keyOf("owner", owner)})
+	if err != nil {
+		return false, err
+	}
+	last, err := decode[pulse](rows[0])
+	return last.alive(), err
+}
+
+func (l *Ledger) taggedRows(ctx context.Context, tag int64) ([]row, error) {
+	keys, err := l.store.tagged(ctx, tag)
+	if err != nil || len(keys) == 0 {
+		return nil, err
+	}
+	return l.store.get(ctx, keys)
+}
+
+// LiveRuns lists the runs that are draining a queue now.
+func (l *Ledger) LiveRuns(ctx context.Context, queue string) ([]string, error) {
+	rows, err := l.taggedRows(ctx, tagOf("owner", queue))
+	if err != nil {
+		return nil, err
+	}
+	var runs []string
+	for _, stored := range rows {
+		last, err := decode[pulse](stored)
+		if err != nil {
+			return nil, err
+		}
+		if last.alive() {
+			runs = append(runs, last.Run)
+		}
+	}
+	return runs, nil
+}
