@@ -1,0 +1,197 @@
+// Package yamlfile reads the YAML that people edit, strictly, and names each
+// mistake with its line and the likely fix. Mistakes are collected: read all
+// the values, then ask the File for its Err.
+package yamlfile
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/undlq/undlq/internal/safe"
+	"github.com/undlq/undlq/internal/textfile"
+)
+
+const maxMistakesShown = 10
+
+// File is one YAML document.
+type File struct {
+	name     string
+	root     *yaml.Node
+	mistakes []mistake
+}
+
+type mistake struct {
+	line int
+	text string
+}
+
+// Parse reads a document in any encoding that textfile knows, and refuses one
+// whose "version" is above newest. The name is for errors.
+func Parse(name string, data []byte, newest int) (*File, error) {
+	text, err := textfile.ReadAll(bytes.NewReader(data))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	file := &File{name: name}
+	lines := strings.Split(string(text), "\n")
+	if file.checkCharacters(lines); len(file.mistakes) == 0 {
+		file.decode(text, lines)
+	}
+	if len(file.mistakes) == 0 {
+		file.checkVersion(newest)
+	}
+	if err := file.Err(); err != nil {
+		return nil, err
+	}
+	return file, nil
+}
+
+// checkCharacters finds what the YAML parser reports without a line, or takes for part of a name.
+func (f *File) checkCharacters(lines []string) {
+	for i, line := range lines {
+		switch {
+		case !utf8.ValidString(line):
+			f.note(i+1, "this line is not UTF-8; save the file as UTF-8")
+		case strings.ContainsFunc(line, forbidden):
+			f.note(i+1, "this line holds a control character; remove it")
+		case strings.HasPrefix(strings.TrimLeft(line, " -"), "\u00a0"):
+			f.note(i+1, "this line is indented with no-break spaces, as after pasting from a web page; use plain spaces")
+		default:
+			continue
+		}
+		return
+	}
+}
+
+func forbidden(r rune) bool {
+	return r < ' ' && r != '\t' || 0x7f <= r && r <= 0x9f || r == 0xfffe || r == 0xffff
+}
+
+var syntaxError = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)$`)
+
+func (f *File) decode(text []byte, lines []string) {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	for {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return
+		case err != nil:
+			f.noteSyntax(err, lines)
+			return
+		case len(document.Content) == 0 || document.Content[0].Tag == "!!null":
+		case f.root != nil:
+			f.note(document.Line, "a second YAML document starts here; keep one in a file")
+			return
+		default:
+			f.root = document.Content[0]
+		}
+	}
+}
+
+func (f *File) noteSyntax(err error, lines []string) {
+	problem := err.Error()
+	if parts := syntaxError.FindStringSubmatch(problem); parts != nil {
+		problem = parts[2]
+	}
+	number := brokenLine(err, lines)
+	line := lines[number-1]
+	advice := "check the indentation, and put a value with any of : # { [ in single quotes"
+	if strings.HasPrefix(strings.TrimLeft(line, " "), "\t") {
+		advice = "indent with spaces, not tabs"
+	}
+	f.note(number, "not valid YAML (%s); %s", problem, advice)
+}
+
+// brokenLine is the first line after the longest start of the file that parses.
+// The parser's own number is often that of the enclosing block, many lines up.
+func brokenLine(whole error, lines []string) int {
+	parse := func(n int) error {
+		return yaml.Unmarshal([]byte(strings.Join(lines[:n], "\n")+"\n"), new(yaml.Node))
+	}
+	low, high := 1, len(lines)
+	for low < high {
+		middle := (low + high) / 2
+		if err := parse(middle); err != nil && err.Error() == whole.Error() {
+			high = middle
+		} else {
+			low = middle + 1
+		}
+	}
+	// A quote or bracket that is never closed is noticed only further down.
+	const lookBack = 20
+	for n := low - 1; n >= max(low-lookBack, 0); n-- {
+		if parse(n) == nil {
+			return n + 1
+		}
+	}
+	return low
+}
+
+func (f *File) checkVersion(newest int) {
+	version, ok := f.Root().Field("version")
+	if !ok {
+		return
+	}
+	if n := version.Int(1); n > newest {
+		version.Failf("version %d is from a newer undlq, and this release reads up to %d: upgrade undlq", n, newest)
+	}
+}
+
+// Empty reports whether the file holds nothing but comments.
+func (f *File) Empty() bool { return f.root == nil }
+
+// Root is the whole document.
+func (f *File) Root() Value {
+	return Value{file: f, name: "the file", node: cmp.Or(f.root, &yaml.Node{Kind: yaml.MappingNode, Line: 1})}
+}
+
+func (f *File) note(line int, format string, args ...any) {
+	f.mistakes = append(f.mistakes, mistake{line, safe.Line(fmt.Sprintf(format, args...))})
+}
+
+// Err lists the mistakes so far, one on a line, or is nil.
+func (f *File) Err() error {
+	slices.SortStableFunc(f.mistakes, func(a, b mistake) int { return cmp.Compare(a.line, b.line) })
+	var all []error
+	for _, m := range f.mistakes[:min(len(f.mistakes), maxMistakesShown)] {
+		all = append(all, fmt.Errorf("%s: line %d: %s", f.name, m.line, m.text))
+	}
+	if more := len(f.mistakes) - len(all); more > 0 {
+		all = append(all, fmt.Errorf("%s: and %d more", f.name, more))
+	}
+	return errors.Join(all...)
+}
+
+var (
+	plainScalar = regexp.MustCompile(`^[A-Za-z/][A-Za-z0-9_./:=-]*[A-Za-z0-9_/]$`)
+	keyword     = regexp.MustCompile(`^(?i:null|true|false|yes|no|on|off)$`)
+)
+
+// Quote spells text as one YAML string, on one line.
+func Quote(text string) string {
+	switch {
+	case plainScalar.MatchString(text) && !keyword.MatchString(text):
+		return text
+	case utf8.ValidString(text) && !strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }):
+		return "'" + strings.ReplaceAll(text, "'", "''") + "'"
+	}
+	return strconv.Quote(text) // YAML has all of Go's escapes.
+}
+
+var notInComments = strings.NewReplacer("\ufeff", `\ufeff`, "\ufffe", `\ufffe`, "\uffff", `\uffff`)
+
+// Comment spells text as one comment line that nothing in it can end.
+func Comment(text string) string {
+	return strings.TrimRight("# "+notInComments.Replace(safe.Line(text)), " ")
+}
