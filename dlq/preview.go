@@ -26,10 +26,13 @@ func previewFix(ctx context.Context, fix *jq.Program, letter *origin.Letter) Fix
 		preview.Error = err.Error()
 		return preview
 	}
-	preview.After, preview.Changed, preview.BreaksSignature = result.Letter.Payload, result.Changed, result.BreaksSignature
+	preview.After, preview.Changed, preview.BreaksSignature = result.Payload, result.Changed, result.BreaksSignature
+	if result.Changed {
+		preview.Diff, preview.Dropped = repair.Diff(preview.Before, preview.After), repair.Dropped(preview.Before, preview.After)
+	}
 	return preview
 }
 
 // ReplaceWith returns a Fix whose result is exactly this payload, byte for
 // byte, whatever the message held. It is for a message edited by hand.
-func ReplaceWith(payload string) string { return payload }
+func ReplaceWith(payload string) string { return jq.Verbatim(payload) }

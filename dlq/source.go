@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 
 	"github.com/undlq/undlq/dlq/internal/stored"
 )
@@ -15,5 +14,5 @@ func ReadIDs(r io.Reader) ([]string, error) { return nil, errors.ErrUnsupported 
 
 // openStored reads an archive, a file or standard input. The caller closes the set.
 func (e *Engine) openStored(ctx context.Context, source string) (*stored.Set, error) {
-	return stored.Open(ctx, e.clients, source, stored.Options{Stdin: os.Stdin})
+	return stored.Open(ctx, e.clients, source, stored.Options{Stdin: e.options.Stdin})
 }

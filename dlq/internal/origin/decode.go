@@ -1,36 +1,152 @@
 package origin
 
 import (
-	"context"
-	"errors"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
-	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/message"
 )
 
-type wrapper struct{}
+type attributes = map[string]message.Attribute
+
+// attributeDecoders read a message's attributes, and again those of each envelope.
+// The first to claim the message, or to report a failure, prevails.
+var attributeDecoders = []func(*Letter, attributes){
+	lambdaDLQ, scheduler, eventBridgeRule,
+	massTransit, nServiceBusHeaders, symfony, watermill, spring,
+	commonErrors,
+}
+
+// A bodyDecoder is given valid JSON that contains its marker, which spares
+// plain messages any parsing. It reports whether it recognised the document,
+// and may call unwrap to go on with a part of it.
+type bodyDecoder struct {
+	marker string
+	decode func(l *Letter, doc gjson.Result) bool
+}
+
+var bodyDecoders = []bodyDecoder{
+	{`TopicArn"`, snsEnvelope},
+	{`Sns"`, snsEvent},
+	{`BatchInfo"`, streamPointer},
+	{`questContext"`, lambdaDestination},
+	{`-type"`, busEvent},
+	{`3:TestEvent"`, s3TestEvent},
+	{`ws:s3"`, s3Event},
+	{`BucketName"`, extendedClient},
+	{`NServiceBus.`, nServiceBusWrapper},
+	{`urn:message:`, massTransitEnvelope},
+	{`_encoding"`, celery},
+}
 
 // Decode reads a message. It never fails: what it cannot read is a Defect.
 func Decode(m *message.Message) *Letter {
-	l := &Letter{Message: m, Kind: Unknown, Payload: m.Body, JSON: gjson.Valid(m.Body)}
-	if m.SourceARN() != "" {
+	l := &Letter{Message: m, Kind: Unknown, Payload: m.Body}
+	if source := m.SourceARN(); source != "" {
 		l.Kind = SQS
+		l.fact("Source queue", source)
+	}
+	l.readAttributes(m.MessageAttributes)
+	for l.peel() {
+		if len(l.wrappers) > MaxLayers {
+			l.JSON, l.Defect = false, &tooManyLayers
+			return l
+		}
+	}
+	if l.Defect == nil {
+		l.Defect = payloadDefect(l)
 	}
 	return l
 }
 
-// SentBySNS reports an undocumented mark that SNS leaves on its deliveries,
-// raw ones too. Its absence proves nothing.
-func (l *Letter) SentBySNS() bool {
-	return strings.HasSuffix(l.Message.Attributes["SenderId"], ":AWS-CLOUDCAST")
+func (l *Letter) readAttributes(all attributes) {
+	if len(all) == 0 {
+		return
+	}
+	for _, decode := range attributeDecoders {
+		decode(l, all)
+	}
 }
 
-// Fetch reads the S3 object that a letter points at into Message.Meta.Payload,
-// and decodes it. An object that is gone, denied or too large is a Defect and
-// no error. It does nothing for a letter without a Pointer, or one already fetched.
-func Fetch(ctx context.Context, clients *awsx.Clients, l *Letter) error {
-	return errors.New("fetching payloads is not available")
+// peel examines the payload, and reports whether it removed a wrapper.
+func (l *Letter) peel() bool {
+	before := len(l.wrappers)
+	l.JSON = false
+	switch {
+	case nestedTooDeep(l.Payload):
+		l.Defect = &tooDeep
+	case gjson.Valid(l.Payload):
+		l.JSON = true
+		for _, d := range bodyDecoders {
+			if strings.Contains(l.Payload, d.marker) && d.decode(l, gjson.Parse(l.Payload)) {
+				break
+			}
+		}
+	default:
+		_ = gzipLayer(l) || base64Layer(l) || symfonySerialized(l)
+	}
+	return len(l.wrappers) > before
+}
+
+// validJSON is safe on any text: gjson's check recurses once per level.
+func validJSON(text string) bool { return !nestedTooDeep(text) && gjson.Valid(text) }
+
+// parse returns the zero Result for text that is not JSON.
+func parse(text string) gjson.Result {
+	if !validJSON(text) {
+		return gjson.Result{}
+	}
+	return gjson.Parse(text)
+}
+
+// saw notes a layer. Attributes and body may both show the same one.
+func (l *Letter) saw(kind Kind) {
+	if n := len(l.Layers); n == 0 || l.Layers[n-1] != kind || kind == SNS || kind == Base64 || kind == Gzip {
+		l.Layers = append(l.Layers, kind)
+	}
+}
+
+// claim notes an origin, and reports whether it is the one that dead-lettered the message.
+func (l *Letter) claim(kind Kind) bool {
+	l.saw(kind)
+	if l.Kind != Unknown || len(l.wrappers) > 0 {
+		return false
+	}
+	l.Kind = kind
+	return true
+}
+
+func (l *Letter) fail(failure Failure) {
+	failure.Code, failure.Text = strings.TrimSpace(failure.Code), strings.TrimSpace(failure.Text)
+	if l.Failure == nil && (failure.Code != "" || failure.Text != "") {
+		found := failure
+		l.Failure = &found
+	}
+}
+
+func (l *Letter) id(label, id string) {
+	if id != "" && !slices.Contains(l.IDs, id) {
+		l.IDs = append(l.IDs, id)
+		l.fact(label, id)
+	}
+}
+
+func (l *Letter) fact(name, value string) {
+	if value == "" {
+		return
+	}
+	if l.Facts == nil {
+		l.Facts = make([]Fact, 0, 4)
+	}
+	l.Facts = append(l.Facts, Fact{Name: name, Value: value})
+}
+
+// present keeps the names that are among the attributes.
+func present(all attributes, names ...string) []string {
+	return slices.DeleteFunc(names, func(name string) bool {
+		_, ok := all[name]
+		return !ok
+	})
 }

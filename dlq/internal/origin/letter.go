@@ -57,6 +57,8 @@ type Letter struct {
 
 	// Envelope is the outermost SNS envelope, at whatever depth, or nil.
 	Envelope *Envelope
+	// Signed means that some envelope's signature covers the payload.
+	Signed bool
 	// Failure is the error that the message reports, or nil.
 	Failure *Failure
 	// Defect is what is wrong with the payload, or nil.
@@ -86,6 +88,7 @@ type Letter struct {
 	ErrorAttributes []string
 
 	wrappers []wrapper
+	inflated int
 }
 
 // Envelope is an SNS notification.
@@ -119,7 +122,7 @@ type Failure struct {
 	Evidence Evidence
 }
 
-// Defect is a fault of the payload. Code and Text are the same for all messages that have it.
+// Defect is a fault of the payload. All messages that have it share one, which must not be changed.
 type Defect struct {
 	Code string
 	Text string
@@ -158,6 +161,9 @@ type Schedule struct {
 	// Truncated means that AWS cut the request short, so it cannot be replayed.
 	Truncated bool
 }
+
+// FactS3Object names the Fact that holds an S3 event's object, with its key decoded.
+const FactS3Object = "S3 object"
 
 // Fact is one labelled detail.
 type Fact struct {
