@@ -1,0 +1,180 @@
+package sandbox
+
+import (
+	"cmp"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/undlq/undlq/internal/message"
+)
+
+func init() { handle("sqs", "ReceiveMessage", (*Sandbox).receiveMessage) }
+
+const (
+	maxVisibility = 12 * time.Hour
+	maxWait       = 20 * time.Second
+)
+
+type receiveInput struct {
+	onQueue
+	MaxNumberOfMessages, VisibilityTimeout, WaitTimeSeconds            *int
+	AttributeNames, MessageSystemAttributeNames, MessageAttributeNames []string
+	Attempt                                                            string `json:"ReceiveRequestAttemptId"`
+}
+
+type receivedMessage struct {
+	MessageID                      string `json:"MessageId"`
+	ReceiptHandle, Body, MD5OfBody string
+	Attributes                     map[string]string            `json:",omitempty"`
+	MessageAttributes              map[string]message.Attribute `json:",omitempty"`
+	MD5OfMessageAttributes         string                       `json:",omitempty"`
+}
+
+type receiveOutput struct {
+	Messages []receivedMessage `json:",omitempty"`
+}
+
+// delivery is a message as one receive saw it.
+type delivery struct {
+	item
+	original *item
+}
+
+func (sb *Sandbox) receiveMessage(c *call, in *receiveInput) (out receiveOutput, err error) {
+	q, err := sb.queueOf(c)
+	if err != nil {
+		return out, err
+	}
+	deliveries, err := q.receive(c, in)
+	sb.unlocked(func() {
+		out.Messages = make([]receivedMessage, len(deliveries))
+		for i := range deliveries {
+			out.Messages[i] = q.present(&deliveries[i].item, in)
+		}
+	})
+	return out, err
+}
+
+func secondsOr(given *int, fallback time.Duration) time.Duration {
+	if given == nil {
+		return fallback
+	}
+	return time.Duration(*given) * time.Second
+}
+
+func (q *Queue) receive(c *call, in *receiveInput) ([]delivery, error) {
+	n := *cmp.Or(in.MaxNumberOfMessages, new(1))
+	visibility, patience := secondsOr(in.VisibilityTimeout, q.options.Visibility), secondsOr(in.WaitTimeSeconds, q.options.ReceiveWait)
+	switch {
+	case n < 1 || n > maxBatch:
+		return nil, invalidValue("Value %d for parameter MaxNumberOfMessages is invalid. Reason: Must be between 1 and 10.", n)
+	case visibility < 0 || visibility > maxVisibility:
+		return nil, invalidValue("VisibilityTimeout must be between 0 and 43200.")
+	case patience < 0 || patience > maxWait:
+		return nil, invalidValue("WaitTimeSeconds must be between 0 and 20.")
+	case in.Attempt != "" && !fifoToken.MatchString(in.Attempt):
+		return nil, invalidValue("ReceiveRequestAttemptId has at most 128 letters, digits and punctuation marks.")
+	case q.keyError() != nil:
+		q.take(n, 0) // A refused receive still counts toward maxReceiveCount.
+		return nil, q.keyError()
+	case !q.fifo && patience == 0 && q.inFlight >= q.options.InFlightLimit:
+		return nil, errorf(http.StatusForbidden, "OverLimit", "The maximum number of in-flight messages is reached.")
+	}
+	if earlier, ok := q.attempts.get(q.sb.Now(), in.Attempt); ok {
+		return q.replay(earlier, visibility)
+	}
+	deliveries, err := q.receiveInexactly(c, n, visibility, patience)
+	if q.fifo && in.Attempt != "" && len(deliveries) > 0 {
+		q.attempts.put(q.sb.Now(), in.Attempt, deliveries)
+	}
+	return deliveries, err
+}
+
+// receiveInexactly is poll with false empties, short replies and duplicates.
+func (q *Queue) receiveInexactly(c *call, n int, visibility, patience time.Duration) ([]delivery, error) {
+	sb := q.sb
+	if c.fault.Empty || sb.happens(sb.conditions.FalseEmpties) {
+		return nil, nil
+	}
+	if sb.happens(sb.conditions.ShortReceives) {
+		n = 1 + sb.chance.IntN(n)
+	}
+	repeat := !q.fifo && (c.fault.Duplicate || sb.happens(sb.conditions.Duplicates))
+	fresh := n
+	if repeat && n > 1 {
+		fresh--
+	}
+	taken, err := q.poll(c.request.Context(), fresh, visibility, patience)
+	deliveries := make([]delivery, len(taken), n)
+	for i, it := range taken {
+		deliveries[i] = delivery{*it, it}
+	}
+	const remembered = 32
+	q.recent = append(q.recent, taken...)
+	q.recent = slices.Delete(q.recent, 0, max(len(q.recent)-remembered, 0))
+	if repeat && err == nil && len(deliveries) < n && len(q.recent) > 0 {
+		it := q.recent[sb.chance.IntN(len(q.recent))]
+		if it.state != gone {
+			q.setState(it, inFlight, visibility)
+		}
+		q.markReceived(it)
+		deliveries = append(deliveries, delivery{*it, it})
+	}
+	return deliveries, err
+}
+
+// replay repeats a FIFO receive whose messages nobody has touched since.
+func (q *Queue) replay(earlier []delivery, visibility time.Duration) ([]delivery, error) {
+	for _, d := range earlier {
+		if now := d.original; now.state == gone || now.changes != d.changes || now.Receives != d.Receives {
+			return nil, invalidValue("ReceiveRequestAttemptId is invalid. Reason: Its messages have been modified.")
+		}
+	}
+	for _, d := range earlier {
+		q.setState(d.original, inFlight, visibility)
+	}
+	return earlier, nil
+}
+
+// present gives a message the attributes that were asked for, and no others. It needs no lock.
+func (q *Queue) present(it *item, in *receiveInput) receivedMessage {
+	system := map[string]string{
+		"SenderId":                         cmp.Or(it.SenderID, "AROASANDBOX:producer"),
+		"SentTimestamp":                    strconv.FormatInt(it.SentAt.UnixMilli(), 10),
+		"ApproximateReceiveCount":          strconv.Itoa(it.Receives),
+		"ApproximateFirstReceiveTimestamp": strconv.FormatInt(time.Unix(0, it.firstReceivedAt).UnixMilli(), 10),
+	}
+	for _, optional := range [...][2]string{
+		{"MessageGroupId", it.Group}, {"MessageDeduplicationId", it.DeduplicationID}, {"SequenceNumber", it.Sequence},
+		{"AWSTraceHeader", it.TraceHeader}, {"DeadLetterQueueSourceArn", it.SourceARN},
+	} {
+		if optional[1] != "" {
+			system[optional[0]] = optional[1]
+		}
+	}
+	attributes := asked(it.Attributes, in.MessageAttributeNames)
+	return receivedMessage{
+		MessageID: it.ID, ReceiptHandle: q.receiptOf(it).String(), Body: it.Body, MD5OfBody: md5Hex([]byte(it.Body)),
+		Attributes:        asked(system, slices.Concat(in.AttributeNames, in.MessageSystemAttributeNames)),
+		MessageAttributes: attributes, MD5OfMessageAttributes: attributesMD5(attributes),
+	}
+}
+
+// asked keeps the attributes named by "All", "prefix.*" or their own name.
+func asked[V any](attributes map[string]V, names []string) map[string]V {
+	if slices.Contains(names, "All") || slices.Contains(names, ".*") {
+		return attributes
+	}
+	kept := maps.Clone(attributes)
+	maps.DeleteFunc(kept, func(name string, _ V) bool {
+		return !slices.ContainsFunc(names, func(wanted string) bool {
+			prefix, wild := strings.CutSuffix(wanted, ".*")
+			return name == wanted || wild && strings.HasPrefix(name, prefix)
+		})
+	})
+	return kept
+}
