@@ -11,6 +11,7 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -63,7 +64,11 @@ type app struct {
 	// warn reports what went wrong without stopping the work. It is safe from any goroutine.
 	warn func(text string)
 
+	// started means that the usage was right, emitted that the JSON object is
+	// out, and changed that something may have been sent or deleted.
 	started, emitted, changed bool
+	// onScreen means that the TUI owns the terminal.
+	onScreen atomic.Bool
 }
 
 func newApp(options Options) *app {

@@ -16,11 +16,13 @@ import (
 	"github.com/undlq/undlq/internal/safe"
 )
 
-// awsConfig loads the AWS configuration for work on a queue or topic, which
-// may be empty. Without --region, a URL or ARN brings its own.
+// awsConfig loads the AWS configuration for work on a queue or topic, which may be empty.
 func (a *app) awsConfig(ctx context.Context, target string) (aws.Config, error) {
-	return a.loadAWS(ctx, a.flags.profile, cmp.Or(a.flags.region, awsx.RegionOf(target)), a.askMFA(ctx))
+	return a.loadAWS(ctx, a.flags.profile, a.regionFor(target), a.askMFA(ctx))
 }
+
+// regionFor lets a URL or ARN bring its own region, so that the names beside it are looked up there too.
+func (a *app) regionFor(target string) string { return cmp.Or(awsx.RegionOf(target), a.flags.region) }
 
 // loadAWS gets any MFA code at once, so that no prompt interrupts the work.
 func (a *app) loadAWS(ctx context.Context, profile, region string, mfa func(serial string) (string, error)) (aws.Config, error) {
@@ -42,6 +44,9 @@ func (a *app) askMFA(ctx context.Context) func(serial string) (string, error) {
 		if asked.Swap(true) {
 			return "", errors.New("the MFA session has ended; start undlq again to enter a new code")
 		}
+		if a.onScreen.Load() {
+			return refuseMFA(serial)
+		}
 		keyboard := a.in.reader
 		if a.in.claimed {
 			device, err := os.Open(terminalDevice)
@@ -59,19 +64,39 @@ func (a *app) askMFA(ctx context.Context) func(serial string) (string, error) {
 	}
 }
 
+func refuseMFA(string) (string, error) {
+	return "", errors.New("this profile needs an MFA code, which cannot be asked for here; start undlq again with --profile")
+}
+
+// config reads the config file, which a sandbox does without.
+func (a *app) config() (dlq.Config, error) {
+	if a.options.AWS != nil {
+		return dlq.Config{}, nil
+	}
+	return dlq.LoadConfig("")
+}
+
 // engine returns an engine for work on a queue, which may be empty.
 func (a *app) engine(ctx context.Context, target string) (*dlq.Engine, error) {
+	defaults, err := a.config()
+	if err != nil {
+		return nil, err
+	}
 	config, err := a.awsConfig(ctx, target)
 	if err != nil {
 		return nil, err
 	}
-	return a.engineOn(config, a.flags.profile)
+	return a.engineOn(config, a.flags.profile, defaults)
 }
 
-// localEngine is for work that may need no AWS. A fault in the AWS set-up shows only if a call is made.
+// localEngine is for reading that may need no AWS. A fault in the AWS set-up shows only if a call is made.
 func (a *app) localEngine(ctx context.Context) (*dlq.Engine, error) {
 	if a.options.AWS != nil {
 		return a.engine(ctx, "")
+	}
+	defaults, err := a.config()
+	if err != nil {
+		return nil, err
 	}
 	config, err := awsx.Load(ctx, awsx.LoadOptions{
 		Profile: a.flags.profile, Region: a.flags.region, Endpoint: a.flags.endpoint, MFA: a.askMFA(ctx), Lazy: true,
@@ -79,16 +104,53 @@ func (a *app) localEngine(ctx context.Context) (*dlq.Engine, error) {
 	if err != nil {
 		config = awsx.Unusable(err)
 	}
-	return a.engineOn(config, a.flags.profile)
+	return a.engineOn(config, a.flags.profile, defaults)
 }
 
-func (a *app) engineOn(config aws.Config, profile string) (*dlq.Engine, error) {
+// readingEngine is for a source that is only read.
+func (a *app) readingEngine(ctx context.Context, source string) (*dlq.Engine, error) {
+	if dlq.IsStored(source) {
+		return a.localEngine(ctx)
+	}
+	return a.engine(ctx, source)
+}
+
+func (a *app) engineOn(config aws.Config, profile string, defaults dlq.Config) (*dlq.Engine, error) {
 	return dlq.New(dlq.Options{
-		AWS: config, Profile: cmp.Or(profile, os.Getenv("AWS_PROFILE")),
+		AWS: config, Profile: a.profileName(profile),
 		LoadProfile: func(ctx context.Context, name string) (aws.Config, error) {
-			return a.loadAWS(ctx, name, "", a.askMFA(ctx))
+			other, err := a.loadAWS(ctx, name, "", a.askMFA(ctx))
+			other.Region = cmp.Or(other.Region, config.Region)
+			return other, err
 		},
-		StateDir: a.options.StateDir, ReadOnly: a.flags.readOnly, Incident: a.flags.incident,
-		Warn: func(text string) { a.warn(text) },
+		StateDir: a.options.StateDir, ReadOnly: a.flags.readOnly, Incident: a.flags.incident, Config: defaults,
+		Stdin: a.in.reader, Warn: func(text string) { a.warn(text) },
 	})
+}
+
+func (a *app) profileName(profile string) string {
+	if a.options.AWS != nil {
+		return ""
+	}
+	return cmp.Or(profile, os.Getenv("AWS_PROFILE"))
+}
+
+// claimSource keeps standard input for the engine, if that is the source.
+func (a *app) claimSource(source string) error {
+	if source != "-" {
+		return nil
+	}
+	_, err := a.open(source)
+	return err
+}
+
+// hintAtPath helps whoever meant a file or folder by a name that reads as a queue's.
+func hintAtPath(err error, source string) error {
+	if err == nil || dlq.IsStored(source) {
+		return err
+	}
+	if _, missing := os.Stat(source); missing != nil {
+		return err
+	}
+	return fmt.Errorf("%w. To read the local %s, write ./%s", err, source, source)
 }

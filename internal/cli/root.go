@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,15 +16,26 @@ type globalFlags struct {
 	json, readOnly                      bool
 }
 
+func init() { cobra.EnableCommandSorting = false } // The help lists commands in the order of an incident.
+
+// Commands returns the command tree, for the man pages.
+func Commands() *cobra.Command { return newApp(Options{Out: io.Discard, Err: io.Discard}).rootCommand() }
+
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "undlq [QUEUE]",
-		Short:         "Drain AWS dead-letter queues without losing or doubling a message",
-		Args:          cobra.MaximumNArgs(1),
-		RunE:          func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-		SilenceErrors: true,
-		SilenceUsage:  true,
+		Use:   "undlq [QUEUE]",
+		Short: "Drain AWS dead-letter queues without losing or doubling a message",
+		Long: `Drain AWS dead-letter queues without losing or doubling a message.
+With no command, undlq opens its terminal interface. To practise: undlq demo`,
+		Args:                       atMostOneSource,
+		ValidArgsFunction:          a.completeSources,
+		SuggestionsMinimumDistance: 2,
+		SilenceErrors:              true,
+		SilenceUsage:               true,
 	}
+	root.SetUsageFunc(a.usage)
+	root.SetFlagErrorFunc(flagError)
+	a.addTUI(root)
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.flags.profile, "profile", "", "AWS profile `NAME` (default: AWS_PROFILE)")
 	flags.StringVar(&a.flags.region, "region", "", "AWS `REGION` (default: that of a URL or ARN, else the profile's)")
@@ -30,10 +43,45 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.BoolVar(&a.flags.json, "json", false, "print one JSON object, whatever the exit code")
 	flags.BoolVar(&a.flags.readOnly, "read-only", false, "refuse to send, delete or move anything")
 	flags.StringVar(&a.flags.incident, "incident", "", "file runs and archives under this `NAME`, for the report")
+	completeFlag(root, "profile", completeProfiles)
 
+	addGroup(root, "Look:", a.listCommand(), a.peekCommand())
+	addGroup(root, "Act:", a.archiveCommand(), a.redriveCommand(), a.republishCommand(), a.restoreCommand(),
+		a.planCommand(), a.applyCommand(), a.resumeCommand(), a.moveCommand())
+	addGroup(root, "Write up:", a.runsCommand(), a.reportCommand(), a.findCommand())
 	addGroup(root, "Diagnose the pipeline:", a.diagnosisCommands()...)
+	addGroup(root, "Set up and practise:", a.versionCommand())
+	root.SetCompletionCommandGroupID("Set up and practise:")
 	a.guard(root)
 	return root
+}
+
+func atMostOneSource(root *cobra.Command, args []string) error {
+	if len(args) < 2 {
+		return nil
+	}
+	return cmp.Or(mistyped(root, args[0]), usagef("unknown command %q", args[0]))
+}
+
+// flagError blames a mistyped command before the flags that were meant for it.
+func flagError(cmd *cobra.Command, err error) error {
+	if !cmd.HasSubCommands() {
+		return err
+	}
+	return cmp.Or(mistyped(cmd, cmd.Flags().Arg(0)), err)
+}
+
+// parentOf makes a command that only holds others, and so is wrong usage by itself.
+func parentOf(parent *cobra.Command, children ...*cobra.Command) *cobra.Command {
+	parent.AddCommand(children...)
+	parent.RunE = func(*cobra.Command, []string) error {
+		var names []string
+		for _, child := range children {
+			names = append(names, child.Name())
+		}
+		return usagef("%s takes one of these commands: %s", parent.Name(), strings.Join(names, ", "))
+	}
+	return parent
 }
 
 func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {

@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+
+	"github.com/spf13/cobra"
+
+	"github.com/undlq/undlq/archive"
+	"github.com/undlq/undlq/dlq"
+)
+
+// scan is what peek and plan have in common.
+type scan struct {
+	*app
+	*settings
+	logs    *[]string
+	groupBy *string
+}
+
+func (a *app) newScan(cmd *cobra.Command) scan {
+	groupBy := cmd.Flags().String("group-by", "", "group by the value of this `JQ`, not by the evidence")
+	suggest(cmd, "group-by")
+	return scan{app: a, settings: addScanFlags(cmd), logs: addLogsFlag(cmd), groupBy: groupBy}
+}
+
+func addLogsFlag(cmd *cobra.Command) *[]string {
+	return cmd.Flags().StringArray("logs", nil, "look for errors in this CloudWatch log `GROUP` or local file; groups are remembered")
+}
+
+func (s scan) peek(ctx context.Context, source string, selection dlq.Selection) (*dlq.Snapshot, error) {
+	engine, err := s.readingEngine(ctx, source)
+	if err != nil {
+		return nil, err
+	}
+	given := s.plan()
+	defer s.err.status()
+	snapshot, err := engine.Peek(ctx, dlq.PeekOptions{
+		Source: source, Select: selection, Logs: *s.logs, GroupBy: *s.groupBy, Progress: s.newMeter().peek,
+		Visibility: given.Visibility, Force: given.Force, FetchPayloads: given.FetchPayloads,
+	})
+	return snapshot, hintAtPath(err, source)
+}
+
+func (a *app) peekCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "peek SOURCE",
+		Short: "Group a queue's messages by why they died",
+		Long: `Read messages without removing them, and group them by cause. SOURCE is a queue's
+name, URL or ARN, an s3:// archive, a path, or - for standard input. The scan is
+saved, so that --cause later selects what was shown here.`,
+		Example: `  undlq peek orders-dlq
+  undlq peek orders-dlq --logs /ecs/orders --since 2h
+  undlq peek orders-dlq --cause 3fa9c1 --messages | jq -r .Body
+  aws sqs receive-message --queue-url "$URL" | undlq peek -`,
+		Args:              needs("the source"),
+		ValidArgsFunction: a.completeSources,
+	}
+	scan, flags := a.newScan(cmd), a.addSelectionFlags(cmd)
+	messages := cmd.Flags().Bool("messages", false, "print the selected messages, as archive lines")
+	all := cmd.Flags().Bool("all", false, "show every cause in full, however small")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := a.claimSource(args[0]); err != nil {
+			return err
+		}
+		selection, err := flags.resolve(a)
+		if err != nil {
+			return err
+		}
+		snapshot, err := scan.peek(cmd.Context(), args[0], selection)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = snapshot.Close() }() // It is saved already.
+		if *messages {
+			return a.printMessages(cmd.Context(), snapshot)
+		}
+		return a.emit(snapshot, func() {
+			causeView{a.out, snapshot}.show(*all)
+			a.showNextSteps(args[0], snapshot, selects(cmd))
+		})
+	}
+	return cmd
+}
+
+// printMessages writes a line for each message or, under --json, adds them to peek's one object.
+func (a *app) printMessages(ctx context.Context, snapshot *dlq.Snapshot) error {
+	output := struct {
+		*dlq.Snapshot
+		Messages []json.RawMessage `json:"messages"`
+	}{Snapshot: snapshot}
+	lines := bufio.NewWriterSize(a.out, 64<<10)
+	for message, err := range snapshot.Messages() {
+		if err != nil {
+			return err
+		}
+		line, err := archive.Marshal(message)
+		if err != nil {
+			return err
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if a.flags.json {
+			output.Messages = append(output.Messages, line)
+		} else if _, err := lines.Write(append(line, '\n')); err != nil {
+			return nil // The stream remembers why, for the exit code.
+		}
+	}
+	return a.emit(output, func() {
+		_ = lines.Flush() // As above.
+		causeView{a.err, snapshot}.coverage()
+	})
+}

@@ -1,0 +1,34 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/undlq/undlq/dlq"
+)
+
+func (a *app) reportCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "report [RUN...]",
+		Short: "Write up runs or an incident, in Markdown or JSON",
+		Long: `Write up the runs named, or all of an --incident, or else the last run: who did
+what and when, the causes, counts that add up, and a bug draft for each poison
+cause. It reads only the local history.`,
+		Example:           "  undlq report --incident INC-1 > INC-1.md",
+		ValidArgsFunction: a.completeRuns,
+	}
+	showValues := cmd.Flags().Bool("show-values", false, "leave the values in sample payloads unmasked")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		engine, err := a.localEngine(cmd.Context())
+		if err != nil {
+			return err
+		}
+		report, err := engine.Report(cmd.Context(), dlq.ReportOptions{Runs: args, Incident: a.flags.incident, ShowValues: *showValues})
+		if err != nil {
+			return err
+		}
+		return a.emit(report, func() { fmt.Fprint(a.out, report.Markdown()) })
+	}
+	return cmd
+}

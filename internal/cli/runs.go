@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/internal/safe"
+)
+
+func (a *app) runsCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "runs",
+		Short: "List this machine's runs, newest first",
+		Long:  "List this machine's runs, newest first. With --incident, only that incident's.",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			runs, err := a.listRuns(cmd.Context())
+			if err != nil {
+				return err
+			}
+			if a.flags.incident != "" {
+				runs = slices.DeleteFunc(runs, func(run dlq.RunSummary) bool { return run.Incident != a.flags.incident })
+			}
+			return a.emit(map[string][]dlq.RunSummary{"runs": runs}, func() { a.showRuns(runs) })
+		},
+	}
+}
+
+func (a *app) listRuns(ctx context.Context) ([]dlq.RunSummary, error) {
+	engine, err := a.localEngine(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return engine.Runs(ctx)
+}
+
+func (a *app) showRuns(runs []dlq.RunSummary) {
+	if len(runs) == 0 {
+		a.out.linef("No runs.")
+		return
+	}
+	var rows [][]string
+	for _, run := range runs {
+		status := string(run.Status)
+		if run.Resumable() {
+			status = a.out.yellow(status)
+		}
+		outcomes := outcomeList(run.Outcomes)
+		if run.Bounced > 0 {
+			outcomes += "; " + a.out.red(thousands(run.Bounced)+" bounced")
+		}
+		if run.Incident != "" {
+			outcomes += a.out.dim(" [" + safe.Line(run.Incident) + "]")
+		}
+		rows = append(rows, []string{safe.Line(run.ID), shortName(run.Source), status, outcomes})
+	}
+	a.out.table([]string{"RUN", "SOURCE", "STATUS", "OUTCOMES"}, rows)
+	if runs[0].Resumable() {
+		advise(a.out, []string{"Go on with the last: " + a.command("resume", runs[0].ID)})
+	}
+}

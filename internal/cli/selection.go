@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/undlq/undlq/dlq"
+)
+
+// selectionFlags are the flags that pick messages.
+type selectionFlags struct {
+	dlq.Selection
+	idFiles []string
+}
+
+var selectionFlagNames = []string{"cause", "where", "id", "ids-from", "since", "until", "limit"}
+
+func (a *app) addSelectionFlags(cmd *cobra.Command) *selectionFlags {
+	s := &selectionFlags{}
+	define(cmd, "cause", "only messages of the cause with this `ID`, from the last peek", commaList,
+		func(ids []string) { s.Causes = append(s.Causes, ids...) })
+	define(cmd, "where", "only messages for which this `JQ` holds (. is the payload; also $attr, $msg)", verbatim,
+		func(expression string) { s.Where = append(s.Where, expression) })
+	define(cmd, "id", "only the message with this `ID`", commaList,
+		func(ids []string) { s.IDs = append(s.IDs, ids...) })
+	define(cmd, "ids-from", "only the messages whose IDs are in this `FILE` (- for standard input)", verbatim,
+		func(path string) { s.idFiles = append(s.idFiles, path) })
+	define(cmd, "since", "only messages sent at or after this `TIME` (RFC 3339, or ago: 90m, 2d)", parseMoment,
+		func(t time.Time) { s.Since = pickTime(s.Since, t, time.Time.Before) })
+	define(cmd, "until", "only messages sent at or before this `TIME`", parseMoment,
+		func(t time.Time) { s.Until = pickTime(s.Until, t, time.Time.After) })
+	define(cmd, "limit", "at most `N` of the messages that match", atLeast(1), func(n int) { s.Limit = n })
+	completeFlag(cmd, "cause", a.completeCauses)
+	for _, name := range []string{"where", "id", "since", "until", "limit"} {
+		suggest(cmd, name)
+	}
+	inSection(cmd, "Selection", selectionFlagNames...)
+	return s
+}
+
+// pickTime returns the time that wins, of those that are set.
+func pickTime(a, b time.Time, wins func(time.Time, time.Time) bool) time.Time {
+	if a.IsZero() || (!b.IsZero() && wins(b, a)) {
+		return b
+	}
+	return a
+}
+
+func selects(cmd *cobra.Command) bool {
+	return slices.ContainsFunc(selectionFlagNames, cmd.Flags().Changed)
+}
+
+// resolve reads the ID files.
+func (s *selectionFlags) resolve(a *app) (dlq.Selection, error) {
+	selection := s.Selection
+	if !s.Until.IsZero() && s.Since.After(s.Until) {
+		return selection, usagef("--since is later than --until, so nothing could match")
+	}
+	var listed []string
+	for _, path := range s.idFiles {
+		ids, err := a.readIDs(path)
+		if err != nil {
+			return selection, fmt.Errorf("--ids-from %s: %w", path, err)
+		}
+		listed = append(listed, ids...)
+	}
+	var ok bool
+	if selection.IDs, ok = common(selection.IDs, listed); !ok {
+		return selection, usagef("--id and --ids-from must both hold, and they have no ID in common")
+	}
+	return selection, nil
+}
+
+func (a *app) readIDs(path string) ([]string, error) {
+	file, err := a.open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	return dlq.ReadIDs(file)
+}
+
+// common intersects two lists of alternatives, of which an empty one allows
+// anything. It reports false if nothing would be allowed.
+func common(a, b []string) ([]string, bool) {
+	if len(a) == 0 || len(b) == 0 {
+		return slices.Concat(a, b), true
+	}
+	inB := make(map[string]bool, len(b))
+	for _, item := range b {
+		inB[item] = true
+	}
+	both := slices.DeleteFunc(slices.Clone(a), func(item string) bool { return !inB[item] })
+	return both, len(both) > 0
+}

@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/spf13/cobra"
+
+	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/tui"
+)
+
+// addTUI makes the root command open the terminal interface.
+func (a *app) addTUI(root *cobra.Command) {
+	settings, logs := addScanFlags(root), addLogsFlag(root)
+	settings.addRateFlag()
+	settings.addArchiveToFlag()
+	settings.addLedgerFlag()
+	wantsVersion := root.Flags().Bool("version", false, "name this build")
+	root.RunE = func(cmd *cobra.Command, args []string) error {
+		if *wantsVersion {
+			return a.printVersion()
+		}
+		ctx, source := cmd.Context(), optional(args)
+		if !a.hasScreen() || source == "-" {
+			return noScreen(cmd, source)
+		}
+		options, err := a.connectTUI(ctx, source)
+		if err != nil {
+			return err
+		}
+		// A mistyped command is also a valid queue name. Only AWS can tell which was meant.
+		if guess := mistyped(cmd, source); guess != nil {
+			if _, err := awsx.New(options.AWS).Queue(ctx, source); err != nil {
+				return guess
+			}
+		}
+		options.Defaults, options.Logs = settings.plan(), *logs
+		return a.runTUI(ctx, options)
+	}
+}
+
+func (a *app) hasScreen() bool { return a.in.terminal && a.out.live && !a.flags.json }
+
+func noScreen(cmd *cobra.Command, source string) error {
+	if err := mistyped(cmd, source); err != nil {
+		return err
+	}
+	if source != "" {
+		return usagef("%q is no command, and to open it as a source needs a terminal; `undlq peek` prints a source's causes", source)
+	}
+	return usagef("the interface needs a terminal; start with `undlq list`")
+}
+
+func mistyped(cmd *cobra.Command, word string) error {
+	if word == "" || dlq.IsStored(word) {
+		return nil
+	}
+	if guesses := cmd.SuggestionsFor(word); len(guesses) > 0 {
+		return usagef("unknown command %q; did you mean %s?", word, strings.Join(guesses, " or "))
+	}
+	return nil
+}
+
+// connectTUI asks for any MFA code now, while the terminal is still ours.
+func (a *app) connectTUI(ctx context.Context, source string) (tui.Options, error) {
+	defaults, err := a.config()
+	if err != nil {
+		return tui.Options{}, err
+	}
+	config, err := a.awsConfig(ctx, source)
+	if err != nil && dlq.IsStored(source) && ctx.Err() == nil {
+		config, err = awsx.Unusable(err), nil // A file can be read without AWS.
+	}
+	if err != nil {
+		return tui.Options{}, err
+	}
+	engine, err := a.engineOn(config, a.flags.profile, defaults)
+	return tui.Options{
+		Engine: engine, AWS: config, Profile: a.profileName(a.flags.profile), Profiles: awsx.Profiles(), Source: source,
+		Connect: func(ctx context.Context, profile, region string) (*dlq.Engine, aws.Config, error) {
+			switched, err := config.Copy(), error(nil)
+			if profile == a.profileName(a.flags.profile) && region != "" {
+				switched.Region = region // Keep the login, and so an MFA session.
+			} else if switched, err = a.loadAWS(ctx, profile, region, refuseMFA); err != nil {
+				return nil, switched, err
+			}
+			engine, err := a.engineOn(switched, profile, defaults)
+			return engine, switched, err
+		},
+	}, err
+}
+
+func (a *app) runTUI(ctx context.Context, options tui.Options) error {
+	warnings := make(chan string, 64)
+	a.warn = func(text string) {
+		select {
+		case warnings <- text:
+		default: // The engine must not wait for the screen.
+		}
+	}
+	a.onScreen.Store(true)
+	options.Warnings, options.Incident = warnings, a.flags.incident
+	options.Input, options.Output = a.in.reader, a.out.writer
+	switch err := tui.Run(ctx, options); {
+	case errors.Is(err, tui.ErrInterrupted):
+		return exitStatus(exitInterrupted)
+	case errors.Is(err, tui.ErrIncomplete):
+		return exitStatus(exitIncomplete)
+	default:
+		return err
+	}
+}
