@@ -19,7 +19,9 @@ type globalFlags struct {
 func init() { cobra.EnableCommandSorting = false } // The help lists commands in the order of an incident.
 
 // Commands returns the command tree, for the man pages.
-func Commands() *cobra.Command { return newApp(Options{Out: io.Discard, Err: io.Discard}).rootCommand() }
+func Commands() *cobra.Command {
+	return newApp(Options{Out: io.Discard, Err: io.Discard}).rootCommand()
+}
 
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
@@ -50,7 +52,7 @@ With no command, undlq opens its terminal interface. To practise: undlq demo`,
 		a.planCommand(), a.applyCommand(), a.resumeCommand(), a.moveCommand())
 	addGroup(root, "Write up:", a.runsCommand(), a.reportCommand(), a.findCommand())
 	addGroup(root, "Diagnose the pipeline:", a.diagnosisCommands()...)
-	addGroup(root, "Set up and practise:", a.versionCommand())
+	addGroup(root, "Set up and practise:", a.ledgerCommand(), a.versionCommand())
 	root.SetCompletionCommandGroupID("Set up and practise:")
 	a.guard(root)
 	return root
