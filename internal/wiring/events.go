@@ -25,13 +25,8 @@ type Target struct {
 	DeadLetterARN string
 	// GroupID is the message group for a FIFO queue.
 	GroupID string
-	// Input is the constant that is sent in place of the event, if there is one.
-	Input string
-	// InputPath picks the part of the event that is sent.
-	InputPath string
-	// InputTemplate and InputPaths are the input transformer, if there is one.
-	InputTemplate string
-	InputPaths    map[string]string
+	// Transforms means that the target gets a constant, a part or a template in place of the event.
+	Transforms bool
 }
 
 // splitPath reads "KIND/NAME" or "KIND/PARENT/NAME". A partner's bus has slashes in its name.
@@ -69,16 +64,13 @@ func (r *Reader) RuleTargets(ctx context.Context, ruleARN string) ([]Target, err
 func newTarget(ruleARN string, found types.Target) Target {
 	target := Target{
 		RuleARN: ruleARN, ID: aws.ToString(found.Id), ARN: aws.ToString(found.Arn), RoleARN: aws.ToString(found.RoleArn),
-		Input: aws.ToString(found.Input), InputPath: aws.ToString(found.InputPath),
+		Transforms: aws.ToString(found.Input) != "" || len(aws.ToString(found.InputPath)) > len("$") || found.InputTransformer != nil,
 	}
 	if found.DeadLetterConfig != nil {
 		target.DeadLetterARN = aws.ToString(found.DeadLetterConfig.Arn)
 	}
 	if found.SqsParameters != nil {
 		target.GroupID = aws.ToString(found.SqsParameters.MessageGroupId)
-	}
-	if transformer := found.InputTransformer; transformer != nil {
-		target.InputTemplate, target.InputPaths = aws.ToString(transformer.InputTemplate), transformer.InputPathsMap
 	}
 	return target
 }
@@ -90,9 +82,26 @@ func (r *Reader) AllTargets(ctx context.Context, region string) ([]Target, error
 	if busErr != nil {
 		buses = []string{"default"}
 	}
-	rules, ruleErr := gather(buses, func(bus string) ([]string, error) { return r.rules(ctx, region, bus) })
-	targets, err := gather(rules, func(rule string) ([]Target, error) { return r.RuleTargets(ctx, rule) })
-	return targets, cmp.Or(ruleErr, err, busErr)
+	targets, err := gather(buses, func(bus string) ([]Target, error) { return r.BusTargets(ctx, region, bus) })
+	return targets, cmp.Or(err, busErr)
+}
+
+// BusTargets is AllTargets for the bus with this name.
+func (r *Reader) BusTargets(ctx context.Context, region, bus string) ([]Target, error) {
+	rules, err := r.rules(ctx, region, bus)
+	if err != nil {
+		return nil, err
+	}
+	return gather(rules, func(rule string) ([]Target, error) { return r.RuleTargets(ctx, rule) })
+}
+
+// CheckBus returns the error of describing the bus with this ARN.
+func (r *Reader) CheckBus(ctx context.Context, busARN string) error {
+	_, err := remember(ctx, r, question{"bus", busARN}, func() (struct{}, error) {
+		_, err := r.clients.Events(awsx.ParseARN(busARN).Region).DescribeEventBus(ctx, &eventbridge.DescribeEventBusInput{Name: &busARN})
+		return struct{}{}, r.clients.Fail(err, "events:DescribeEventBus", busARN)
+	})
+	return err
 }
 
 func (r *Reader) buses(ctx context.Context, region string) ([]string, error) {

@@ -2,12 +2,13 @@
 package dest
 
 import (
-	"context"
 	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/message"
+	"github.com/undlq/undlq/internal/wiring"
 )
 
 // Kind is the sort of thing that a Destination is.
@@ -35,6 +36,18 @@ type Destination struct {
 	Queue *awsx.Queue
 	// Clients are those that send to it.
 	Clients *awsx.Clients
+
+	wiring *wiring.Reader
+	region string
+	// maxBytes bounds one message, and limit says whose bound that is.
+	maxBytes int
+	limit    string
+	// subscribers are a Topic's, unless subscribersUnknown.
+	subscribers        []subscriber
+	subscribersUnknown bool
+	// url is a Webhook's, with its secrets.
+	url  string
+	http *http.Client
 }
 
 // Delivery is one message as it will be sent. It shares memory with its letter, so it must not be changed.
@@ -52,6 +65,13 @@ type Delivery struct {
 	Digest string
 	// Audience lists the subscriptions that a publish reaches.
 	Audience []Subscriber
+
+	// event holds what a Bus needs beside the detail, which is Body.
+	event *busEvent
+	// header goes to a Webhook.
+	header http.Header
+	// asBatch means that a Function gets Body as an SQS event, and may answer with batchItemFailures.
+	asBatch bool
 }
 
 // Subscriber is a subscription that receives a Delivery.
@@ -101,9 +121,3 @@ func (e *BadOption) Error() string { return e.Reason }
 func badOption(format string, args ...any) error {
 	return &BadOption{Reason: fmt.Sprintf(format, args...)}
 }
-
-// Send makes one request and never repeats it. It returns a Receipt for each Delivery, in order.
-func (d *Destination) Send(ctx context.Context, batch []*Delivery) []Receipt { return nil }
-
-// Returns lists the dead-letter queues in which a message sent here can come back, as far as can be read.
-func (d *Destination) Returns(ctx context.Context) []Return { return nil }

@@ -1,7 +1,11 @@
 package dest
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"sync"
 
 	"github.com/undlq/undlq/dlq/internal/origin"
 	"github.com/undlq/undlq/internal/awsx"
@@ -50,14 +54,171 @@ type Request struct {
 }
 
 // Router is safe for concurrent use. It asks AWS about each route once.
-type Router struct{}
+type Router struct {
+	options Options
+	// target reads with the clients that send. It is the router's own, so that
+	// a destination mended a moment ago is seen as it is now.
+	target *wiring.Reader
+	// named is the destination that To names, and webhook the one for PostTo.
+	named, webhook *Destination
+
+	routes       memo[claim, route]
+	destinations memo[string, *Destination]
+	warned       sync.Map
+}
+
+// claim is all that a message says about its origin. Messages with the same claim take the same route.
+type claim struct {
+	// queue is the ARN of the dead-letter queue, if it is known.
+	queue string
+	kind  origin.Kind
+	// from is the queue, topic, function, rule or schedule that the message names.
+	from string
+	// via is the subscription or target that it names.
+	via string
+	// bySNS is the hint that SNS wrote a message that has no envelope.
+	bySNS bool
+}
+
+// route is a destination, and how to turn a letter into what that expects.
+type route struct {
+	to    *Destination
+	shape shape
+}
 
 // NewRouter fails if To is bad or missing. A *BadOption is the user's mistake.
 func NewRouter(ctx context.Context, options Options) (*Router, error) {
-	return nil, badOption("not built yet")
+	if options.Wiring == nil {
+		options.Wiring = wiring.New(options.Clients)
+	}
+	options.Target = cmp.Or(options.Target, options.Clients)
+	r := &Router{options: options, target: wiring.New(options.Target)}
+	if name := options.DedupeAttribute; name != "" && !validAttributeName(name) {
+		return nil, badOption("--dedupe-attribute %q is not an attribute name: use up to 256 letters, digits, _, - and inner dots, and no AWS. or Amazon. prefix", name)
+	}
+	var err error
+	if options.PostTo != "" {
+		if r.webhook, err = newWebhook(options.PostTo, options.Target); err != nil {
+			return nil, err
+		}
+	}
+	if options.To == "" {
+		return r, nil
+	}
+	if r.named, err = r.resolveTo(ctx); err != nil {
+		return nil, err
+	}
+	if r.isSource(r.named) {
+		return nil, badOption("%s is the queue being read, so it cannot be the destination", options.Source.Name)
+	}
+	if options.Source != nil && options.Source.FIFO && r.losesOrder(r.named) {
+		return nil, errors.New(orderLost(r.named))
+	}
+	return r, nil
 }
 
 // Route says where a message goes, and as what. A *NoRoute means that it is left; any other error, that it failed.
 func (r *Router) Route(ctx context.Context, request Request) (*Delivery, error) {
-	return nil, noRoute("not built yet")
+	letter := request.Letter
+	claim := r.claimOf(letter)
+	found, err := r.routes.get(claim, func() (route, error) { return r.find(ctx, claim) })
+	switch {
+	case err != nil:
+		return nil, err
+	case r.isSource(found.to):
+		return nil, noRoute("it would go back into %s, the queue being read; name another destination with --to", r.options.Source.Name)
+	case letter.Message.Ordered() && r.losesOrder(found.to):
+		return nil, &NoRoute{Reason: orderLost(found.to)}
+	}
+	delivery := &Delivery{To: found.to}
+	if err := found.shape(delivery, letter); err != nil {
+		return nil, err
+	}
+	if err := r.finish(delivery, request, claim.queue); err != nil {
+		return nil, err
+	}
+	return delivery, nil
+}
+
+func (r *Router) claimOf(l *origin.Letter) claim {
+	c := claim{queue: l.Message.Meta.Queue, kind: l.Kind}
+	if r.options.Source != nil {
+		c.queue = r.options.Source.ARN
+	}
+	switch {
+	case r.options.Action == Restore:
+		c.kind = ""
+	case r.options.Action == Republish:
+		if c.kind = ""; l.Envelope != nil && r.named == nil {
+			c.from = l.Envelope.TopicARN
+		}
+	case l.Message.SourceARN() != "":
+		c.kind, c.from = origin.SQS, l.Message.SourceARN()
+	case l.Kind == origin.SNS && l.Envelope != nil:
+		c.from, c.via = l.Envelope.TopicARN, l.Envelope.SubscriptionARN
+	case l.Kind == origin.LambdaDestination:
+		c.from = l.FunctionARN
+	case l.Kind == origin.EventBridge:
+		c.from, c.via = l.RuleARN, l.TargetARN
+	case l.Kind == origin.Scheduler && l.Schedule != nil:
+		c.from, c.via = l.Schedule.ARN, l.TargetARN
+	default:
+		c.bySNS = l.SentBySNS()
+	}
+	return c
+}
+
+func (r *Router) find(ctx context.Context, c claim) (route, error) {
+	switch {
+	case r.options.Action == Republish:
+		return r.republishRoute(ctx, c)
+	case r.options.Action == Restore && r.named != nil:
+		return route{r.named, asItIs}, nil
+	case r.named != nil:
+		return r.namedRoute(ctx, c)
+	case c.queue == "" && c.kind == origin.SNS && r.webhook != nil && r.options.Action == Redrive:
+		return r.webhookRoute(wiring.Subscription{TopicARN: c.from, ARN: c.via}), nil
+	case awsx.ParseARN(c.queue).Service != "sqs":
+		return route{}, noRoute("the file does not say which queue it was read from; name a destination with --to")
+	case r.options.Action == Restore:
+		return r.routeTo(ctx, c.queue, asItIs)
+	default:
+		return r.homeRoute(ctx, c)
+	}
+}
+
+func (r *Router) routeTo(ctx context.Context, arn string, shape shape) (route, error) {
+	to, err := r.destination(ctx, arn)
+	return route{to, shape}, err
+}
+
+func (r *Router) isSource(d *Destination) bool {
+	return r.options.Source != nil && r.options.Action != Restore && d.Name == r.options.Source.ARN
+}
+
+// losesOrder is false for a function or a webhook, which finishes one message before it is given the next.
+func (r *Router) losesOrder(d *Destination) bool {
+	return !r.options.AllowReorder && !d.FIFO && d.Kind != Function && d.Kind != Webhook
+}
+
+func orderLost(d *Destination) string {
+	return fmt.Sprintf("the %s %s is not FIFO, so messages from a FIFO queue would lose their order; pass --allow-reorder to accept that",
+		d.Kind, awsx.Name(d.Name))
+}
+
+func (r *Router) warnf(format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
+	if _, repeated := r.warned.LoadOrStore(text, struct{}{}); !repeated && r.options.Warn != nil {
+		r.options.Warn(text)
+	}
+}
+
+// optional turns the failure of a call that can be done without into a warning.
+// A failure that will pass is returned, so that no route is settled on half the facts.
+func (r *Router) optional(err error, what string) error {
+	if err == nil || passing(err) {
+		return err
+	}
+	r.warnf("%s not checked (%s)", what, awsx.Unchecked(err))
+	return nil
 }

@@ -1,0 +1,146 @@
+package dest
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/undlq/undlq/dlq/internal/origin"
+	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/message"
+)
+
+// finish makes a shaped Delivery ready for its kind of destination, or says why that would refuse it.
+func (r *Router) finish(d *Delivery, request Request, queueARN string) error {
+	letter := request.Letter
+	d.Digest = digest(d.To.Name, letter.Message)
+	if d.To.Kind == Queue || d.To.Kind == Topic {
+		r.order(d, request, queueARN)
+		return r.finishMessage(d, request)
+	}
+	if name := r.options.DedupeAttribute; name != "" {
+		r.warnf("a %s takes no message attributes, so %s is not sent to %s", d.To.Kind, name, awsx.Name(d.To.Name))
+	}
+	d.Attributes, d.Subject, d.GroupID = nil, "", ""
+	d.Size = len(d.Body)
+	switch {
+	case d.To.Kind == Bus:
+		if err := toBusEvent(d, letter); err != nil {
+			return err
+		}
+	case d.To.Kind == Function && !json.Valid([]byte(d.Body)):
+		return errors.New("it is not JSON, and a function takes nothing else; mend it with --fix, or archive it")
+	}
+	return d.checkSize()
+}
+
+func (r *Router) finishMessage(d *Delivery, request Request) error {
+	d.Size = message.Size(d.Body, d.Attributes)
+	if d.To.Kind == Queue {
+		d.Subject, d.TraceHeader = "", request.Letter.Message.TraceHeader()
+	}
+	if err := cmp.Or(d.checkSize(), d.checkContent()); err != nil {
+		return err
+	}
+	if d.To.Kind == Topic {
+		if err := r.address(d); err != nil {
+			return err
+		}
+	}
+	return r.mark(d, request)
+}
+
+// order sets the group and, for a FIFO destination, the deduplication ID.
+func (r *Router) order(d *Delivery, request Request, queueARN string) {
+	m := request.Letter.Message
+	d.GroupID = cmp.Or(d.GroupID, m.GroupID())
+	if !d.To.FIFO {
+		return
+	}
+	if d.GroupID == "" {
+		d.GroupID = hashOf(queueARN, m.ID)
+		r.warnf("%s is FIFO, and some messages have no group: each gets a group of its own, so they keep no order", awsx.Name(d.To.Name))
+	}
+	// Never the business key or the body alone: AWS would accept a second lap within five minutes, and drop it.
+	d.DeduplicationID = hashOf(queueARN, m.ID, d.Body, request.Salt)
+}
+
+// mark adds the dedupe attribute. The default one is dropped where it would do
+// harm; one that the user asked for holds the message back instead.
+func (r *Router) mark(d *Delivery, request Request) error {
+	name := r.options.DedupeAttribute
+	if name == "" && r.options.Action == Republish {
+		name = DefaultDedupeAttribute
+	}
+	if name == "" {
+		return nil
+	}
+	if own, ok := d.Attributes[name]; ok {
+		d.Mark = origin.Text(own)
+		return nil
+	}
+	key := cmp.Or(origin.Text(request.Letter.Attributes()[name]), request.DedupeKey, hashOf(request.Letter.Message.Meta.Queue, request.Letter.Message.ID))
+	marked := make(map[string]message.Attribute, len(d.Attributes)+1)
+	maps.Copy(marked, d.Attributes)
+	marked[name] = message.Attribute{DataType: "String", StringValue: key}
+	size := message.Size(d.Body, marked)
+
+	var harm string
+	switch {
+	case len(marked) > maxAttributes:
+		harm = "make more than 10 attributes"
+	case size > d.To.maxBytes:
+		harm = "make the message too large"
+	case d.To.audienceChanges(d.Attributes, marked):
+		harm = "change which subscriptions receive the message"
+	default:
+		d.Attributes, d.Size, d.Mark = marked, size, key
+		return nil
+	}
+	if r.options.DedupeAttribute != "" {
+		return noRoute("the attribute %s would %s; send it without --dedupe-attribute", name, harm)
+	}
+	r.warnf("some messages go without the attribute %s, which would %s", name, harm)
+	return nil
+}
+
+func digest(destination string, m *message.Message) string {
+	parts := make([]string, 0, 2+4*maxAttributes)
+	parts = append(parts, destination, m.Body)
+	if len(m.MessageAttributes) > 0 {
+		for _, name := range slices.Sorted(maps.Keys(m.MessageAttributes)) {
+			a := m.MessageAttributes[name]
+			parts = append(parts, name, a.DataType, a.StringValue, string(a.BinaryValue))
+		}
+	}
+	return hashOf(parts...)
+}
+
+var hashBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// hashOf is part of what the ledger stores and what FIFO queues remember, so it must never change.
+func hashOf(parts ...string) string {
+	buffer := hashBuffers.Get().(*[]byte)
+	defer hashBuffers.Put(buffer)
+	*buffer = (*buffer)[:0]
+	for _, part := range parts {
+		*buffer = append(binary.AppendUvarint(*buffer, uint64(len(part))), part...)
+	}
+	sum := sha256.Sum256(*buffer)
+	return hex.EncodeToString(sum[:16])
+}
+
+func (d *Delivery) checkSize() error {
+	if d.Size <= d.To.maxBytes {
+		return nil
+	}
+	return fmt.Errorf("it is too large: %d bytes, and the %s %s takes %d (%s); shrink it with --fix, or archive it",
+		d.Size, d.To.Kind, awsx.Name(d.To.Name), d.To.maxBytes, d.To.limit)
+}

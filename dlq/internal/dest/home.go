@@ -1,0 +1,253 @@
+package dest
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/undlq/undlq/dlq/internal/origin"
+	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/safe"
+	"github.com/undlq/undlq/internal/wiring"
+)
+
+// homeRoute leads back to where a message failed. Anyone who can send to the
+// queue can write any ARN into a message, so a claim is only a question to ask
+// of AWS's configuration.
+func (r *Router) homeRoute(ctx context.Context, c claim) (route, error) {
+	switch c.kind {
+	case origin.SQS:
+		return r.sourceQueueRoute(ctx, c)
+	case origin.SNS:
+		return r.subscriberRoute(ctx, c)
+	case origin.LambdaDLQ:
+		return r.functionDLQRoute(ctx, c)
+	case origin.LambdaDestination:
+		return r.functionDestinationRoute(ctx, c)
+	case origin.EventBridge:
+		return r.ruleRoute(ctx, c)
+	case origin.Scheduler:
+		return r.scheduleRoute(ctx, c)
+	case origin.StreamPointer, origin.Pipes:
+		return route{}, noRoute("it only points into a stream, and does not hold the records; --to QUEUE passes the pointer on")
+	default:
+		return r.unmarkedRoute(ctx, c)
+	}
+}
+
+// nearby reports whether the claim names a resource of this service in the
+// dead-letter queue's region, where AWS requires it to be. No other is worth a call.
+func (c claim) nearby(service string) bool {
+	from, queue := awsx.ParseARN(c.from), awsx.ParseARN(c.queue)
+	return from.Service == service && from.Partition == queue.Partition && from.Region == queue.Region
+}
+
+// unlinked explains why a claim is not followed: err is that of the check, if it failed.
+func (c claim) unlinked(err error) error {
+	const longestARN = 300
+	from := fmt.Sprintf("%.*s", longestARN, safe.Line(c.from))
+	switch {
+	case c.from == "":
+		return noRoute("it does not name where it failed; name a destination with --to")
+	case err == nil:
+		return noRoute("it names %s, which AWS's configuration does not link to %s; name a destination with --to", from, awsx.Name(c.queue))
+	case awsx.IsNotFound(err):
+		return noRoute("it names %s, which no longer exists; name a destination with --to", from)
+	case passing(err) || awsx.FateOf(err) == awsx.Unknown || awsx.FateOf(err) == awsx.Busy:
+		return err
+	default:
+		return noRoute("it names %s, whose link to %s could not be checked (%s); name a destination with --to", from, awsx.Name(c.queue), awsx.Unchecked(err))
+	}
+}
+
+func (r *Router) deadLetterQueue(ctx context.Context, c claim) (*awsx.Queue, error) {
+	if r.options.Source != nil {
+		return r.options.Source, nil
+	}
+	return r.options.Wiring.Queue(ctx, c.queue)
+}
+
+func (r *Router) sourceQueues(ctx context.Context, c claim) ([]string, error) {
+	queue, err := r.deadLetterQueue(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	return r.options.Wiring.SourceQueues(ctx, queue)
+}
+
+func (r *Router) sourceQueueRoute(ctx context.Context, c claim) (route, error) {
+	if !c.nearby("sqs") {
+		return route{}, c.unlinked(nil)
+	}
+	source, err := r.options.Wiring.Queue(ctx, c.from)
+	linked := err == nil && source.DeadLetterARN == c.queue
+	if awsx.IsDenied(err) {
+		var sources []string
+		sources, err = r.sourceQueues(ctx, c)
+		linked = slices.Contains(sources, c.from)
+		if awsx.IsDenied(err) && r.options.Source != nil {
+			// On a live queue SQS itself wrote the ARN: no sender can.
+			linked, err = true, r.optional(err, "the redrive policy of "+awsx.Name(c.from))
+		}
+	} else if err != nil {
+		return route{}, err
+	}
+	if !linked {
+		return route{}, c.unlinked(err)
+	}
+	return r.routeTo(ctx, c.from, asItIs)
+}
+
+// unmarkedRoute is for a message that does not say where it failed. It goes
+// back only if just one endpoint could have lost it.
+func (r *Router) unmarkedRoute(ctx context.Context, c claim) (route, error) {
+	sources, err := r.sourceQueues(ctx, c)
+	if awsx.IsDenied(err) || awsx.IsNotFound(err) {
+		return route{}, noRoute("it does not say where it failed, and the source queues of %s are not known (%s); name a destination with --to",
+			awsx.Name(c.queue), awsx.Unchecked(err))
+	} else if err != nil {
+		return route{}, err
+	}
+	raw, err := r.rawSubscriptions(ctx, c)
+	if err != nil {
+		return route{}, err
+	}
+	if c.bySNS && len(raw) > 0 {
+		sources = nil
+	}
+	endpoints := slices.Clone(sources)
+	for _, s := range raw {
+		endpoints = append(endpoints, s.Endpoint)
+	}
+	if err := c.onlyOne(endpoints); err != nil {
+		return route{}, err
+	}
+	if len(raw) > 0 {
+		return r.subscriptionRoute(ctx, raw[0])
+	}
+	return r.routeTo(ctx, sources[0], asItIs)
+}
+
+// onlyOne explains why there is no route, unless the candidates are all the same.
+func (c claim) onlyOne(candidates []string) error {
+	const mostNamed = 4
+	candidates = slices.Compact(slices.Sorted(slices.Values(candidates)))
+	switch len(candidates) {
+	case 0:
+		return noRoute("it does not say where it failed, and nothing was found that feeds %s; name a destination with --to", awsx.Name(c.queue))
+	case 1:
+		return nil
+	}
+	var names []string
+	for _, candidate := range candidates[:min(len(candidates), mostNamed)] {
+		names = append(names, awsx.Name(candidate))
+	}
+	if more := len(candidates) - mostNamed; more > 0 {
+		names = append(names, fmt.Sprintf("%d more", more))
+	}
+	return noRoute("it could have failed at any of %s, which share %s; name a destination with --to", strings.Join(names, ", "), awsx.Name(c.queue))
+}
+
+func (r *Router) functionDLQRoute(ctx context.Context, c claim) (route, error) {
+	functions, err := r.options.Wiring.Functions(ctx, awsx.ParseARN(c.queue).Region)
+	if awsx.IsDenied(err) {
+		return route{}, noRoute("Lambda's dead letters do not name their function, and it could not be looked up (%s); name it with --to", awsx.Unchecked(err))
+	} else if err != nil {
+		return route{}, err
+	}
+	var feeders []string
+	for _, function := range functions {
+		if function.DeadLetterARN == c.queue {
+			feeders = append(feeders, function.ARN)
+		}
+	}
+	if len(feeders) == 0 {
+		// Applications use these attribute names too.
+		found, err := r.unmarkedRoute(ctx, c)
+		if err == nil {
+			r.warnf("some messages have Lambda's error attributes, but no function uses %s; they go to %s, which does",
+				awsx.Name(c.queue), awsx.Name(found.to.Name))
+		}
+		return found, err
+	}
+	if err := c.onlyOne(feeders); err != nil {
+		return route{}, err
+	}
+	return r.routeTo(ctx, feeders[0], asFailedEvent)
+}
+
+func (r *Router) functionDestinationRoute(ctx context.Context, c claim) (route, error) {
+	if !c.nearby("lambda") {
+		return route{}, c.unlinked(nil)
+	}
+	destinations, err := r.options.Wiring.FailureDestinations(ctx, c.from)
+	if !slices.ContainsFunc(destinations, func(d wiring.FailureDestination) bool { return d.DestinationARN == c.queue }) {
+		return route{}, c.unlinked(err)
+	}
+	return r.routeTo(ctx, c.from, asFailedEvent)
+}
+
+func (r *Router) ruleRoute(ctx context.Context, c claim) (route, error) {
+	if !c.nearby("events") {
+		return route{}, c.unlinked(nil)
+	}
+	targets, err := r.options.Wiring.RuleTargets(ctx, c.from)
+	if err != nil {
+		return route{}, c.unlinked(err)
+	}
+	return r.targetRoute(ctx, c, targets)
+}
+
+func (r *Router) scheduleRoute(ctx context.Context, c claim) (route, error) {
+	if !c.nearby("scheduler") {
+		return route{}, c.unlinked(nil)
+	}
+	target, err := r.options.Wiring.ScheduleTarget(ctx, c.from)
+	if err != nil {
+		return route{}, c.unlinked(err)
+	}
+	return r.targetRoute(ctx, c, []wiring.Target{target})
+}
+
+func (r *Router) targetRoute(ctx context.Context, c claim, targets []wiring.Target) (route, error) {
+	var linked []wiring.Target
+	var arns []string
+	for _, target := range targets {
+		if target.DeadLetterARN == c.queue && (c.via == "" || target.ARN == c.via) {
+			linked, arns = append(linked, target), append(arns, target.ARN)
+		}
+	}
+	if len(linked) == 0 {
+		c.from = cmp.Or(c.via, c.from)
+		return route{}, c.unlinked(nil)
+	}
+	if err := c.onlyOne(arns); err != nil {
+		return route{}, err
+	}
+	target := linked[0]
+	target.Transforms = slices.ContainsFunc(linked, func(t wiring.Target) bool { return t.Transforms })
+	return r.routeTo(ctx, target.ARN, asTargetInput(target))
+}
+
+// namedRoute leads to the destination that the user named.
+func (r *Router) namedRoute(ctx context.Context, c claim) (route, error) {
+	to := r.named
+	switch {
+	case c.via == to.Name && (c.kind == origin.EventBridge || c.kind == origin.Scheduler):
+		return route{to, asTargetInput(wiring.Target{})}, nil
+	case to.Kind == Queue:
+		return route{to, asItIs}, nil
+	case to.Kind == Function && c.kind == origin.SNS:
+		return route{to, asSNSEvent(c.via)}, nil
+	case to.Kind == Function && c.kind == origin.SQS && c.nearby("sqs"):
+		mappings, err := r.options.Wiring.Mappings(ctx, c.from)
+		if slices.ContainsFunc(mappings, func(m wiring.Mapping) bool { return sameFunction(m.FunctionARN, to.Name) }) {
+			return route{to, asSQSEvent}, nil
+		}
+		return route{to, asEvent}, r.optional(err, fmt.Sprintf("whether %s expects SQS events", awsx.Name(to.Name)))
+	default:
+		return route{to, asEvent}, nil
+	}
+}

@@ -1,0 +1,192 @@
+package dest
+
+import (
+	"cmp"
+	"crypto/md5"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/undlq/undlq/dlq/internal/origin"
+	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/message"
+	"github.com/undlq/undlq/internal/wiring"
+)
+
+// A shape fills in what the destination is to receive for a letter.
+type shape func(d *Delivery, l *origin.Letter) error
+
+func asItIs(d *Delivery, l *origin.Letter) error {
+	d.Body, d.Attributes = l.Message.Body, l.Message.MessageAttributes
+	return nil
+}
+
+// asEvent is the original event, without what AWS added when it failed. A message that wraps none goes as it is.
+func asEvent(d *Delivery, l *origin.Letter) error {
+	d.Body, d.Attributes = cmp.Or(l.Event, l.Message.Body), l.Message.MessageAttributes
+	if len(l.ErrorAttributes) > 0 {
+		d.Attributes = maps.Clone(d.Attributes)
+		for _, name := range l.ErrorAttributes {
+			delete(d.Attributes, name)
+		}
+	}
+	if l.Schedule != nil {
+		if l.Schedule.Truncated {
+			return noRoute("Scheduler cut its request short, so it cannot be replayed")
+		}
+		d.GroupID, d.Subject = l.Schedule.GroupID, l.Schedule.Subject
+	}
+	return nil
+}
+
+// asFailedEvent is asEvent for a route that the user did not name, where a guess will not do.
+func asFailedEvent(d *Delivery, l *origin.Letter) error {
+	if l.Event == "" {
+		return noRoute("the record does not hold the original event; --to QUEUE passes the record on")
+	}
+	if l.Kind == origin.LambdaDestination && gjson.Get(l.Message.Body, "requestContext.condition").Str == "Success" {
+		return noRoute("it records an invocation that succeeded; archive it, or name a destination with --to")
+	}
+	return asEvent(d, l)
+}
+
+func asTargetInput(target wiring.Target) shape {
+	return func(d *Delivery, l *origin.Letter) error {
+		if err := asFailedEvent(d, l); err != nil {
+			return err
+		}
+		d.GroupID = cmp.Or(d.GroupID, target.GroupID)
+		switch {
+		case target.Transforms && parseBusEvent(d.Body) != nil:
+			return noRoute("the rule %s transforms events for its target, and this is the event before that; --to sends it untransformed",
+				awsx.Name(target.RuleARN))
+		case target.Transforms && !json.Valid([]byte(d.Body)):
+			return noRoute("the input transformer of the rule %s made invalid JSON of it; mend it with --fix", awsx.Name(target.RuleARN))
+		}
+		return nil
+	}
+}
+
+// asDelivered is what a queue or webhook gets from its subscription.
+func asDelivered(raw bool) shape {
+	return func(d *Delivery, l *origin.Letter) error {
+		if raw && l.Kind == origin.SNS {
+			d.Body, d.Attributes = l.Envelope.Message, l.Envelope.Attributes
+			return nil
+		}
+		return asItIs(d, l)
+	}
+}
+
+// asPublished is what the publisher gave to SNS.
+func asPublished(d *Delivery, l *origin.Letter) error {
+	envelope := l.Envelope
+	if envelope == nil {
+		return asEvent(d, l)
+	}
+	// A topic's own envelope inside its envelope is the work of an earlier, careless republish.
+	for strings.Contains(envelope.Message, `"TopicArn"`) {
+		inner := origin.Decode(&message.Message{Body: envelope.Message})
+		if inner.Kind != origin.SNS || inner.Envelope.TopicARN != envelope.TopicARN {
+			break
+		}
+		envelope = inner.Envelope
+	}
+	d.Body, d.Subject, d.Attributes = envelope.Message, envelope.Subject, envelope.Attributes
+	return nil
+}
+
+type lambdaEvent[Record any] struct{ Records []Record }
+
+type snsRecord struct {
+	EventSource, EventVersion, EventSubscriptionArn string
+	Sns                                             snsNotification
+}
+
+type snsNotification struct {
+	Type              string
+	MessageID         string `json:"MessageId"`
+	TopicArn          string
+	Subject           *string
+	Message           string
+	Timestamp         string
+	SignatureVersion  string
+	Signature         string
+	SigningCertURL    string `json:"SigningCertUrl"`
+	UnsubscribeURL    string `json:"UnsubscribeUrl"`
+	MessageAttributes map[string]snsAttribute
+}
+
+type snsAttribute struct{ Type, Value string }
+
+// asSNSEvent is what a function gets from its subscription.
+func asSNSEvent(subscriptionARN string) shape {
+	return func(d *Delivery, l *origin.Letter) error {
+		if l.Kind != origin.SNS {
+			return noRoute("it has no SNS envelope to make the function's event from; name a destination with --to")
+		}
+		envelope := l.Envelope
+		signed := gjson.GetMany(l.Message.Body, "Timestamp", "SignatureVersion", "Signature", "SigningCertURL", "UnsubscribeURL")
+		notification := snsNotification{
+			Type: "Notification", MessageID: envelope.MessageID, TopicArn: envelope.TopicARN, Message: envelope.Message,
+			Timestamp: signed[0].Str, SignatureVersion: signed[1].Str, Signature: signed[2].Str,
+			SigningCertURL: signed[3].Str, UnsubscribeURL: signed[4].Str, MessageAttributes: map[string]snsAttribute{},
+		}
+		if envelope.Subject != "" {
+			notification.Subject = &envelope.Subject
+		}
+		for name, a := range envelope.Attributes {
+			kind := "String" // Lambda's events know no Number and no String.Array.
+			if a.IsBinary() {
+				kind = "Binary"
+			}
+			notification.MessageAttributes[name] = snsAttribute{kind, origin.Text(a)}
+		}
+		return setEvent(d, snsRecord{"aws:sns", "1.0", subscriptionARN, notification})
+	}
+}
+
+type sqsRecord struct {
+	MessageID         string                  `json:"messageId"`
+	ReceiptHandle     string                  `json:"receiptHandle"`
+	Body              string                  `json:"body"`
+	Attributes        map[string]string       `json:"attributes"`
+	MessageAttributes map[string]sqsAttribute `json:"messageAttributes"`
+	MD5OfBody         string                  `json:"md5OfBody"`
+	EventSource       string                  `json:"eventSource"`
+	EventSourceARN    string                  `json:"eventSourceARN"`
+	Region            string                  `json:"awsRegion"`
+}
+
+type sqsAttribute struct {
+	DataType    string `json:"dataType"`
+	StringValue string `json:"stringValue,omitempty"`
+	BinaryValue []byte `json:"binaryValue,omitempty"`
+}
+
+// asSQSEvent is what a function gets from its event source mapping, as a batch of one.
+func asSQSEvent(d *Delivery, l *origin.Letter) error {
+	m := l.Message
+	record := sqsRecord{
+		MessageID: m.ID, Body: m.Body, Attributes: m.Attributes, MessageAttributes: map[string]sqsAttribute{},
+		MD5OfBody:   fmt.Sprintf("%x", md5.Sum([]byte(m.Body))),
+		EventSource: "aws:sqs", EventSourceARN: m.SourceARN(), Region: awsx.ParseARN(m.SourceARN()).Region,
+	}
+	for name, a := range m.MessageAttributes {
+		record.MessageAttributes[name] = sqsAttribute(a)
+	}
+	d.asBatch = true
+	return setEvent(d, record)
+}
+
+func setEvent[Record any](d *Delivery, record Record) error {
+	var out strings.Builder
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(lambdaEvent[Record]{[]Record{record}})
+	d.Body = strings.TrimSuffix(out.String(), "\n")
+	return err
+}

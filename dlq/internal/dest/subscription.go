@@ -1,0 +1,209 @@
+package dest
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/wiring"
+)
+
+// subscriberRoute leads an SNS envelope to the one subscriber that failed.
+func (r *Router) subscriberRoute(ctx context.Context, c claim) (route, error) {
+	// Only an ARN under the envelope's own topic can be its subscription.
+	named := c.nearby("sns") && strings.HasPrefix(c.via, c.from+":")
+	candidates, lookupErr := r.candidates(ctx, c, named)
+	if passing(lookupErr) {
+		return route{}, lookupErr
+	}
+	var failed []wiring.Subscription
+	var endpoints []string
+	for _, s := range candidates {
+		if s.DeadLetterARN == c.queue {
+			failed, endpoints = append(failed, s), append(endpoints, s.Endpoint)
+		}
+	}
+	if len(failed) > 0 {
+		if err := c.onlyOne(endpoints); err != nil {
+			return route{}, err
+		}
+		return r.subscriptionRoute(ctx, failed[0])
+	}
+
+	// SNS did not put it here, so a subscribed queue may have, and the mark of that is lost.
+	sources, err := r.sourceQueues(ctx, c)
+	if passing(err) {
+		return route{}, err
+	}
+	subscribed := slices.DeleteFunc(slices.Clone(sources), func(queue string) bool {
+		return !slices.ContainsFunc(candidates, func(s wiring.Subscription) bool { return s.Endpoint == queue })
+	})
+	switch {
+	case len(subscribed) > 0:
+		sources = subscribed
+	case r.webhook != nil && (len(candidates) == 0 || lookupErr != nil):
+		return r.webhookRoute(wiring.Subscription{TopicARN: c.from, ARN: c.via}), nil
+	case len(sources) == 0, named && len(candidates) > 0:
+		return route{}, c.unlinked(lookupErr)
+	case named && awsx.IsNotFound(lookupErr) && r.topicExists(ctx, c.from):
+		// Its subscriber is gone, and the source queue is somebody else.
+		c.from = c.via
+		return route{}, c.unlinked(lookupErr)
+	}
+	if err := c.onlyOne(sources); err != nil {
+		return route{}, err
+	}
+	if lookupErr != nil && !awsx.IsNotFound(lookupErr) {
+		r.warnf("subscriptions of %s not checked (%s); its envelopes go to the source queue %s",
+			awsx.Name(c.from), awsx.Unchecked(lookupErr), awsx.Name(sources[0]))
+	}
+	return r.routeTo(ctx, sources[0], asItIs)
+}
+
+func (r *Router) topicExists(ctx context.Context, topicARN string) bool {
+	_, err := r.options.Wiring.TopicAttributes(ctx, topicARN)
+	return !awsx.IsNotFound(err)
+}
+
+// candidates are the subscriptions that an envelope may have been sent for.
+// Beside an error they are all of the topic's that could be listed.
+func (r *Router) candidates(ctx context.Context, c claim, named bool) ([]wiring.Subscription, error) {
+	if named {
+		s, err := r.options.Wiring.Subscription(ctx, c.via)
+		if err != nil {
+			return nil, err
+		}
+		return []wiring.Subscription{s}, nil
+	}
+	if !c.nearby("sns") {
+		return nil, nil
+	}
+	all, err := r.options.Wiring.Subscriptions(ctx, c.from)
+	for _, s := range all {
+		if s.Err != nil && !awsx.IsNotFound(s.Err) {
+			err = s.Err
+		}
+	}
+	return all, err
+}
+
+// subscriptionRoute delivers as SNS would have.
+func (r *Router) subscriptionRoute(ctx context.Context, s wiring.Subscription) (route, error) {
+	switch s.Protocol {
+	case "sqs":
+		return r.routeTo(ctx, s.Endpoint, asDelivered(s.Raw))
+	case "lambda":
+		return r.routeTo(ctx, s.Endpoint, asSNSEvent(s.ARN))
+	case "http", "https":
+		if r.webhook == nil {
+			return route{}, noRoute("it failed at the webhook %s; pass --post-to URL to post it", s.Endpoint)
+		}
+		return r.webhookRoute(s), nil
+	default:
+		return route{}, noRoute("it failed at a subscription of %s that only SNS can deliver to (%s); use republish, or --to", awsx.Name(s.TopicARN), s.Protocol)
+	}
+}
+
+// rawSubscriptions finds the subscriptions that leave bare messages in the dead-letter queue.
+func (r *Router) rawSubscriptions(ctx context.Context, c claim) ([]wiring.Subscription, error) {
+	queue, err := r.deadLetterQueue(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	var all []wiring.Subscription
+	// SNS can write only for the topics that the policy admits, which spares a walk of the whole region.
+	topics, more := admittedTopics(queue)
+	if more || len(topics) == 0 {
+		all, err = r.options.Wiring.AllSubscriptions(ctx, queue.Region)
+	}
+	for _, topic := range topics {
+		c.from = topic
+		found, topicErr := r.candidates(ctx, c, false)
+		if all = append(all, found...); topicErr != nil && !awsx.IsNotFound(topicErr) {
+			err = topicErr
+		}
+	}
+	raw := slices.DeleteFunc(all, func(s wiring.Subscription) bool { return !s.Raw || s.DeadLetterARN != c.queue })
+	return raw, r.optional(err, "SNS subscriptions that feed "+queue.Name)
+}
+
+var topicInPolicy = regexp.MustCompile(`"(arn:[\w-]+:sns:[\w-]+:\d+:[\w.-]+)"`)
+
+// admittedTopics returns the topics that a queue's policy allows by name, and whether it may allow more.
+func admittedTopics(queue *awsx.Queue) (topics []string, more bool) {
+	for _, statement := range gjson.Get(queue.Attributes["Policy"], "Statement").Array() {
+		if statement.Get("Effect").Str != "Allow" {
+			continue
+		}
+		before := len(topics)
+		for operator, test := range statement.Get("Condition").Map() {
+			if !strings.Contains(operator, "Not") {
+				for _, found := range topicInPolicy.FindAllStringSubmatch(test.Raw, -1) {
+					topics = append(topics, found[1])
+				}
+			}
+		}
+		more = more || len(topics) == before || strings.ContainsAny(statement.Get("Condition").Raw, "*?")
+	}
+	return topics, more
+}
+
+// republishRoute leads to the topic that the user named, or else to the envelope's own.
+func (r *Router) republishRoute(ctx context.Context, c claim) (route, error) {
+	switch {
+	case r.named != nil:
+		return route{r.named, asPublished}, nil
+	case c.from == "":
+		return route{}, noRoute("it has no SNS envelope to name its topic; name one with --to")
+	case awsx.ParseARN(c.queue).Service != "sqs":
+		return route{}, noRoute("the file does not say which queue it was read from, so its topic cannot be checked; name one with --to")
+	// A queue may subscribe to a topic of another region, so nearby does not apply.
+	case kindOf(c.from) != Topic || awsx.ParseARN(c.from).Partition != awsx.ParseARN(c.queue).Partition:
+		return route{}, c.unlinked(nil)
+	}
+	if linked, err := r.topicFeeds(ctx, c); !linked {
+		return route{}, c.unlinked(err)
+	}
+	return r.routeTo(ctx, c.from, asPublished)
+}
+
+// topicFeeds reports whether the claimed topic's messages can end in the dead-letter queue.
+func (r *Router) topicFeeds(ctx context.Context, c claim) (bool, error) {
+	queues, queuesErr := r.sourceQueues(ctx, c)
+	queues = append(slices.Clone(queues), c.queue)
+	for _, arn := range queues {
+		// A policy proves the link even to someone who may not read subscriptions.
+		if queue, err := r.options.Wiring.Queue(ctx, arn); err == nil {
+			if topics, _ := admittedTopics(queue); slices.Contains(topics, c.from) {
+				return true, nil
+			}
+		}
+	}
+	if awsx.ParseARN(c.from).Region != awsx.ParseARN(c.queue).Region && !knownRegion.MatchString(awsx.ParseARN(c.from).Region) {
+		return false, nil
+	}
+	subscriptions, err := r.options.Wiring.Subscriptions(ctx, c.from)
+	for _, s := range subscriptions {
+		if !s.Confirmed() {
+			continue
+		}
+		if s.DeadLetterARN == c.queue || slices.Contains(queues, s.Endpoint) {
+			return true, nil
+		}
+		err = cmp.Or(err, s.Err)
+	}
+	for _, s := range subscriptions {
+		if s.Confirmed() && s.Protocol == "lambda" &&
+			slices.ContainsFunc(functionReturns(ctx, r.options.Wiring, s.Endpoint), func(back Return) bool { return back.DeadLetterARN == c.queue }) {
+			return true, nil
+		}
+	}
+	return false, cmp.Or(ctx.Err(), err, queuesErr)
+}
+
+var knownRegion = regexp.MustCompile(`^[a-z]{2,4}(-[a-z]+)+-\d+$`)
