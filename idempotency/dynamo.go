@@ -124,7 +124,8 @@ func (s *dynamoStore) readBatch(ctx context.Context, keys []rowKey) ([]row, erro
 		if len(wanted) == 0 {
 			return rows, nil
 		}
-		time.Sleep(backoff(attempt))
+		// A reply always brings some of the keys, so the pause stays short.
+		time.Sleep(backoff(min(attempt, 3)))
 	}
 }
 

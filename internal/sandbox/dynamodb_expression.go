@@ -21,7 +21,9 @@ func newExpressionReader(in *dynamoRequest) *expressionReader {
 
 var spaceOutPunctuation = strings.NewReplacer("(", " ( ", ")", " ) ", ",", " , ")
 
-func (r *expressionReader) start(text string) { r.tokens = strings.Fields(spaceOutPunctuation.Replace(text)) }
+func (r *expressionReader) start(text string) {
+	r.tokens = strings.Fields(spaceOutPunctuation.Replace(text))
+}
 
 func (r *expressionReader) fail(near string) {
 	if r.err == nil {
