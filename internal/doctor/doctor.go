@@ -5,125 +5,88 @@ package doctor
 
 import (
 	"context"
-	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/config"
 
 	"github.com/undlq/undlq/internal/awsx"
-	"github.com/undlq/undlq/internal/message"
+	"github.com/undlq/undlq/internal/safe"
+	"github.com/undlq/undlq/internal/wiring"
 )
 
 // Doctor is safe for concurrent use. Each call reads AWS afresh.
 type Doctor struct {
 	clients *awsx.Clients
+	// wiring outlives a call only so that calls share its rate limits.
+	wiring *wiring.Reader
 }
 
 // New calls nothing.
-func New(config aws.Config) *Doctor { return &Doctor{clients: awsx.New(config)} }
-
-var errSoon = errors.New("not built yet")
+func New(config aws.Config) *Doctor {
+	clients := awsx.New(config)
+	return &Doctor{clients: clients, wiring: wiring.New(clients)}
+}
 
 // Diagnose checks a queue or topic, given by name, URL or ARN, and all that is
 // wired to it. An empty target means the whole region.
-func (d *Doctor) Diagnose(ctx context.Context, target string) (*Report, error) { return nil, errSoon }
-
-// DrawPath draws Path as a tree, with each break marked.
-func (r *Report) DrawPath() []PathLine { return nil }
-
-// Flag marks a subscription that deserves a look.
-type Flag string
-
-// The flags of a census.
-const (
-	FlagPending   Flag = "pending"
-	FlagDeleted   Flag = "deleted"
-	FlagNoFilter  Flag = "no_filter"
-	FlagBodyScope Flag = "body_scope"
-	FlagRaw       Flag = "raw"
-	FlagNoDLQ     Flag = "no_dlq"
-)
-
-// Census counts topics and subscriptions.
-type Census struct {
-	Topics        int            `json:"topics"`
-	Subscriptions int            `json:"subscriptions"`
-	Protocols     map[string]int `json:"protocols"`
-	Flagged       []Row          `json:"flagged"`
-	// Skipped names what could not be read.
-	Skipped []Skipped `json:"skipped"`
-	// TopicARNs lists every topic, those without subscriptions too.
-	TopicARNs []string `json:"-"`
-	// Rows lists every subscription, flagged or not, by topic.
-	Rows []Row `json:"rows,omitempty"`
+func (d *Doctor) Diagnose(ctx context.Context, target string) (*Report, error) {
+	g := d.newGatherer()
+	if err := g.findScope(ctx, target); err != nil {
+		return nil, err
+	}
+	g.readEndpoints(ctx)
+	g.readSurroundings(ctx)
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	return g.report(), nil
 }
 
-// Row is one subscription. Secrets in its endpoint are masked.
-type Row struct {
-	Topic string `json:"topic"`
-	// Subscription is its ARN, or PendingConfirmation, or Deleted.
-	Subscription string `json:"subscription"`
-	Protocol     string `json:"protocol"`
-	Endpoint     string `json:"endpoint"`
-	Flags        []Flag `json:"flags"`
-	Filter       string `json:"filter,omitempty"`
-	DLQ          string `json:"dlq,omitempty"`
-	// Unchecked says why its attributes are unknown, if they are.
-	Unchecked string `json:"unchecked,omitempty"`
+// cliFlags make a pasted command reach the same account as the diagnosis did.
+func (d *Doctor) cliFlags() (flags []string) {
+	settings := d.clients.Config()
+	for _, source := range settings.ConfigSources {
+		if options, ok := source.(config.LoadOptions); ok && options.SharedConfigProfile != "" {
+			flags = append(flags, "--profile", options.SharedConfigProfile)
+		}
+	}
+	if settings.BaseEndpoint != nil {
+		flags = append(flags, "--endpoint-url", safe.Endpoint(*settings.BaseEndpoint))
+	}
+	return flags
 }
 
-// Skipped is a topic or subscription that was denied, or vanished during the walk.
-type Skipped struct {
-	Resource string `json:"resource"`
-	Reason   string `json:"reason"`
+var topicName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,256}(\.fifo)?$`)
+
+// missingTopic is the error for a name that no topic has.
+type missingTopic struct{ name, region string }
+
+func (e *missingTopic) Error() string {
+	return fmt.Sprintf("there is no topic %q in %s; check the name, --region and --profile. `undlq census --all` lists the topics", e.name, e.region)
 }
 
-// Census walks the subscriptions of one topic, given by name or ARN, or of every topic if topic is empty.
-func (d *Doctor) Census(ctx context.Context, topic string) (*Census, error) { return nil, errSoon }
-
-// Message is what a publisher would send.
-type Message struct {
-	Body       string
-	Subject    string
-	Attributes map[string]message.Attribute
-	// GroupID is needed only to probe a FIFO topic.
-	GroupID string
-}
-
-// FromDeadLetter is the message that was published: the contents of the SNS
-// envelope, if there is one, and its topic; else the body and attributes as they are.
-func FromDeadLetter(m *message.Message) (published Message, topicARN string) {
-	return Message{Body: m.Body, Attributes: m.MessageAttributes}, ""
-}
-
-// Verdict is what would become of a message at one subscription.
-type Verdict string
-
-// The verdicts.
-const (
-	Delivered Verdict = "delivered"
-	Filtered  Verdict = "filtered"
-	Blocked   Verdict = "blocked"
-	Unknown   Verdict = "unknown"
-)
-
-// Explanation says who would get a message.
-type Explanation struct {
-	Topic         string     `json:"topic"`
-	Subscriptions []Delivery `json:"subscriptions"`
-}
-
-// Delivery is the verdict for one subscription. Its text is safe to print.
-type Delivery struct {
-	Subscription string  `json:"subscription"`
-	Protocol     string  `json:"protocol"`
-	Endpoint     string  `json:"endpoint"`
-	Verdict      Verdict `json:"verdict"`
-	Reason       string  `json:"reason"`
-	// Fix holds shell commands that would lift a block.
-	Fix []string `json:"fix,omitempty"`
-}
-
-// Explain says what each subscription of a topic would do with a message. It publishes nothing.
-func (d *Doctor) Explain(ctx context.Context, topic string, m Message) (*Explanation, error) {
-	return nil, errSoon
+// topicARN takes a topic's name or ARN, or the ARN of one of its subscriptions.
+func (d *Doctor) topicARN(ctx context.Context, ref string) (string, error) {
+	if parsed := awsx.ParseARN(ref); parsed.Service == "sns" {
+		parsed.Resource = awsx.Name(ref)
+		return parsed.String(), nil
+	}
+	if !topicName.MatchString(ref) {
+		return "", fmt.Errorf("%q is not the name or ARN of an SNS topic", ref)
+	}
+	topics, err := d.wiring.Topics(ctx, "")
+	if awsx.IsDenied(err) {
+		return "", fmt.Errorf("give the topic's ARN, as its name cannot be looked up: %w", err)
+	} else if err != nil {
+		return "", err
+	}
+	i := slices.IndexFunc(topics, func(arn string) bool { return strings.HasSuffix(arn, ":"+ref) })
+	if i < 0 {
+		return "", &missingTopic{ref, d.clients.Region()}
+	}
+	return topics[i], nil
 }

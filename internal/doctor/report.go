@@ -39,11 +39,17 @@ type Finding struct {
 	Advice string `json:"advice,omitempty"`
 	// Fix holds shell commands that work when pasted, one line each.
 	Fix []string `json:"fix"`
+	// Because names the call that failed, for a check that could not run. Summary includes it.
+	Because string `json:"because,omitempty"`
 
 	// blame says how well this explains an incident; zero is mere hygiene.
 	blame blame
+	// aside marks a fault beside the path that was asked about.
+	aside bool
 	// link is the step of the path that this breaks, if it is not Resource itself.
 	link string
+	// edits become commands in Fix, once those of all findings are known.
+	edits []edit
 }
 
 // blame orders findings as causes: a setting that stops messages outranks the symptom that it produces.
@@ -92,26 +98,3 @@ type Trend struct {
 	// Note is such as "300 now, +12/min".
 	Note string `json:"note"`
 }
-
-// Node is one stop on the way of a message.
-type Node struct {
-	// Kind is "topic", "queue", "dlq", "lambda", "rule", or a subscription's protocol.
-	Kind     string `json:"kind"`
-	Name     string `json:"name"`
-	Resource string `json:"resource"`
-	// Note is such as "300 waiting".
-	Note string `json:"note,omitempty"`
-	// Broken names the checks that found an error here or on the step that leads here.
-	Broken []string `json:"broken,omitempty"`
-	Next   []*Node  `json:"next,omitempty"`
-}
-
-// PathLine is one line of the drawn path. Branch and Text together make the line.
-type PathLine struct {
-	// Branch is the tree's lines and the arrow, which has a cross where the path is broken.
-	Branch string
-	Text   string
-	Broken bool
-}
-
-func (l PathLine) String() string { return l.Branch + l.Text }

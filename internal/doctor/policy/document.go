@@ -78,10 +78,19 @@ type Document struct {
 	statements []Statement
 }
 
+// New makes a policy of these statements.
+func New(statements ...Statement) *Document {
+	d := &Document{header: map[string]json.RawMessage{"Version": encode("2012-10-17")}}
+	for _, s := range statements {
+		d.Add(s)
+	}
+	return d
+}
+
 // Parse reads a policy. Empty text is a policy with no statements.
 func Parse(text string) (*Document, error) {
 	if strings.TrimSpace(text) == "" {
-		text = `{"Version":"2012-10-17"}`
+		return New(), nil
 	}
 	d := &Document{header: map[string]json.RawMessage{}}
 	if err := json.Unmarshal([]byte(text), &d.header); err != nil || d.header == nil {
@@ -100,7 +109,7 @@ func Parse(text string) (*Document, error) {
 
 // Add appends a statement, under a Sid that no other has.
 func (d *Document) Add(s Statement) {
-	for n, base := 2, s.Sid; slices.ContainsFunc(d.statements, func(other Statement) bool { return other.Sid == s.Sid }); n++ {
+	for n, base := 2, s.Sid; base != "" && slices.ContainsFunc(d.statements, func(other Statement) bool { return other.Sid == s.Sid }); n++ {
 		s.Sid = base + strconv.Itoa(n)
 	}
 	d.statements = append(d.statements, s)

@@ -1,0 +1,60 @@
+package doctor
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+)
+
+const day = 24 * time.Hour
+
+var english = message.NewPrinter(language.English)
+
+func number[N int | float64](n N) string { return english.Sprint(int64(math.Round(float64(n)))) }
+
+// count is such as "1 check" or "2 checks".
+func count[N int | float64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return number(n) + " " + noun
+}
+
+func perMinute(rate float64) string {
+	if math.Abs(rate) < 10 && rate != math.Trunc(rate) {
+		return fmt.Sprintf("%+.1f/min", rate)
+	}
+	return english.Sprintf("%+d/min", int64(math.Round(rate)))
+}
+
+// span rounds a duration to its largest unit that leaves two or more.
+func span(d time.Duration) string {
+	for _, unit := range []struct {
+		length time.Duration
+		name   string
+	}{{day, "days"}, {time.Hour, "h"}, {time.Minute, "min"}} {
+		if d >= 2*unit.length {
+			return number(float64(d)/float64(unit.length)) + " " + unit.name
+		}
+	}
+	return seconds(d) + " s"
+}
+
+func seconds(d time.Duration) string { return strconv.Itoa(int(d.Round(time.Second) / time.Second)) }
+
+// list is such as "a, b and 3 more".
+func list(names []string) string {
+	const shown = 3
+	if len(names) > shown {
+		return strings.Join(names[:shown-1], ", ") + " and " + number(len(names)-shown+1) + " more"
+	}
+	if len(names) < 2 {
+		return strings.Join(names, "")
+	}
+	return strings.Join(names[:len(names)-1], ", ") + " and " + names[len(names)-1]
+}
