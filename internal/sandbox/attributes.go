@@ -19,9 +19,14 @@ var (
 	attributeName = regexp.MustCompile(`^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$`)
 	reservedName  = regexp.MustCompile(`^(?i:aws|amazon)\.`)
 	decimal       = regexp.MustCompile(`^([+-]?)(\d*)(?:\.(\d*))?([eE][+-]?\d+)?$`)
-	// fifoToken is the form of a group, deduplication or attempt ID.
-	fifoToken = regexp.MustCompile(`^[!-~]{1,128}$`)
 )
+
+// validTokens checks group, deduplication and attempt IDs. An empty one is absent.
+func validTokens(tokens ...string) bool {
+	return !slices.ContainsFunc(tokens, func(token string) bool {
+		return len(token) > 128 || strings.ContainsFunc(token, func(r rune) bool { return r < '!' || r > '~' })
+	})
+}
 
 // checkAttributes applies the rules of SQS and SNS for each attribute.
 func checkAttributes(attributes map[string]message.Attribute) *Error {

@@ -41,8 +41,7 @@ type Conditions struct {
 
 // SetConditions replaces the conditions.
 func (sb *Sandbox) SetConditions(c Conditions) {
-	sb.mu.Lock()
-	defer sb.mu.Unlock()
+	defer sb.lock()()
 	sb.conditions, sb.chance = c, rand.New(rand.NewPCG(c.Seed, 0))
 	sb.skew.Store(int64(c.ClockSkew))
 }
@@ -131,12 +130,10 @@ type hook struct{ judge func(Call) *Fault }
 // hold no lock, so they may block and may call the sandbox.
 func (sb *Sandbox) Hook(judge func(Call) *Fault) (remove func()) {
 	added := &hook{judge}
-	sb.mu.Lock()
-	defer sb.mu.Unlock()
+	defer sb.lock()()
 	sb.hooks = append(slices.Clone(sb.hooks), added)
 	return func() {
-		sb.mu.Lock()
-		defer sb.mu.Unlock()
+		defer sb.lock()()
 		sb.hooks = slices.DeleteFunc(slices.Clone(sb.hooks), func(h *hook) bool { return h == added })
 	}
 }
@@ -185,14 +182,12 @@ func (sb *Sandbox) Calls(actions ...string) int {
 
 // CallCounts counts the requests by IAM action.
 func (sb *Sandbox) CallCounts() map[string]int {
-	sb.mu.Lock()
-	defer sb.mu.Unlock()
+	defer sb.lock()()
 	return maps.Clone(sb.calls)
 }
 
 // ResetCalls sets the counts, and so Call.N, back to zero.
 func (sb *Sandbox) ResetCalls() {
-	sb.mu.Lock()
-	defer sb.mu.Unlock()
+	defer sb.lock()()
 	clear(sb.calls)
 }

@@ -78,10 +78,11 @@ func (o QueueOptions) withDefaults() QueueOptions {
 }
 
 // cloned copies a map into one that is never nil.
-func cloned(from map[string]string) map[string]string {
-	to := make(map[string]string, len(from))
-	maps.Copy(to, from)
-	return to
+func cloned(from map[string]string) map[string]string { return merged(map[string]string{}, from) }
+
+func merged(base, over map[string]string) map[string]string {
+	maps.Copy(base, over)
+	return base
 }
 
 // Queue is an SQS queue. It is FIFO if its name ends in ".fifo".
@@ -107,8 +108,7 @@ type queueSet struct {
 
 // CreateQueue panics if the queue exists.
 func (sb *Sandbox) CreateQueue(name string, options QueueOptions) *Queue {
-	sb.mu.Lock()
-	defer sb.mu.Unlock()
+	defer sb.lock()()
 	options = options.withDefaults()
 	q := &Queue{
 		Name: name, ARN: makeARN("sqs", options.Region, options.Account, name),
@@ -138,8 +138,7 @@ func (sb *Sandbox) CreatePair(name string) (source, deadLetters *Queue) {
 
 // Queue finds a queue by ARN, or by name in the default account and region. It returns nil if there is none.
 func (sb *Sandbox) Queue(nameOrARN string) *Queue {
-	sb.mu.Lock()
-	defer sb.mu.Unlock()
+	defer sb.lock()()
 	return cmp.Or(sb.queue(nameOrARN), sb.queue(makeARN("sqs", "", "", nameOrARN)))
 }
 

@@ -127,8 +127,7 @@ type Bucket struct {
 
 // CreateBucket panics if the bucket exists.
 func (sb *Sandbox) CreateBucket(name string) *Bucket {
-	sb.mu.Lock()
-	defer sb.mu.Unlock()
+	defer sb.lock()()
 	b := &Bucket{Name: name, backend: sb.objects().backend}
 	must(b.backend.CreateBucket(name))
 	return b

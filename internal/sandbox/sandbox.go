@@ -106,8 +106,7 @@ func (sb *Sandbox) ConfigFor(caller string) aws.Config {
 
 // SetAccount puts a caller in another account.
 func (sb *Sandbox) SetAccount(caller, account string) {
-	sb.mu.Lock()
-	defer sb.mu.Unlock()
+	defer sb.lock()()
 	sb.accounts[caller] = account
 }
 
@@ -150,6 +149,11 @@ func (sb *Sandbox) EnvFor(caller string) []string {
 
 // Now is AWS's clock.
 func (sb *Sandbox) Now() time.Time { return time.Now().Add(time.Duration(sb.skew.Load())) }
+
+func (sb *Sandbox) lock() (unlock func()) {
+	sb.mu.Lock()
+	return sb.mu.Unlock
+}
 
 // state returns the sandbox's one T, which starts as the zero value, so that
 // each service keeps its state in its own file. The caller holds mu.

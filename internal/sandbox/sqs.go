@@ -124,8 +124,7 @@ func (q *Queue) attributes() map[string]string {
 			attributes["DeduplicationScope"] = "messageGroup"
 		}
 	}
-	maps.Copy(attributes, o.Attributes)
-	return attributes
+	return merged(attributes, o.Attributes)
 }
 
 type queuePaging struct {

@@ -76,7 +76,7 @@ func (q *Queue) receive(c *call, in *receiveInput) ([]delivery, error) {
 		return nil, invalidValue("VisibilityTimeout must be between 0 and 43200.")
 	case patience < 0 || patience > maxWait:
 		return nil, invalidValue("WaitTimeSeconds must be between 0 and 20.")
-	case in.Attempt != "" && !fifoToken.MatchString(in.Attempt):
+	case !validTokens(in.Attempt):
 		return nil, invalidValue("ReceiveRequestAttemptId has at most 128 letters, digits and punctuation marks.")
 	case q.keyError() != nil:
 		q.take(n, 0) // A refused receive still counts toward maxReceiveCount.

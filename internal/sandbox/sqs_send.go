@@ -160,7 +160,7 @@ func (q *Queue) checkSend(m Message) *Error {
 		return errorf(400, "InvalidMessageContents", "Invalid characters were found in the message body.")
 	case m.DeduplicationID != "" && !q.fifo:
 		return invalidValue("MessageDeduplicationId is not valid for this queue type.")
-	case m.Group != "" && !fifoToken.MatchString(m.Group), m.DeduplicationID != "" && !fifoToken.MatchString(m.DeduplicationID):
+	case !validTokens(m.Group, m.DeduplicationID):
 		return invalidValue("MessageGroupId and MessageDeduplicationId have at most 128 letters, digits and punctuation marks.")
 	}
 	return checkAttributes(m.Attributes)
