@@ -60,8 +60,16 @@ func Unqualified(functionARN string) string {
 // Mappings returns the mappings that consume a queue or stream. An empty ARN
 // returns all of the configured region's.
 func (r *Reader) Mappings(ctx context.Context, sourceARN string) ([]Mapping, error) {
-	return remember(ctx, r, question{"mappings", sourceARN}, func() (mappings []Mapping, err error) {
-		region := awsx.ParseARN(sourceARN).Region
+	return r.mappings(ctx, awsx.ParseARN(sourceARN).Region, sourceARN)
+}
+
+// AllMappings returns all of a region's mappings.
+func (r *Reader) AllMappings(ctx context.Context, region string) ([]Mapping, error) {
+	return r.mappings(ctx, region, "")
+}
+
+func (r *Reader) mappings(ctx context.Context, region, sourceARN string) ([]Mapping, error) {
+	return remember(ctx, r, question{"mappings", r.region(region) + "/" + sourceARN}, func() (mappings []Mapping, err error) {
 		var input lambda.ListEventSourceMappingsInput
 		if sourceARN != "" {
 			input.EventSourceArn = &sourceARN

@@ -1,12 +1,14 @@
 package wiring
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sns"
+	"github.com/aws/aws-sdk-go-v2/service/sns/types"
 
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/safe"
@@ -102,6 +104,10 @@ func (r *Reader) Subscriptions(ctx context.Context, topicARN string) ([]Subscrip
 	if err != nil {
 		return nil, err
 	}
+	return r.withAttributes(ctx, rows)
+}
+
+func (r *Reader) withAttributes(ctx context.Context, rows []Subscription) ([]Subscription, error) {
 	rows = slices.Clone(rows)
 	return rows, each(len(rows), func(i int) error {
 		if row := &rows[i]; row.Confirmed() {
@@ -125,12 +131,7 @@ func (r *Reader) subscriptionRows(ctx context.Context, topicARN string) ([]Subsc
 			if err != nil {
 				return nil, r.clients.Fail(err, "sns:ListSubscriptionsByTopic", topicARN)
 			}
-			for _, row := range out.Subscriptions {
-				rows = append(rows, Subscription{
-					ARN: aws.ToString(row.SubscriptionArn), TopicARN: topicARN, Protocol: aws.ToString(row.Protocol),
-					Endpoint: safe.Endpoint(aws.ToString(row.Endpoint)), Owner: aws.ToString(row.Owner),
-				})
-			}
+			rows = appendRows(rows, out.Subscriptions)
 			return out.NextToken, nil
 		})
 		return rows, err
@@ -181,14 +182,55 @@ func (r *Reader) AllSubscriptions(ctx context.Context, region string) ([]Subscri
 		if byTopic[i], err = r.Subscriptions(ctx, topics[i]); err != nil {
 			return unlessGone(err)
 		}
-		for _, row := range byTopic[i] {
-			if err := unlessGone(row.Err); err != nil {
-				return err
-			}
-		}
-		return nil
+		return firstRowError(byTopic[i])
 	})
 	return slices.Concat(byTopic...), err
+}
+
+// OwnSubscriptions returns the account's subscriptions in a region, also those
+// to other accounts' topics: all that can have a dead-letter queue here. It
+// takes far fewer calls than AllSubscriptions, which it falls back on.
+func (r *Reader) OwnSubscriptions(ctx context.Context, region string) ([]Subscription, error) {
+	rows, err := remember(ctx, r, question{"own subscriptions", r.region(region)}, func() (rows []Subscription, err error) {
+		err = pages(func(token *string) (*string, error) {
+			if err := r.pace(ctx, "ListSubscriptions", region, snsListRate); err != nil {
+				return nil, err
+			}
+			out, err := r.clients.SNS(region).ListSubscriptions(ctx, &sns.ListSubscriptionsInput{NextToken: token})
+			if err != nil {
+				return nil, r.clients.Fail(err, "sns:ListSubscriptions", "")
+			}
+			rows = appendRows(rows, out.Subscriptions)
+			return out.NextToken, nil
+		})
+		return rows, err
+	})
+	if awsx.IsDenied(err) {
+		return r.AllSubscriptions(ctx, region)
+	} else if err != nil {
+		return nil, err
+	}
+	rows, err = r.withAttributes(ctx, rows)
+	return rows, cmp.Or(err, firstRowError(rows))
+}
+
+func appendRows(rows []Subscription, listed []types.Subscription) []Subscription {
+	for _, row := range listed {
+		rows = append(rows, Subscription{
+			ARN: aws.ToString(row.SubscriptionArn), TopicARN: aws.ToString(row.TopicArn), Protocol: aws.ToString(row.Protocol),
+			Endpoint: safe.Endpoint(aws.ToString(row.Endpoint)), Owner: aws.ToString(row.Owner),
+		})
+	}
+	return rows
+}
+
+func firstRowError(rows []Subscription) error {
+	for _, row := range rows {
+		if err := unlessGone(row.Err); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func unlessGone(err error) error {

@@ -111,36 +111,19 @@ func (r *Router) subscriptionRoute(ctx context.Context, s wiring.Subscription) (
 
 // rawSubscriptions finds the subscriptions that leave bare messages in the dead-letter queue.
 func (r *Router) rawSubscriptions(ctx context.Context, c claim) ([]wiring.Subscription, error) {
-	queue, err := r.deadLetterQueue(ctx, c)
-	if err != nil {
-		return nil, err
-	}
-	var all []wiring.Subscription
-	// SNS can write only for the topics that the policy admits, which spares a walk of the whole region.
-	topics, more := admittedTopics(queue)
-	if more || len(topics) == 0 {
-		all, err = r.options.Wiring.AllSubscriptions(ctx, queue.Region)
-	}
-	for _, topic := range topics {
-		c.from = topic
-		found, topicErr := r.candidates(ctx, c, false)
-		if all = append(all, found...); topicErr != nil && !awsx.IsNotFound(topicErr) {
-			err = topicErr
-		}
-	}
+	all, err := r.options.Wiring.OwnSubscriptions(ctx, awsx.ParseARN(c.queue).Region)
 	raw := slices.DeleteFunc(all, func(s wiring.Subscription) bool { return !s.Raw || s.DeadLetterARN != c.queue })
-	return raw, r.optional(err, "SNS subscriptions that feed "+queue.Name)
+	return raw, r.optional(err, "SNS subscriptions that feed "+awsx.Name(c.queue))
 }
 
 var topicInPolicy = regexp.MustCompile(`"(arn:[\w-]+:sns:[\w-]+:\d+:[\w.-]+)"`)
 
-// admittedTopics returns the topics that a queue's policy allows by name, and whether it may allow more.
-func admittedTopics(queue *awsx.Queue) (topics []string, more bool) {
+// admittedTopics returns the topics that a queue's policy allows by name.
+func admittedTopics(queue *awsx.Queue) (topics []string) {
 	for _, statement := range gjson.Get(queue.Attributes["Policy"], "Statement").Array() {
 		if statement.Get("Effect").Str != "Allow" {
 			continue
 		}
-		before := len(topics)
 		for operator, test := range statement.Get("Condition").Map() {
 			if !strings.Contains(operator, "Not") {
 				for _, found := range topicInPolicy.FindAllStringSubmatch(test.Raw, -1) {
@@ -148,9 +131,8 @@ func admittedTopics(queue *awsx.Queue) (topics []string, more bool) {
 				}
 			}
 		}
-		more = more || len(topics) == before || strings.ContainsAny(statement.Get("Condition").Raw, "*?")
 	}
-	return topics, more
+	return topics
 }
 
 // republishRoute leads to the topic that the user named, or else to the envelope's own.
@@ -179,7 +161,7 @@ func (r *Router) topicFeeds(ctx context.Context, c claim) (bool, error) {
 	for _, arn := range queues {
 		// A policy proves the link even to someone who may not read subscriptions.
 		if queue, err := r.options.Wiring.Queue(ctx, arn); err == nil {
-			if topics, _ := admittedTopics(queue); slices.Contains(topics, c.from) {
+			if slices.Contains(admittedTopics(queue), c.from) {
 				return true, nil
 			}
 		}
