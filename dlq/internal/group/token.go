@@ -1,0 +1,250 @@
+package group
+
+import (
+	"slices"
+	"strings"
+)
+
+// maxTokens bounds a template. Texts that agree for this long are one error.
+const maxTokens = 64
+
+// class says how readily a token is taken for a variable.
+type class uint8
+
+const (
+	// variable is a run of placeholders, and hole a position that merging found to vary.
+	variable class = iota
+	hole
+	// serial looks generated, as "node-7" does.
+	serial
+	// host is a dotted name.
+	host
+	// entity follows a word such as "user".
+	entity
+	plain
+	// phrase is several words in quotes.
+	phrase
+	// code is an error's number.
+	code
+	// schemaName is a field, a column or a function.
+	schemaName
+	// outcome says what happened, as "refused" does.
+	outcome
+	// status is an HTTP status, and errorName an exception's or a code's name. Neither is ever a hole.
+	status
+	errorName
+)
+
+// token is a word of a masked text. Punctuation is no token, so it never tells two texts apart.
+type token struct {
+	// key is what is compared: the word with a serial's digits hidden.
+	key   string
+	class class
+	// start and end locate the word in the masked text.
+	start, end int32
+}
+
+var (
+	variableToken = token{key: "\x01", class: variable}
+	holeToken     = token{key: "\x02", class: hole}
+)
+
+func (t token) varies() bool { return t.class <= hole }
+
+func placeholderLength(text string) int {
+	if text[0] == '<' {
+		for _, placeholder := range [...]string{anyNumber, anyID, anyTime, anyAddress, anyPath, anything} {
+			if strings.HasPrefix(text, placeholder) {
+				return len(placeholder)
+			}
+		}
+	}
+	return 0
+}
+
+// tokenize reads a masked text. The error's code, if any, is context for its first word.
+func tokenize(errorCode, text string) []token {
+	var tokens []token
+	for at := 0; at < len(text) && len(tokens) < maxTokens; {
+		t, next := scan(text, at)
+		at = next
+		var last token
+		if len(tokens) > 0 {
+			last = tokens[len(tokens)-1]
+		}
+		switch afterVariable := last.key == variableToken.key; {
+		case t.key == "":
+		case afterVariable && (t.class == variable || units[strings.ToLower(t.key)]):
+		case afterVariable && t.class == host && strings.HasSuffix(text[:t.start], anyAddress+" ("):
+			// The name of the address before it, which a lookup may or may not have found.
+		default:
+			tokens = append(tokens, t)
+		}
+	}
+	for i := range tokens {
+		tokens[i].class = inContext(errorCode, tokens, i, text)
+	}
+	return tokens
+}
+
+// scan returns the token at an offset, with an empty key for punctuation, and the offset after it.
+func scan(text string, at int) (token, int) {
+	if n := placeholderLength(text[at:]); n > 0 {
+		return variableToken, at + n
+	}
+	if end := closingQuote(text, at); end > at+1 {
+		return quoted(text, at+1, end), end + 1
+	}
+	end := at
+	for end < len(text) && !isDelimiter(text[end]) && text[end] != ':' && !strings.HasPrefix(text[end:], "..") {
+		end++
+	}
+	word := strings.TrimRight(text[at:end], ".!?")
+	if strings.Trim(word, "-+/\\&$@~_") == "" {
+		return token{}, max(end, at+1)
+	}
+	t := classify(word)
+	t.start, t.end = int32(at), int32(at+len(word))
+	if t.class == host && strings.HasPrefix(text[end:], ":"+anyNumber) {
+		end += len(":" + anyNumber)
+	}
+	return t, end
+}
+
+// closingQuote finds the end of a quotation that starts at an offset. An apostrophe starts none.
+func closingQuote(text string, at int) int {
+	quote := text[at]
+	if (quote != '\'' && quote != '"' && quote != '`') || (at > 0 && (isLetter(text[at-1]) || text[at-1] == '>')) {
+		return -1
+	}
+	for end := at + 1; end < len(text) && end-at < 120; end++ {
+		if text[end] == quote && (end+1 == len(text) || !isLetter(text[end+1])) {
+			return end
+		}
+	}
+	return -1
+}
+
+// quoted makes one token of a quotation, so that values of any length line up.
+func quoted(text string, start, end int) token {
+	inner := tokenize("", text[start:end])
+	if len(inner) == 0 {
+		return token{}
+	}
+	t := inner[0]
+	if len(inner) > 1 {
+		t = token{key: identity(inner), class: phrase}
+		for _, word := range inner {
+			if word.class >= outcome {
+				t.class = max(t.class, word.class)
+			}
+		}
+	} else if t.class == serial {
+		t.key = text[start:end] // 'address1' and 'address2' may be two fields.
+	}
+	t.start, t.end = int32(start), int32(end)
+	return t
+}
+
+func classify(word string) token {
+	hasDigit := strings.ContainsAny(word, "0123456789")
+	last := word[strings.LastIndexByte(word, '.')+1:]
+	switch {
+	case isErrorName(last):
+		return token{key: word, class: errorName}
+	case len(word) == 3 && only(word, "0123456789"):
+		return token{key: word, class: status}
+	case hasDigit && isCodeWord(word):
+		return token{key: word, class: code}
+	case last != word && last != "" && only(last, "abcdefghijklmnopqrstuvwxyz"):
+		return token{key: hideDigits(word), class: host}
+	case hasDigit:
+		return token{key: hideDigits(word), class: serial}
+	case isOutcome(word):
+		return token{key: word, class: outcome}
+	case looksRandom(word):
+		return token{key: word, class: serial}
+	}
+	return token{key: word, class: plain}
+}
+
+// isCodeWord knows the words that Mask kept as codes: it hides all others with such digits.
+func isCodeWord(word string) bool {
+	return isDigit(word[0]) || word[0] == '-' || (isUpper(word[0]) && len(word)-len(strings.TrimRight(word, "0123456789")) >= 3)
+}
+
+func hideDigits(word string) string {
+	start := strings.IndexAny(word, "0123456789")
+	if start < 0 {
+		return word
+	}
+	return word[:start] + "0" + strings.TrimLeft(word[start:], "0123456789")
+}
+
+// looksRandom catches the ID that happens to have no digit: short hex, or letters of jumbled case.
+func looksRandom(word string) bool {
+	flips := 0
+	for i := 1; i < len(word); i++ {
+		if isLower(word[i-1]) && isUpper(word[i]) {
+			flips++
+		}
+	}
+	last := word[strings.LastIndexAny(word, "_-")+1:]
+	return (flips >= 2 && flips*5 >= len(last)) || (len(last) >= 4 && only(last, "abcdef"))
+}
+
+// inContext refines a word's class by its neighbours.
+func inContext(errorCode string, tokens []token, i int, text string) class {
+	t := tokens[i]
+	if t.class != plain && t.class != serial && t.class != host {
+		return t.class
+	}
+	before, after := errorCode, ""
+	if i > 0 {
+		before = tokens[i-1].key
+	}
+	if i+1 < len(tokens) {
+		after = tokens[min(i+2, len(tokens)-1)].key // As in "'x' is required".
+	}
+	before = strings.ToLower(before)
+	inQuotes := t.start > 0 && strings.IndexByte("'\"`", text[t.start-1]) >= 0
+	switch {
+	case schemaCues[before] && (inQuotes || t.class == plain), t.class == plain && (after == "required" || after == "defined"):
+		return schemaName
+	case t.class == plain && entityCues[before]:
+		return entity
+	}
+	return t.class
+}
+
+// pattern spells tokens exactly, holes and all.
+func pattern(tokens []token) string {
+	var out strings.Builder
+	for _, t := range tokens {
+		out.WriteString(t.key)
+		out.WriteByte(0)
+	}
+	return out.String()
+}
+
+// identity spells tokens with each run of variables and holes as one variable.
+func identity(tokens []token) string {
+	var out strings.Builder
+	for i, t := range tokens {
+		switch {
+		case !t.varies():
+			out.WriteString(t.key)
+			out.WriteByte(' ')
+		case i == 0 || !tokens[i-1].varies():
+			out.WriteString(anything + " ")
+		}
+	}
+	return out.String()
+}
+
+// replaced returns a copy of tokens with another at position i.
+func replaced(tokens []token, i int, with token) []token {
+	tokens = slices.Clone(tokens)
+	tokens[i] = with
+	return tokens
+}

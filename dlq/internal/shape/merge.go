@@ -1,0 +1,197 @@
+package shape
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Seen is a signature, and how many messages have it.
+type Seen struct {
+	Signature string
+	Count     int
+}
+
+// Group is the signatures that differ only in optional fields.
+type Group struct {
+	// Required is the signature of the fields that all members have, and All of those that any has.
+	Required, All string
+	// Title lists the fields, and names those whose type differs in another group.
+	Title string
+	// Members are indexes into what was merged.
+	Members []int
+}
+
+type cluster struct {
+	required, all fields
+	members       []int
+}
+
+// maxCompared bounds the clusters that one signature is compared with, and so the time on wild data.
+const maxCompared = 64
+
+// Merge groups signatures, whatever their order.
+func Merge(seen []Seen) []Group {
+	order := make([]int, len(seen))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortFunc(order, func(a, b int) int {
+		return cmp.Or(cmp.Compare(seen[b].Count, seen[a].Count), cmp.Compare(seen[a].Signature, seen[b].Signature))
+	})
+	together := cooccurrence(seen, order)
+	var clusters []*cluster
+	for _, i := range order {
+		own := parse(seen[i].Signature)
+		clusters = place(clusters, &cluster{own, maps.Clone(own), []int{i}}, together)
+	}
+	// A cluster that has grown may now take one that it first turned down.
+	for before := 0; before != len(clusters); {
+		before = len(clusters)
+		var again []*cluster
+		for _, c := range clusters {
+			again = place(again, c, together)
+		}
+		clusters = again
+	}
+	groups := make([]Group, len(clusters))
+	for i, c := range clusters {
+		groups[i] = Group{c.required.signature(), c.all.signature(), c.title(clusters[:min(len(clusters), maxCompared)]), c.members}
+	}
+	return groups
+}
+
+// cooccurrence returns a test of whether some payload, among the commonest, has both of two fields.
+func cooccurrence(seen []Seen, order []int) func(a, b string) bool {
+	const words = 8
+	holders := map[string]*[words]uint64{}
+	for rank, i := range order[:min(len(order), words*64)] {
+		for path := range parse(seen[i].Signature) {
+			if holders[path] == nil {
+				holders[path] = new([words]uint64)
+			}
+			holders[path][rank/64] |= 1 << (rank % 64)
+		}
+	}
+	return func(a, b string) bool {
+		for i := 0; i < words && holders[a] != nil && holders[b] != nil; i++ {
+			if holders[a][i]&holders[b][i] != 0 {
+				return true
+			}
+		}
+		return false
+	}
+}
+
+func place(clusters []*cluster, c *cluster, together func(a, b string) bool) []*cluster {
+	for _, home := range clusters[:min(len(clusters), maxCompared)] {
+		if home.accepts(c, together) {
+			maps.DeleteFunc(home.required, func(path string, _ kind) bool { return c.required[path] == null })
+			for path, k := range c.all {
+				if home.all[path] == null || k == mixed {
+					home.all[path] = k
+				}
+			}
+			home.members = append(home.members, c.members...)
+			return clusters
+		}
+	}
+	return append(clusters, c)
+}
+
+func clash(a, b kind) bool { return a != b && a != null && b != null && a != mixed && b != mixed }
+
+// accepts holds unless a type differs, the two have little in common, or each
+// has a field in place of one of the other's, as after a rename.
+func (c *cluster) accepts(other *cluster, together func(a, b string) bool) bool {
+	shared := 0
+	for path, k := range other.all {
+		if clash(k, c.all[path]) {
+			return false
+		}
+		if path != "" && c.all[path] != null {
+			shared++
+		}
+	}
+	ours, theirs := c.lackedBy(other), other.lackedBy(c)
+	if len(ours)+len(theirs) > 2*shared {
+		return false
+	}
+	for _, a := range ours {
+		for _, b := range theirs {
+			if !together(a, b) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// lackedBy lists the required fields that the other never has. A missing object counts once.
+func (c *cluster) lackedBy(other *cluster) (paths []string) {
+	for path := range c.required {
+		if other.all[path] == null && other.all[parent(path)] != null && !strings.HasSuffix(path, "[]") && !strings.HasSuffix(path, "*") {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// Fits reports whether a signature that was not merged belongs to the group.
+func Fits(required, all string) func(signature string) bool {
+	c := &cluster{required: parse(required), all: parse(all)}
+	return func(signature string) bool {
+		own := parse(signature)
+		return c.accepts(&cluster{required: own, all: own}, func(string, string) bool { return false })
+	}
+}
+
+func (f fields) signature() string {
+	var out strings.Builder
+	for _, path := range slices.Sorted(maps.Keys(f)) {
+		out.WriteString(string(rune(f[path])) + path + "\n")
+	}
+	return out.String()
+}
+
+// Title describes a signature by itself.
+func Title(signature string) string {
+	own := parse(signature)
+	return (&cluster{required: own, all: own}).title(nil)
+}
+
+func (c *cluster) title(others []*cluster) string {
+	if c.all[""] != object {
+		return "payload is " + c.all[""].String()
+	}
+	const shown = 5
+	var names, clashes []string
+	for _, path := range slices.Sorted(maps.Keys(c.all)) {
+		if path == "" {
+			continue
+		}
+		if parent(path) == "" && c.required[path] != null {
+			names = append(names, path)
+		}
+		if len(clashes) < 2 && slices.ContainsFunc(others, func(o *cluster) bool { return clash(c.all[path], o.all[path]) }) {
+			clashes = append(clashes, path+" is "+c.all[path].String())
+		}
+	}
+	if len(names) > shown {
+		// The fields that some other shape lacks say the most.
+		common := func(path string) int {
+			if slices.ContainsFunc(others, func(o *cluster) bool { return o.all[path] == null }) {
+				return 0
+			}
+			return 1
+		}
+		slices.SortStableFunc(names, func(a, b string) int { return common(a) - common(b) })
+		names = append(names[:shown], "…")
+	}
+	list := "{" + strings.Join(names, ", ") + "}"
+	if len(clashes) > 0 {
+		return strings.Join(clashes, " and ") + " in " + list
+	}
+	return "shaped " + list
+}
