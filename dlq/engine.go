@@ -18,6 +18,7 @@ import (
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/message"
 	"github.com/undlq/undlq/internal/statedir"
+	"github.com/undlq/undlq/internal/wiring"
 )
 
 type (
@@ -65,6 +66,7 @@ type Options struct {
 type Engine struct {
 	options Options
 	clients *awsx.Clients
+	wires   *wiring.Reader
 	warned  sync.Map
 
 	identityMu sync.Mutex
@@ -83,7 +85,8 @@ func New(options Options) (*Engine, error) {
 	if options.Stdin == nil {
 		options.Stdin = os.Stdin
 	}
-	return &Engine{options: options, clients: awsx.New(options.AWS)}, nil
+	clients := awsx.New(options.AWS)
+	return &Engine{options: options, clients: clients, wires: wiring.New(clients)}, nil
 }
 
 // ReadOnly reports whether the engine refuses to change the queue with this

@@ -28,6 +28,16 @@ type Proposal struct {
 	Watch time.Duration
 	// Prediction is the dry run's result.
 	Prediction Result
+
+	job *job
+}
+
+// Close frees the proposal's temporary files. A run that was started from it must have ended.
+func (p *Proposal) Close() error {
+	if p.job == nil {
+		return nil
+	}
+	return p.job.close()
 }
 
 // Step is a group of messages that will all be treated alike.

@@ -37,6 +37,13 @@ func (o Outcomes) Done() int { return o.Sent + o.AlreadySent + o.Archived + o.Du
 // Total counts all messages.
 func (o Outcomes) Total() int { return o.Done() + o.Failed + o.InDoubt + o.NotFound + o.Left }
 
+func (o Outcomes) plus(p Outcomes) Outcomes {
+	return Outcomes{
+		Sent: o.Sent + p.Sent, AlreadySent: o.AlreadySent + p.AlreadySent, Archived: o.Archived + p.Archived, Duplicate: o.Duplicate + p.Duplicate,
+		Failed: o.Failed + p.Failed, InDoubt: o.InDoubt + p.InDoubt, NotFound: o.NotFound + p.NotFound, Left: o.Left + p.Left,
+	}
+}
+
 func (o *Outcomes) add(outcome Outcome, n int) {
 	switch outcome {
 	case Sent:

@@ -3,18 +3,20 @@ package dlq
 import (
 	"context"
 	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/undlq/undlq/dlq/internal/lease"
+	"github.com/undlq/undlq/dlq/internal/pace"
+	"github.com/undlq/undlq/idempotency"
+	"github.com/undlq/undlq/internal/safe"
 )
 
-// PrepareOptions say how closely Prepare looks.
-type PrepareOptions struct {
-	// Survey reads the messages even if the plan does not need that, to give
-	// exact counts and destinations. Set it for a dry run, or when a person confirms.
-	Survey bool
-	// DryRun makes the checks write nothing, and lets them pass in read-only mode.
-	DryRun bool
-	// Progress is called from any goroutine while messages are read.
-	Progress func(read, about int)
-}
+// stopGrace is how long a stopping run waits for calls under way. A send that it cuts off is in doubt.
+const stopGrace = 30 * time.Second
+
+var errInterrupted = errors.New("interrupted")
 
 // RunOptions say who is there while a run goes on.
 type RunOptions struct {
@@ -23,50 +25,350 @@ type RunOptions struct {
 }
 
 // Run is a plan being carried out. No method but Wait blocks.
-type Run struct{}
+type Run struct {
+	assessor
+	options RunOptions
+	record  *runRecord
+	journal *journalWriter
+	owner   *idempotency.Owner
+	who     string
+	// holder is nil for an archive or a file.
+	holder *lease.Holder
+	began  time.Time
 
-var errPending = errors.New("the runner is not built yet")
+	// reading ends when the run stops or has no more use for messages. calls outlives a stop by stopGrace.
+	reading, calls       context.Context
+	stopReading, cutOff  context.CancelFunc
+	background, underWay sync.WaitGroup
 
-// Prepare checks a plan and works out what it would do. Close the Proposal when done with it.
-func (e *Engine) Prepare(ctx context.Context, plan Plan, options PrepareOptions) (*Proposal, error) {
-	return nil, errPending
+	// mu guards all that follows, and changed is broadcast for whatever a goroutine may wait for.
+	mu      sync.Mutex
+	changed *sync.Cond
+	// roomy is signalled apart, as a hundred receivers can wait for it.
+	roomy *sync.Cond
+
+	halt   error
+	paused bool
+	rate   Rate
+	pacer  *pace.Pacer
+	// repace wakes the dispatcher from its wait for the rate limiter.
+	repace chan struct{}
+
+	intake intake
+	flow   flow
+	outbox outbox
+	watch  watch
+	canary canary
+	tally  *tally
+	meter  meter
+	// touched means that something was or may have been sent, archived or deleted.
+	touched bool
+
+	done   chan struct{}
+	result *Result
+	err    error
 }
-
-// PrepareResume is Prepare for the rest of an earlier run: the last one if the
-// ID is empty. Adjust, if not nil, may change the plan's pace and choices.
-func (e *Engine) PrepareResume(ctx context.Context, run string, adjust func(*Plan), options PrepareOptions) (*Proposal, error) {
-	return nil, errPending
-}
-
-// Close frees the proposal's temporary files. A run that was started from it must have ended.
-func (p *Proposal) Close() error { return nil }
 
 // Start begins the run. Cancelling the context stops it cleanly, as Stop does.
 func (e *Engine) Start(ctx context.Context, proposal *Proposal, options RunOptions) (*Run, error) {
-	return nil, errPending
+	j := proposal.job
+	switch {
+	case e.ReadOnly(proposal.Plan.Source):
+		return nil, ErrReadOnly
+	case j == nil || j.engine != e || j.dryRun:
+		return nil, usagef("only a proposal that this engine prepared, and not as a dry run, can be started")
+	case proposal.Refusal() != nil:
+		return nil, proposal.Refusal()
+	case j.started.Swap(true):
+		return nil, usagef("the proposal was started or closed already; prepare the plan again")
+	}
+	ledger, err := e.openLedger(ctx, j.plan.Ledger, false)
+	if err != nil {
+		return nil, err
+	}
+	r := newRun(j, ledger, options)
+	if err := r.open(ctx, proposal.Selected); err != nil {
+		if r.owner != nil {
+			_ = r.owner.Leave(context.WithoutCancel(ctx)) // It expires anyway.
+		}
+		return nil, errors.Join(err, ledger.Close())
+	}
+	r.reading, r.stopReading = context.WithCancel(context.WithoutCancel(ctx))
+	r.calls, r.cutOff = context.WithCancel(context.WithoutCancel(ctx))
+	r.setUp()
+	go r.conduct(context.AfterFunc(ctx, r.Stop))
+	return r, nil
+}
+
+func newRun(j *job, ledger *idempotency.Ledger, options RunOptions) *Run {
+	r := &Run{
+		assessor: assessor{job: j, ledger: ledger, run: newRunID()}, options: options,
+		rate: j.plan.Rate, pacer: pace.New(float64(j.plan.Rate)), repace: make(chan struct{}, 1),
+		tally: newTally(len(j.rules)), done: make(chan struct{}),
+	}
+	if j.resumed != nil {
+		r.run = j.resumed.record.ID
+	}
+	r.changed, r.roomy = sync.NewCond(&r.mu), sync.NewCond(&r.mu)
+	r.elect = func(ctx context.Context, candidates []idempotency.Keeper) ([]idempotency.Keeper, error) {
+		return ledger.Elect(ctx, r.run, candidates)
+	}
+	return r
+}
+
+// drained is the queue that a move task must keep off, if there is one.
+func (r *Run) drained() string {
+	if r.queue == nil {
+		return ""
+	}
+	return r.queue.ARN
+}
+
+// open makes sure that the run can be recorded before it touches a message.
+func (r *Run) open(ctx context.Context, expected int) (err error) {
+	if r.resumed != nil {
+		if err := r.awaitPredecessor(ctx); err != nil {
+			return err
+		}
+		// The other attempt may have gone on since the proposal was made.
+		if err := r.recall(ctx, r.ledger); err != nil {
+			return err
+		}
+	}
+	if err := r.ledger.Prune(ctx); err != nil {
+		return err
+	}
+	r.who = r.engine.who(ctx)
+	owner, err := r.ledger.Join(ctx, idempotency.OwnerOptions{Run: r.run, Queue: r.drained(), Silence: r.plan.Visibility})
+	if err != nil {
+		return err
+	}
+	r.owner, r.intake.shownDepth = owner, expected
+	if r.queue != nil {
+		// After joining, so that a move task that starts now sees this run, or this run sees it.
+		if err := refusal([]Check{r.checkNoMove(ctx)}); err != nil {
+			return err
+		}
+		r.intake.shownDepth = r.queue.Depth()
+		if r.queue, err = r.engine.clients.Refresh(ctx, r.queue); err != nil {
+			return err
+		}
+	}
+	r.began = time.Now()
+	if err := r.openRecord(expected); err != nil {
+		return err
+	}
+	r.journal, err = r.engine.openJournal(r.run)
+	return err
+}
+
+func (r *Run) openRecord(expected int) error {
+	r.record = &runRecord{Version: historyVersion, ID: r.run, Expected: expected, Exact: r.exact, Cutoff: r.began.UTC()}
+	if r.queue != nil {
+		r.record.Cutoff = r.queue.At.UTC()
+	}
+	if r.resumed != nil {
+		r.record = r.resumed.record
+		for _, done := range r.resumed.done {
+			r.tally.addMany(done.rule, done.outcome, 1)
+		}
+		if r.record.Result != nil {
+			for _, place := range r.record.Result.Archives {
+				r.tally.archives[place] = true
+			}
+			r.canary.verdict, r.canary.reason = r.record.Result.Canary, r.record.Result.CanaryReason
+		}
+	} else if err := r.saveCovered(r.run); err != nil {
+		return err
+	}
+	if incident := r.engine.options.Incident; incident != "" {
+		r.record.Incident = incident
+	}
+	r.record.Plan, r.record.Result = r.plan, nil
+	r.record.Plan.PostTo = safe.Endpoint(r.plan.PostTo)
+	r.record.Attempts = append(r.record.Attempts, runAttempt{Who: r.who, Rate: r.plan.Rate, Started: r.began.UTC()})
+	return r.engine.saveRun(r.record)
+}
+
+// conduct is the run's life, from the first receive to the result.
+func (r *Run) conduct(forgetCaller func() bool) {
+	defer close(r.done)
+	defer forgetCaller()
+	beating, stopBeating := context.WithCancel(r.calls)
+	var heart sync.WaitGroup
+	heart.Go(func() { r.beat(beating) })
+
+	r.mu.Lock()
+	r.background.Go(r.readSource)
+	r.background.Go(r.dispatch)
+	r.background.Go(r.monitor)
+	if r.canary.gated {
+		r.flyCanary()
+	}
+	r.until(func() bool { return r.intake.over && r.flow.active == 0 })
+	r.linger()
+	r.stopReading()
+	r.changed.Broadcast()
+	r.roomy.Broadcast()
+	r.mu.Unlock()
+
+	// Receives under way may still bring a message, which is then seen to its end too.
+	r.background.Wait()
+	r.mu.Lock()
+	r.flushStages()
+	for r.flow.active > 0 {
+		r.changed.Wait()
+	}
+	r.mu.Unlock()
+	r.underWay.Wait()
+
+	r.account()
+	if r.holder != nil {
+		r.holder.Release()
+	}
+	stopBeating()
+	heart.Wait()
+	r.finish()
+	r.cutOff()
+}
+
+func (r *Run) setUp() {
+	if r.queue != nil {
+		r.holder = lease.Hold(r.engine.clients, r.queue, r.plan.Visibility, r.warn)
+	}
+	r.setUpIntake()
+	r.setUpFlow()
+	r.setUpWatch()
+	r.canary.gated = r.plan.Canary > 0 && r.plan.sends()
+}
+
+func (r *Run) beat(ctx context.Context) {
+	for sleep(ctx, r.plan.Visibility/3) {
+		if err := r.owner.Beat(ctx); err != nil && ctx.Err() == nil {
+			r.fail(err)
+		}
+	}
+}
+
+// until waits, with the lock held, for a condition or for the run to be halted. It reports the former.
+func (r *Run) until(condition func() bool) bool {
+	for r.halt == nil && !condition() {
+		r.changed.Wait()
+	}
+	return r.halt == nil
+}
+
+// untilTime is until, but gives up at a deadline.
+func (r *Run) untilTime(deadline time.Time, condition func() bool) bool {
+	timer := time.AfterFunc(time.Until(deadline), func() { r.locked(r.changed.Broadcast) })
+	defer timer.Stop()
+	return r.until(func() bool { return condition() || !time.Now().Before(deadline) })
+}
+
+func (r *Run) locked(do func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	do()
+}
+
+// unlocked lets go of the lock for a call.
+func (r *Run) unlocked(do func()) {
+	r.mu.Unlock()
+	defer r.mu.Lock()
+	do()
+}
+
+// fail is stop for a caller that does not hold the lock.
+func (r *Run) fail(reason error) { r.locked(func() { r.stop(reason) }) }
+
+// stop starts nothing more: what is under way ends, and what waits is left. The first reason stands.
+func (r *Run) stop(reason error) {
+	if r.halt != nil || r.result != nil {
+		return
+	}
+	r.halt = reason
+	r.stopReading()
+	r.underWayGrace()
+	r.abandonWaiting()
+	r.wakeDispatcher()
+	r.roomy.Broadcast()
+}
+
+func (r *Run) underWayGrace() {
+	timer := time.AfterFunc(stopGrace, r.cutOff)
+	context.AfterFunc(r.calls, func() { timer.Stop() })
+}
+
+func (r *Run) wakeDispatcher() {
+	select {
+	case r.repace <- struct{}{}:
+	default:
+	}
+	r.changed.Broadcast()
 }
 
 // ID names the run in history.
-func (r *Run) ID() string { return "" }
+func (r *Run) ID() string { return r.run }
 
-// Progress is cheap enough to call for every frame.
-func (r *Run) Progress() Progress { return Progress{} }
+// Pause holds back further sends and archiving, or lets them go again. Messages stay held meanwhile.
+func (r *Run) Pause(paused bool) {
+	r.locked(func() {
+		r.paused = paused
+		r.flushStages()
+		r.wakeDispatcher()
+	})
+}
 
-// Pause holds back further sends, or lets them go again. Messages stay held meanwhile.
-func (r *Run) Pause(paused bool) {}
-
-// SetRate changes the pace.
-func (r *Run) SetRate(rate Rate) {}
+// SetRate changes the pace. It ignores a rate that is neither positive nor MaxRate.
+func (r *Run) SetRate(rate Rate) {
+	if !(rate > 0) && rate != MaxRate {
+		return
+	}
+	r.locked(func() {
+		r.rate = rate
+		r.pacer.Set(float64(rate))
+		r.wakeDispatcher()
+	})
+}
 
 // Approve lets the rest go, after an unchecked canary or without waiting for the watch to end.
-func (r *Run) Approve() {}
+func (r *Run) Approve() {
+	r.locked(func() {
+		r.canary.approved = true
+		r.changed.Broadcast()
+	})
+}
 
 // Stop finishes the sends under way, releases all else, and ends the run.
-func (r *Run) Stop() {}
+func (r *Run) Stop() { r.fail(errInterrupted) }
 
 // Done is closed when the run has ended.
-func (r *Run) Done() <-chan struct{} { return nil }
+func (r *Run) Done() <-chan struct{} { return r.done }
 
 // Wait returns the result. It returns an error too if the run failed before
 // anything was sent or deleted.
-func (r *Run) Wait() (*Result, error) { return nil, errPending }
+func (r *Run) Wait() (*Result, error) {
+	<-r.done
+	return r.result, r.err
+}
+
+// verdictError stops a run for what it saw, as opposed to something that broke.
+type verdictError struct{ text string }
+
+func (e *verdictError) Error() string { return e.text }
+
+func verdictf(format string, args ...any) error {
+	return &verdictError{text: fmt.Sprintf(format, args...)}
+}
+
+// sleep reports whether the context is still alive.
+func sleep(ctx context.Context, duration time.Duration) bool {
+	timer := time.NewTimer(duration)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+		return false
+	case <-timer.C:
+		return true
+	}
+}

@@ -2,6 +2,7 @@ package idempotency
 
 import (
 	"context"
+	"slices"
 	"time"
 )
 
@@ -13,14 +14,16 @@ type Keeper struct {
 	Message     Key    `json:"message"`
 }
 
-// Elect makes each candidate the keeper of its business key, unless the run,
+// Elect makes the first candidate for each business key its keeper, unless the run,
 // in this process or an earlier one, has one already. It returns the keepers.
 func (l *Ledger) Elect(ctx context.Context, run string, candidates []Keeper) ([]Keeper, error) {
-	rows := make([]row, len(candidates))
+	var rows []row
 	keys := make([]rowKey, len(candidates))
 	for i, candidate := range candidates {
 		keys[i] = keyOf("keeper", run, candidate.BusinessKey)
-		rows[i] = row{key: keys[i], data: encode(candidate), expires: time.Now().Add(lifetime)}
+		if !slices.Contains(keys[:i], keys[i]) {
+			rows = append(rows, row{key: keys[i], data: encode(candidate), expires: time.Now().Add(lifetime)})
+		}
 	}
 	if _, err := l.store.put(ctx, rows); err != nil {
 		return nil, err

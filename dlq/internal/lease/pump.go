@@ -15,6 +15,8 @@ import (
 
 const (
 	maxReceivers = 128
+	// maxArriving bounds the bytes that all receivers may be sent at once, going by the largest message so far.
+	maxArriving = 32 << 20
 	// witnesses is how many receives must come back empty together before the queue's counts are even asked.
 	witnesses       = 3
 	receiveAttempts = 5
@@ -31,8 +33,8 @@ type Reader struct {
 	// of the depth that the queue had at the start. Only those keep Pump going,
 	// so that it ends on a queue that is still filling.
 	Take func(batch []*message.Message) (counted int, err error)
-	// Room blocks until another batch may be received, and returns what to call once it was taken.
-	Room func(ctx context.Context) (taken func(), err error)
+	// Room blocks until another batch may be received.
+	Room func(ctx context.Context) error
 	// Busy reports whether deletes are still to come, which can uncover more messages.
 	Busy func() bool
 	// Patience is how long to wait for messages that the counts promise.
@@ -59,6 +61,7 @@ type pump struct {
 	Reader
 	counted   atomic.Int64
 	receivers atomic.Int64
+	largest   atomic.Int64
 	overLimit atomic.Bool
 }
 
@@ -68,7 +71,7 @@ type pump struct {
 func (h *Holder) Pump(ctx context.Context, reader Reader) (Reach, error) {
 	p := &pump{Holder: h, Reader: reader}
 	if p.Room == nil {
-		p.Room = func(context.Context) (func(), error) { return func() {}, nil }
+		p.Room = func(context.Context) error { return nil }
 	}
 	if p.Busy == nil {
 		p.Busy = func() bool { return false }
@@ -166,7 +169,7 @@ func (p *pump) wave(ctx context.Context, long bool) error {
 	group, ctx := errgroup.WithContext(ctx)
 	var start func(long bool)
 	start = func(long bool) {
-		if p.receivers.Add(1) > maxReceivers {
+		if p.receivers.Add(1) > p.mostReceivers() {
 			p.receivers.Add(-1)
 			return
 		}
@@ -176,6 +179,9 @@ func (p *pump) wave(ctx context.Context, long bool) error {
 				counted, err := p.fetch(ctx, long)
 				if counted == 0 || err != nil {
 					return err
+				}
+				if p.receivers.Load() > p.mostReceivers() {
+					return nil
 				}
 				long = false
 				start(false)
@@ -188,12 +194,14 @@ func (p *pump) wave(ctx context.Context, long bool) error {
 	return group.Wait()
 }
 
+func (p *pump) mostReceivers() int64 {
+	return max(witnesses, min(maxReceivers, maxArriving/(BatchSize*p.largest.Load()+1)))
+}
+
 func (p *pump) fetch(ctx context.Context, long bool) (counted int, err error) {
-	taken, err := p.Room(ctx)
-	if err != nil {
+	if err := p.Room(ctx); err != nil {
 		return 0, err
 	}
-	defer taken()
 	batch, err := p.receivePatiently(ctx, long)
 	if errors.Is(err, ErrOverLimit) {
 		p.overLimit.Store(true)
@@ -204,6 +212,11 @@ func (p *pump) fetch(ctx context.Context, long bool) (counted int, err error) {
 	}
 	if p.Held() < InFlightLimit {
 		p.overLimit.Store(false)
+	}
+	for _, m := range batch {
+		if size := int64(m.Size()); size > p.largest.Load() {
+			p.largest.Store(size)
+		}
 	}
 	counted, err = p.Take(batch)
 	p.counted.Add(int64(counted))

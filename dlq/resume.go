@@ -1,0 +1,212 @@
+package dlq
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/undlq/undlq/idempotency"
+	"github.com/undlq/undlq/internal/statedir"
+)
+
+const coveredFile = "covered.json"
+
+// covered is runs/ID/covered.json: what a run on a queue learnt from its survey.
+type covered struct {
+	Messages      map[string]coverage `json:"messages"`
+	FirstPayloads map[string]string   `json:"first_payloads,omitempty"`
+}
+
+// resumption is what the earlier attempts of a run got done.
+type resumption struct {
+	record *runRecord
+	// done is keyed by doneKey.
+	done    map[string]deed
+	bounces map[string]bool
+}
+
+type deed struct {
+	rule    int
+	outcome Outcome
+}
+
+func doneKey(queue, id string) string { return idempotency.Digest(queue, id) }
+
+// PrepareResume is Prepare for the rest of an earlier run: the last one if the
+// ID is empty. Adjust, if not nil, may change the plan's pace and choices, but
+// not its source or its rules.
+func (e *Engine) PrepareResume(ctx context.Context, run string, adjust func(*Plan), options PrepareOptions) (*Proposal, error) {
+	record, err := e.loadRun(run)
+	if err != nil {
+		return nil, err
+	}
+	plan := record.Plan
+	if record.Result != nil && record.Result.Canary == CanaryPassed {
+		plan.Canary = 0
+	}
+	if adjust != nil {
+		plan.Rules = slices.Clone(plan.Rules)
+		adjust(&plan)
+	}
+	plan.Source, plan.Snapshot, plan.Rules = record.Plan.Source, record.Plan.Snapshot, slices.Clone(record.Plan.Rules)
+	if plan.Keep != record.Plan.Keep || plan.DedupeBy != record.Plan.DedupeBy {
+		return nil, usagef("a resumed run keeps its --keep and --dedupe-by; start a new run to change them")
+	}
+	j, err := e.newJob(ctx, plan, options.DryRun)
+	if err != nil {
+		return nil, err
+	}
+	j.resumed = &resumption{record: record}
+	return j.propose(ctx, func(f *forecast) error {
+		if err := j.recall(ctx, f.ledger); err != nil {
+			return err
+		}
+		f.predictRest()
+		return nil
+	})
+}
+
+// recall reads what the run covers and what it has done.
+func (j *job) recall(ctx context.Context, ledger *idempotency.Ledger) error {
+	past := j.resumed
+	if err := j.loadCovered(); err != nil {
+		return err
+	}
+	j.exact, past.done, past.bounces = past.record.Exact, map[string]deed{}, map[string]bool{}
+	var lingering []string
+	for line, err := range j.engine.journal(past.record.ID) {
+		if err == nil && (line.Rule < 0 || line.Rule >= len(j.rules)) {
+			err = fmt.Errorf("the journal of run %s is damaged: it names a rule that the plan lacks", past.record.ID)
+		}
+		if err != nil {
+			return err
+		}
+		switch {
+		case line.Bounce:
+			past.bounces[line.ID] = true
+		case line.Outcome.done():
+			past.done[doneKey(j.queueOf(line), line.ID)] = deed{rule: line.Rule, outcome: line.Outcome}
+			if delete(j.named, line.ID); j.deletes() {
+				lingering = append(lingering, line.ID)
+			}
+		case j.queue != nil && line.Outcome != NotFound:
+			j.named[line.ID] = coverage{Rule: line.Rule, Matched: true}
+		}
+	}
+	for _, r := range j.rules {
+		r.matches.Store(0)
+	}
+	for _, done := range past.done {
+		j.rules[done.rule].matches.Add(1)
+	}
+	for _, covered := range j.named {
+		if covered.Matched {
+			j.rules[covered.Rule].matches.Add(1)
+		}
+	}
+	return j.nameUndeleted(ctx, ledger, lingering)
+}
+
+// nameUndeleted makes the run look for the messages that were done but are not known to be gone.
+func (j *job) nameUndeleted(ctx context.Context, ledger *idempotency.Ledger, ids []string) error {
+	for batch := range slices.Chunk(ids, lookupBatch) {
+		entries, err := ledger.Lookup(ctx, j.queriesFor(batch))
+		if err != nil {
+			return err
+		}
+		for i, entry := range entries {
+			if !entry.Deleted() {
+				j.named[batch[i]] = coverage{Rule: j.resumed.done[doneKey(j.plan.Source, batch[i])].rule, Matched: true}
+			}
+		}
+	}
+	return nil
+}
+
+func (j *job) queriesFor(ids []string) []idempotency.Query {
+	queries := make([]idempotency.Query, len(ids))
+	for i, id := range ids {
+		queries[i].Key = idempotency.Key{Queue: j.plan.Source, ID: id}
+	}
+	return queries
+}
+
+func (j *job) queueOf(line journalLine) string {
+	if j.queue != nil {
+		return j.queue.ARN
+	}
+	return line.Queue
+}
+
+// doneBefore reports what an earlier attempt did with a message.
+func (j *job) doneBefore(queue, id string) (deed, bool) {
+	if j.resumed == nil {
+		return deed{}, false
+	}
+	done, ok := j.resumed.done[doneKey(queue, id)]
+	return done, ok
+}
+
+func (j *job) loadCovered() error {
+	path := j.engine.runPath(j.resumed.record.ID, coveredFile)
+	data, err := os.ReadFile(path)
+	saved := covered{Messages: map[string]coverage{}}
+	if err == nil {
+		err = json.Unmarshal(data, &saved)
+	}
+	for _, covered := range saved.Messages {
+		if covered.Rule < 0 || covered.Rule >= len(j.rules) {
+			err = fmt.Errorf("it names a rule that the plan lacks")
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("cannot read what the run covers from %s: %w; run the command again instead, which doubles nothing", path, err)
+	}
+	j.named, j.firstPayloads = saved.Messages, saved.FirstPayloads
+	return nil
+}
+
+func (j *job) saveCovered(run string) error {
+	data, err := json.Marshal(covered{Messages: j.named, FirstPayloads: j.firstPayloads})
+	if err != nil {
+		return err
+	}
+	return statedir.WriteFile(j.engine.runPath(run, coveredFile), data)
+}
+
+// predictRest counts the whole run: what is done, and the rest as if it will all work.
+func (f *forecast) predictRest() {
+	for _, done := range f.resumed.done {
+		f.tally.addMany(done.rule, done.outcome, 1)
+		f.steps[Step{Rule: done.rule, Action: f.rules[done.rule].Action, Outcome: done.outcome, Note: "done already"}]++
+	}
+	for id, covered := range f.named {
+		if _, done := f.doneBefore(f.plan.Source, id); !done {
+			f.assume(covered.Rule, 1, "")
+		}
+	}
+	if last := slices.IndexFunc(f.rules, func(r *rule) bool { return r.Action != Leave }); !f.exact && last >= 0 {
+		f.assume(last, max(0, f.resumed.record.Expected-f.tally.outcomes.Total()), "")
+	}
+}
+
+// awaitPredecessor waits out the last beat of an attempt that was killed, and refuses one that lives.
+func (r *Run) awaitPredecessor(ctx context.Context) error {
+	deadline := time.Now().Add(r.resumed.record.Plan.Visibility + time.Second)
+	for {
+		runs, err := r.ledger.LiveRuns(ctx, r.drained())
+		if err != nil || !slices.Contains(runs, r.run) {
+			return err
+		}
+		if time.Now().After(deadline) {
+			return fmt.Errorf("run %s is still going in another process; wait for it to end", r.run)
+		}
+		r.warn(fmt.Sprintf("waiting up to %s to be sure that run %s is not still going", r.resumed.record.Plan.Visibility, r.run))
+		if !sleep(ctx, 250*time.Millisecond) {
+			return ctx.Err()
+		}
+	}
+}

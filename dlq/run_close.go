@@ -1,0 +1,247 @@
+package dlq
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/undlq/undlq/dlq/internal/lease"
+	"github.com/undlq/undlq/idempotency"
+	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/safe"
+)
+
+func (r *Run) newCloser() *stage {
+	return &stage{run: r, maxItems: lease.BatchSize, maxBytes: math.MaxInt, workers: 128, linger: 10 * time.Millisecond, work: r.closeItems}
+}
+
+func (j *job) lineFor(it *item) journalLine {
+	m := it.message()
+	line := journalLine{
+		ID: m.ID, At: time.Now().UTC(), Outcome: it.outcome, Rule: it.rule, Cause: it.cause, CauseTitle: it.causeTitle,
+		To: it.to, NewID: it.newID, Fixed: it.fixed, Segment: it.segment, Reason: it.reason, Laps: it.entry.Laps,
+	}
+	if m.Meta.Queue != j.plan.Source {
+		line.Queue = m.Meta.Queue
+	}
+	return line
+}
+
+// closeItems journals a batch, deletes what is done, and counts it. It is the only place that deletes.
+func (r *Run) closeItems(batch []*item) (then func()) {
+	var (
+		lines []journalLine
+		ids   []string
+	)
+	for _, it := range batch {
+		if !it.repeat {
+			lines = append(lines, r.lineFor(it))
+		}
+		if it.outcome.done() && r.deletes() {
+			ids = append(ids, it.message().ID)
+		}
+	}
+	// What is done is safe elsewhere, so it is deleted even if the history cannot be written.
+	stateErr := r.journal.write(lines)
+	var failures map[string]error
+	if len(ids) > 0 {
+		failures = r.holder.Delete(ids)
+	}
+	var (
+		deleted   []*idempotency.Entry
+		undeleted []journalLine
+		fatal     error
+	)
+	for _, it := range batch {
+		if err := failures[it.message().ID]; err != nil {
+			if awsx.FateOf(err) == awsx.Barred {
+				fatal = err
+			}
+			if line := r.lineFor(it); !it.repeat || r.resumed != nil {
+				line.Undeleted, line.Reason = true, "it could not be deleted: "+err.Error()
+				undeleted = append(undeleted, line)
+			}
+		} else if it.outcome.done() && r.deletes() {
+			deleted = append(deleted, it.entry)
+		}
+	}
+	stateErr = cmp.Or(stateErr, r.ledger.Deleted(context.WithoutCancel(r.calls), deleted))
+	if len(undeleted) > 0 {
+		stateErr = cmp.Or(stateErr, r.journal.write(undeleted))
+	}
+	return func() {
+		for _, line := range lines {
+			r.tally.add(line)
+		}
+		for _, line := range undeleted {
+			r.tally.linger(line)
+		}
+		for _, it := range batch {
+			r.retire(it)
+		}
+		r.watch.deleted += len(deleted)
+		r.touched = r.touched || len(deleted) > 0
+		if err := cmp.Or(fatal, stateErr); err != nil {
+			r.stop(err)
+		}
+	}
+}
+
+// explainAbsence returns a line for each named message that was not met, and
+// whether the ledger leaves open that it is still in the queue.
+func (a *assessor) explainAbsence(ctx context.Context, ids []string, why string) (lines []journalLine, mayLinger []bool, _ error) {
+	slices.Sort(ids)
+	for batch := range slices.Chunk(ids, lookupBatch) {
+		entries, err := a.ledger.Lookup(ctx, a.queriesFor(batch))
+		if err != nil {
+			return nil, nil, err
+		}
+		for i, entry := range entries {
+			line := journalLine{ID: batch[i], At: time.Now().UTC(), Rule: a.named[batch[i]].Rule}
+			line.Outcome, line.Reason = a.absent(entry, line.Rule, why)
+			line.Cause, line.CauseTitle = a.causeByID(line.ID)
+			lines, mayLinger = append(lines, line), append(mayLinger, !entry.Deleted())
+		}
+	}
+	return lines, mayLinger, nil
+}
+
+func (j *job) causeByID(id string) (cause, title string) {
+	if j.snapshot == nil {
+		return "", ""
+	}
+	i, ok := j.snapshot.Find(id)
+	if !ok {
+		return "", ""
+	}
+	found := j.snapshot.Causes[j.snapshot.Entry(i).Cause]
+	return found.ID, found.Title
+}
+
+// account gives an outcome to every named message that the run did not meet. Nothing else is running by now.
+func (r *Run) account() {
+	ctx, in := context.WithoutCancel(r.calls), &r.intake
+	sawAll := in.exhausted && in.reach.Unreached == 0
+	var ids []string
+	for id, covered := range in.awaited {
+		if covered.Matched || !r.rules[covered.Rule].full() {
+			ids = append(ids, id)
+		}
+	}
+	why := notInQueue
+	if r.set != nil {
+		why = notInStored
+	} else if in.reach.Why != "" {
+		why = "it was not reached: " + in.reach.Why
+	}
+	lines, mayLinger, err := r.explainAbsence(ctx, ids, why)
+	if err != nil {
+		r.fail(err)
+		lines, mayLinger = nil, make([]bool, len(ids))
+		for _, id := range ids {
+			lines = append(lines, journalLine{ID: id, At: time.Now().UTC(), Rule: in.awaited[id].Rule, Outcome: Left, Reason: stoppedReason})
+		}
+	}
+	var fresh []journalLine
+	r.locked(func() {
+		for i, line := range lines {
+			done, before := r.doneBefore(r.plan.Source, line.ID)
+			switch {
+			case before:
+				line.Outcome = done.outcome
+			case line.Outcome == NotFound && !in.exhausted:
+				line.Outcome, line.Reason = Left, stoppedReason
+			}
+			if line.Outcome.done() && mayLinger[i] && !sawAll && r.deletes() {
+				line.Undeleted, line.Reason = true, "it was not met, so it may still be in the queue"
+				r.tally.linger(line)
+			}
+			if !before {
+				r.tally.add(line)
+				fresh = append(fresh, line)
+			}
+		}
+	})
+	err = r.journal.write(fresh)
+	if sawAll && r.queue != nil {
+		err = cmp.Or(err, r.ledger.Reconcile(ctx, r.queue.ARN, r.began, r.holder.Holds))
+	}
+	if err != nil {
+		r.fail(err)
+	}
+}
+
+// unreached is about how many messages that the rules might select were never met.
+func (r *Run) unreached() int {
+	in := &r.intake
+	switch {
+	case r.bounded():
+		return 0
+	case in.exhausted:
+		return max(0, in.reach.Unreached-len(in.awaited))
+	case r.queue == nil || r.plan.selective():
+		return max(0, r.record.Expected-r.tally.outcomes.Total())
+	default:
+		return max(0, r.queue.Depth()-in.met-len(in.awaited))
+	}
+}
+
+func (r *Run) finish() {
+	stateErr := errors.Join(r.owner.Leave(context.WithoutCancel(r.calls)), r.ledger.Close(), r.journal.close())
+	r.mu.Lock()
+	result := r.conclude()
+	attempt := &r.record.Attempts[len(r.record.Attempts)-1]
+	attempt.Ended, attempt.Rate, attempt.StoppedBecause = time.Now().UTC(), r.rate, result.StoppedBecause
+	r.record.Result, r.result = result, result
+	if _, seen := errors.AsType[*verdictError](r.halt); r.halt != nil && !seen && !result.Interrupted && !r.touched {
+		r.err = r.halt
+	}
+	r.mu.Unlock()
+	if err := cmp.Or(r.engine.saveRun(r.record), stateErr); err != nil {
+		r.engine.warnf("the end of run %s was not recorded: %v", r.run, err)
+	}
+}
+
+func (r *Run) conclude() *Result {
+	result := r.tally.result(r.job, r.unreached())
+	result.Run, result.Bounced = r.run, len(r.watch.bounces)
+	result.Canary, result.CanaryReason = cmp.Or(r.canary.verdict, CanaryNone), r.canary.reason
+	result.Interrupted = errors.Is(r.halt, errInterrupted)
+	reach := r.intake.reach
+	switch {
+	case r.halt != nil:
+		result.StoppedBecause = r.halt.Error()
+		// A run that was cut short cannot know that it met everything.
+		sawEnd := r.intake.exhausted || r.bounded()
+		result.Complete, result.MatchedNothing = result.Complete && sawEnd, result.MatchedNothing && sawEnd
+	case reach.Unreached > 0 && !result.Complete:
+		result.StoppedBecause = fmt.Sprintf("about %d messages were not reached: %s", reach.Unreached, reach.Why)
+	case result.MatchedNothing:
+		result.StoppedBecause = "the selection matched nothing"
+	case !result.Complete:
+		result.StoppedBecause = fmt.Sprintf("%d of the selected messages are not done", result.Remaining)
+	}
+	if reach.Sample && !result.Complete && (r.plan.selective() || r.plan.Keep) {
+		result.Advice = append(result.Advice, throughArchive(r.plan.Source))
+	}
+	if result.Bounced > 0 {
+		result.Advice = append(result.Advice, fmt.Sprintf("%d came back, under new message IDs. Peek again to see why, before you send more.", result.Bounced))
+	}
+	if awsx.IsLoginError(r.halt) {
+		login := []string{"aws", "sso", "login"}
+		if profile := r.engine.options.Profile; profile != "" {
+			login = append(login, "--profile", profile)
+		}
+		result.Advice = append(result.Advice, fmt.Sprintf("Log in again; for SSO: `%s`.", safe.Command(login...)))
+		result.StoppedBecause += fmt.Sprintf(", then `undlq resume %s`", r.run)
+		r.halt = fmt.Errorf("%w, then `undlq resume %s`", r.halt, r.run)
+	}
+	if !result.Complete && !result.MatchedNothing {
+		result.Advice = append(result.Advice, fmt.Sprintf("Go on with: `undlq resume %s`", r.run))
+	}
+	return &result
+}

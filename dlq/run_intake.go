@@ -1,0 +1,219 @@
+package dlq
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/undlq/undlq/dlq/internal/lease"
+)
+
+const (
+	// holdAhead is how far a run reads ahead of its sends, so that it soon meets
+	// the bounces that land behind the backlog.
+	holdAhead      = 10_000
+	holdAheadBytes = 48 << 20
+	// unpacedAhead is all that is needed to keep every connection busy.
+	unpacedAhead = 5_000
+)
+
+// intake is the state of reading the source.
+type intake struct {
+	// awaited has the named messages that have not been met.
+	awaited map[string]coverage
+	// over means that no more messages will be selected, and dry that the source has shown all that it can for now.
+	over, dry bool
+	// exhausted means that the source was read to its end, with this reach.
+	exhausted bool
+	reach     lease.Reach
+	// taking counts the batches between a receive and their admission.
+	taking int
+	// shownDepth is the depth that was confirmed, met counts the messages from before the run, and selected its own.
+	shownDepth, met, selected int
+	waitingUntil              time.Time
+}
+
+func (r *Run) setUpIntake() {
+	r.intake.awaited = r.named
+	if r.resumed != nil {
+		r.intake.selected = len(r.resumed.done)
+	}
+	r.intake.over = r.nothingMoreToSelect()
+}
+
+func (r *Run) nothingMoreToSelect() bool {
+	if r.intake.taking > 0 || !r.bounded() {
+		return false
+	}
+	for _, covered := range r.intake.awaited {
+		if covered.Matched || !r.rules[covered.Rule].full() {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *Run) readSource() {
+	var (
+		reach lease.Reach
+		err   error
+	)
+	if r.set != nil {
+		err = inBatches(r.set.All(), func(batch []*Message) error {
+			if err := r.awaitRoom(r.reading); err != nil {
+				return err
+			}
+			_, err := r.take(batch)
+			return err
+		})
+	} else {
+		reach, err = r.holder.Pump(r.reading, lease.Reader{
+			Take: r.take, Room: r.awaitRoom,
+			// One more second lets a message whose holder has just died come back.
+			Patience: r.plan.Visibility + time.Second,
+			Busy:     func() (busy bool) { r.locked(func() { busy = r.flow.active > 0 }); return busy },
+			Dry:      func() { r.locked(func() { r.intake.dry = true; r.unstall() }) },
+			Waiting:  func(until time.Time) { r.locked(func() { r.intake.waitingUntil = until }) },
+		})
+	}
+	follow := false
+	r.locked(func() {
+		if err == nil {
+			r.intake.exhausted, r.intake.dry, r.intake.reach = true, true, reach
+		} else if r.reading.Err() == nil && !errors.Is(err, lease.ErrEnough) {
+			r.stop(err)
+		}
+		r.intake.over = true
+		follow = err == nil && r.queue != nil && r.watch.on
+		r.unstall()
+	})
+	if follow {
+		err = r.holder.Follow(r.reading, func(batch []*Message) error { _, err := r.take(batch); return err })
+		r.loseSight(r.queue.ARN, err)
+	}
+}
+
+func (r *Run) full() bool {
+	limit := holdAhead
+	if r.pacer.Unlimited() || !r.plan.sends() {
+		limit = unpacedAhead
+	}
+	return r.flow.active >= limit || r.flow.bytes >= holdAheadBytes
+}
+
+func (r *Run) awaitRoom(ctx context.Context) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for r.full() && r.reading.Err() == nil {
+		r.roomy.Wait()
+	}
+	r.roomy.Signal()
+	return errors.Join(ctx.Err(), r.reading.Err())
+}
+
+// take admits a batch to the run, and returns how many of it were in the source when the run began.
+func (r *Run) take(batch []*Message) (counted int, err error) {
+	r.locked(func() { r.intake.taking++ })
+	items, counted, err := r.examine(batch)
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.intake.taking--
+	r.intake.met += counted
+	if err != nil {
+		if r.reading.Err() == nil {
+			r.stop(err)
+		}
+		return counted, err
+	}
+	r.checkScale(items)
+	for _, it := range items {
+		if !it.repeat || r.resumed != nil {
+			delete(r.intake.awaited, it.message().ID)
+		}
+		r.admit(it)
+	}
+	r.intake.dry = r.intake.dry && counted == 0
+	r.intake.over = r.intake.over || r.nothingMoreToSelect()
+	r.unstall()
+	if r.intake.over && (r.holder == nil || !r.watch.on || r.holder.Held()-r.flow.active > holdAhead) {
+		return counted, lease.ErrEnough
+	}
+	return counted, nil
+}
+
+// checkScale stops a run that meets more than it was confirmed for.
+func (r *Run) checkScale(items []*item) {
+	for _, it := range items {
+		if it.rule != noRule && !it.repeat {
+			r.intake.selected++
+		}
+	}
+	if limit := r.plan.Expect; limit != nil && r.intake.selected > *limit {
+		r.stop(verdictf("more than the %d expected messages were selected", *limit))
+	}
+	// The margin allows for counts that lag.
+	if r.queue != nil && r.resumed == nil && !r.exact && r.intake.selected > 2*r.intake.shownDepth+100 {
+		r.stop(verdictf("the queue showed about %d messages, but the run has met %d; look again before going on", r.intake.shownDepth, r.intake.selected))
+	}
+}
+
+func (r *Run) examine(batch []*Message) (_ []*item, counted int, _ error) {
+	if r.queue != nil && slices.ContainsFunc(batch, func(m *Message) bool { return !m.SentAt().Before(r.queue.At) }) {
+		r.awaitSettlements()
+	}
+	items, err := r.read(r.reading, batch)
+	if err != nil {
+		return nil, 0, err
+	}
+	for _, it := range items {
+		m := it.message()
+		if r.queue != nil && r.noteIfBounce(it) {
+			continue
+		}
+		if r.queue != nil && r.owner.Handled(it.entry) {
+			// SQS may deliver a message again, even after its delete.
+			it.rule, it.repeat, it.outcome = 0, true, AlreadySent
+			continue
+		}
+		if r.queue == nil || !lease.Late(m, r.queue.At) {
+			counted++
+		}
+		if err := r.selectItem(it); err != nil {
+			return nil, counted, err
+		}
+	}
+	return items, counted, r.assess(r.reading, items)
+}
+
+func (r *Run) selectItem(it *item) (err error) {
+	m := it.message()
+	if done, ok := r.doneBefore(m.Meta.Queue, m.ID); ok {
+		it.rule, it.repeat, it.outcome = done.rule, true, done.outcome
+		return nil
+	}
+	var (
+		covered     coverage
+		named, over bool
+	)
+	r.locked(func() { covered, named = r.intake.awaited[m.ID]; over = r.intake.over })
+	switch {
+	case over:
+	case covered.Matched:
+		it.rule = covered.Rule
+	case named || (!r.exact && !r.tooLate(m)):
+		if it.rule, err = r.choose(r.reading, it.letter); it.rule != noRule && r.rules[it.rule].Action == Leave {
+			it.rule = noRule
+		}
+	}
+	return err
+}
+
+// tooLate reports whether a message reached the source after the run first began.
+func (r *Run) tooLate(m *Message) bool {
+	if r.queue == nil {
+		return r.resumed != nil && m.Meta.When.After(r.record.Cutoff)
+	}
+	return lease.Late(m, r.record.Cutoff)
+}

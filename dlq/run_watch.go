@@ -1,0 +1,239 @@
+package dlq
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/undlq/undlq/dlq/internal/dest"
+	"github.com/undlq/undlq/dlq/internal/lease"
+	"github.com/undlq/undlq/internal/awsx"
+)
+
+const (
+	monitorEvery = 2 * time.Second
+	// minDepthEvidence is how many deletes it takes before a depth that does not fall means anything.
+	minDepthEvidence = 50
+)
+
+var errNoSight = errors.New("the backlog is too deep to see behind")
+
+// watch is the state of looking for messages that come back.
+type watch struct {
+	// on is false for a run that sends nothing, or goes too fast to react and was not asked to watch.
+	on bool
+	// bounces has the new IDs of all that came back, and fresh counts those of this attempt.
+	bounces map[string]bool
+	fresh   int
+	// handlerFailures counts the functions and webhooks that ran and failed.
+	handlerFailures int
+
+	// returns has an entry for each destination, once it is known where its failures land.
+	returns map[*dest.Destination][]dest.Return
+	// blind has, for each dead-letter queue that is watched, why a bounce there would not be seen, or "".
+	blind  map[string]string
+	depths map[string]QueueDepth
+	// deleted counts this attempt's deletes.
+	deleted int
+}
+
+func (r *Run) setUpWatch() {
+	asked := r.plan.Canary > 0 || r.plan.Watch > 0
+	r.watch = watch{
+		on: r.plan.anyRule(func(rule Rule) bool { return rule.Action == Redrive || rule.Action == Republish }) &&
+			(asked || (r.plan.Rate != MaxRate && r.plan.MaxBounces > 0)),
+		bounces: map[string]bool{}, returns: map[*dest.Destination][]dest.Return{}, blind: map[string]string{}, depths: map[string]QueueDepth{},
+	}
+	if r.resumed != nil {
+		maps.Copy(r.watch.bounces, r.resumed.bounces)
+	}
+	if r.queue != nil {
+		r.watch.blind[r.queue.ARN] = ""
+	}
+}
+
+// noteIfBounce reports whether a message is one that this run sent. A shared
+// mark counts only on a message that is newer than the run, as siblings share marks too.
+func (r *Run) noteIfBounce(it *item) bool {
+	m := it.message()
+	newer := lease.Late(m, r.record.Cutoff)
+	if r.exact || r.queue == nil || r.queue.ARN != m.Meta.Queue {
+		r.locked(func() {
+			_, named := r.intake.awaited[m.ID]
+			newer = !named && !m.SentAt().Before(r.record.Cutoff.Truncate(time.Second))
+		})
+	} else {
+		r.locked(func() { newer = newer || r.intake.over })
+	}
+	if it.entry.Key.ID != m.ID || (it.entry.SentBy != r.run && (it.entry.EchoOf != r.run || !newer || r.owner.Handled(it.entry))) {
+		return false
+	}
+	known := false
+	r.locked(func() {
+		if known = r.watch.bounces[m.ID]; !known {
+			r.watch.bounces[m.ID] = true
+			r.watch.fresh++
+			r.trip()
+		}
+	})
+	if !known {
+		cause, title := r.snapshot.causeOf(it.letter)
+		line := journalLine{ID: m.ID, At: time.Now().UTC(), Bounce: true, Cause: cause, CauseTitle: title, Laps: it.entry.Laps}
+		if m.Meta.Queue != r.plan.Source {
+			line.Queue = m.Meta.Queue
+		}
+		if err := r.journal.write([]journalLine{line}); err != nil {
+			r.fail(err)
+		}
+	}
+	return true
+}
+
+func (r *Run) noteHandlerFailure() {
+	r.watch.handlerFailures++
+	r.trip()
+}
+
+// trip is the breaker. While the canary is out, the canary's verdict does its job.
+func (r *Run) trip() {
+	r.changed.Broadcast()
+	switch limit := r.plan.MaxBounces; {
+	case limit < 0 || r.canary.gated:
+	case r.watch.fresh >= limit:
+		r.stop(verdictf("%d of the messages sent came back, so the consumer is still failing (--max-bounces %d)", r.watch.fresh, limit))
+	case r.watch.fresh+r.watch.handlerFailures >= limit:
+		r.stop(verdictf("the consumer failed on %d of the messages sent (--max-bounces %d)", r.watch.fresh+r.watch.handlerFailures, limit))
+	}
+}
+
+// watchReturns starts to watch the dead-letter queues of a new destination.
+// Those of a topic's subscribers belong to others, and are read only on request.
+func (r *Run) watchReturns(to *dest.Destination) {
+	if !r.watch.on {
+		return
+	}
+	asked := r.plan.Canary > 0 || r.plan.Watch > 0
+	r.underWay.Go(func() {
+		returns := to.Returns(r.reading)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		for _, back := range returns {
+			if _, watched := r.watch.blind[back.DeadLetterARN]; !watched && back.DeadLetterARN != "" && (asked || to.Kind == dest.Queue) {
+				r.watch.blind[back.DeadLetterARN] = "it has not been read to its end"
+				r.underWay.Go(func() { r.loseSight(back.DeadLetterARN, r.watchQueue(to.Clients, back.DeadLetterARN)) })
+			}
+		}
+		r.watch.returns[to] = returns
+		r.changed.Broadcast()
+	})
+}
+
+// watchQueue holds what is in another dead-letter queue, so as to meet what lands behind it.
+func (r *Run) watchQueue(clients *awsx.Clients, queueARN string) error {
+	queue, err := clients.Queue(r.reading, queueARN)
+	if err != nil {
+		return err
+	}
+	if guard, ok := errors.AsType[*GuardError](r.engine.guardRead(r.reading, queue, false)); ok {
+		return errors.New("it " + guard.Reason)
+	}
+	holder := lease.Hold(clients, queue, r.plan.Visibility, r.warn)
+	defer holder.Release()
+	take := func(batch []*Message) (int, error) {
+		r.awaitSettlements()
+		items, err := r.read(r.reading, batch)
+		counted := 0
+		for _, it := range items {
+			if !r.noteIfBounce(it) && !lease.Late(it.message(), queue.At) {
+				counted++
+			}
+		}
+		if err == nil && holder.Held() > holdAhead {
+			err = errNoSight
+		}
+		return counted, err
+	}
+	if _, err := holder.Pump(r.reading, lease.Reader{Take: take}); err != nil {
+		return err
+	}
+	r.locked(func() {
+		if r.watch.blind[queueARN] = ""; queue.FIFO && holder.Held() > 0 {
+			r.watch.blind[queueARN] = lease.FIFOHides
+		}
+	})
+	return holder.Follow(r.reading, func(batch []*Message) error { _, err := take(batch); return err })
+}
+
+func (r *Run) loseSight(queueARN string, err error) {
+	if r.reading.Err() != nil {
+		return
+	}
+	why := awsx.Unchecked(err)
+	if errors.Is(err, lease.ErrEnough) {
+		why = errNoSight.Error()
+	}
+	r.engine.warnf("bounces in %s not checked (%s)", awsx.Name(queueARN), why)
+	r.locked(func() { r.watch.blind[queueARN] = why })
+}
+
+// monitor reads the depths: the destinations' for display, and the source's
+// for the bounces that are too far back to be met.
+func (r *Run) monitor() {
+	type sample struct {
+		at      time.Time
+		deleted int
+	}
+	var samples []sample
+	for r.plan.sends() && sleep(r.reading, monitorEvery) {
+		var (
+			trays []*tray
+			deep  bool
+		)
+		r.locked(func() {
+			trays, samples = slices.Clone(r.outbox.trays), append(samples, sample{time.Now(), r.watch.deleted})
+			deep = r.deletes() && r.plan.MaxBounces > 0 && !r.intake.exhausted
+		})
+		for _, t := range trays {
+			if t.to.Queue != nil {
+				r.readDepth(t.to.Clients, t.to.Queue)
+			}
+		}
+		for len(samples) > 1 && time.Since(samples[1].at) >= countLag {
+			samples = samples[1:]
+		}
+		if old := samples[0]; deep && time.Since(old.at) >= countLag && old.deleted >= minDepthEvidence {
+			r.checkDepthFalls(old.deleted)
+		}
+	}
+}
+
+// readDepth returns nil if the queue cannot be read now, which is no reason to stop.
+func (r *Run) readDepth(clients *awsx.Clients, queue *awsx.Queue) *awsx.Queue {
+	now, err := clients.Refresh(r.reading, queue)
+	if err != nil {
+		return nil
+	}
+	r.locked(func() {
+		r.watch.depths[now.ARN] = QueueDepth{ARN: now.ARN, Visible: now.Visible, InFlight: now.InFlight}
+	})
+	return now
+}
+
+// checkDepthFalls takes the number of deletes that the counts must have seen by now.
+func (r *Run) checkDepthFalls(deleted int) {
+	now, err := r.engine.clients.Refresh(r.reading, r.queue)
+	if err == nil && r.queue.Depth()-now.Depth() < deleted/2 {
+		r.fail(verdictf("%d messages had been deleted a minute ago, yet the depth went from %d to %d: they are coming back, or the queue is still filling",
+			deleted, r.queue.Depth(), now.Depth()))
+	}
+}
+
+// linger watches after the last send, if the plan asks for that.
+func (r *Run) linger() {
+	if r.plan.Watch == 0 || !r.watch.on || r.outbox.lastSend.IsZero() {
+		return
+	}
+	r.canary.approved, r.meter.watchingUntil = false, r.outbox.lastSend.Add(r.plan.Watch)
+	r.untilTime(r.meter.watchingUntil, func() bool { return r.canary.approved })
+}
