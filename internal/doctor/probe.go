@@ -22,6 +22,9 @@ const probePoll = 5 * time.Second
 // ErrReadOnly is Probe's refusal in read-only mode.
 var ErrReadOnly = errors.New("read-only mode: a probe publishes a real message; leave out --probe")
 
+// ErrInDoubt is wrapped by the error of a publish that got no clear answer.
+var ErrInDoubt = errors.New("the probe may or may not have been published")
+
 // ProbeOptions say when a probe may go, and how long to watch it.
 type ProbeOptions struct {
 	// ReadOnly reports whether the queue with this ARN may not be changed; with an empty one, whether none may.
@@ -110,7 +113,7 @@ func (d *Doctor) publish(ctx context.Context, topicARN string, m Message) (strin
 		return aws.ToString(out.MessageId), nil
 	}
 	if err = d.clients.Fail(err, "sns:Publish", topicARN); awsx.FateOf(err) == awsx.Unknown {
-		return "", fmt.Errorf("the probe may or may not have been published: %w", err)
+		return "", fmt.Errorf("%w: %w", ErrInDoubt, err)
 	}
 	return "", err
 }

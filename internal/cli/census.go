@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/undlq/undlq/internal/doctor"
+	"github.com/undlq/undlq/internal/safe"
+)
+
+func (a *app) censusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "census [TOPIC]",
+		Short: "Walk every SNS subscription, and flag those worth a look",
+		Long: `Walk every subscription of a topic, or of all topics. Flagged are those that are
+pending or deleted, have no filter, filter on the body, take raw delivery, or
+have no dead-letter queue.`,
+		Example: `  undlq census
+  undlq census order-events --all`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	all := cmd.Flags().Bool("all", false, "print every subscription, flagged or not")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		d, err := a.doctor(cmd.Context(), optional(args))
+		if err != nil {
+			return err
+		}
+		a.err.status("Walking the subscriptions…")
+		census, err := d.Census(cmd.Context(), optional(args))
+		if err != nil {
+			return err
+		}
+		for _, skipped := range census.Skipped {
+			a.warn(skipped.Resource + " was not checked (" + skipped.Reason + ")")
+		}
+		if !*all {
+			census.Rows = nil
+		}
+		return a.emit(census, func() { showCensus(a.out, census, *all) })
+	}
+	return cmd
+}
+
+func showCensus(s *stream, census *doctor.Census, all bool) {
+	shown := census.Flagged
+	if all {
+		shown = census.Rows
+	}
+	var rows [][]string
+	listed := map[string]bool{}
+	for _, row := range shown {
+		listed[row.Topic] = true
+		rows = append(rows, []string{shortName(row.Topic), safe.Line(row.Protocol), shortName(row.Endpoint), censusFlags(s, row)})
+	}
+	for _, skipped := range census.Skipped {
+		listed[skipped.Resource] = true
+	}
+	for _, topic := range census.TopicARNs {
+		if all && !listed[topic] {
+			rows = append(rows, []string{shortName(topic), "-", s.dim("no subscriptions"), ""})
+		}
+	}
+	if len(rows) > 0 {
+		s.table([]string{"TOPIC", "PROTOCOL", "ENDPOINT", "FLAGS"}, rows)
+		s.linef("")
+	}
+
+	totals := counted(census.Topics, "topic") + ", " + counted(census.Subscriptions, "subscription") + ", " + thousands(len(census.Flagged)) + " flagged"
+	if len(census.Skipped) > 0 {
+		totals += ", " + thousands(len(census.Skipped)) + " not checked"
+	}
+	s.linef("%s", totals)
+	protocols := slices.SortedFunc(maps.Keys(census.Protocols), func(a, b string) int {
+		return cmp.Or(census.Protocols[b]-census.Protocols[a], strings.Compare(a, b))
+	})
+	for i, protocol := range protocols {
+		protocols[i] = safe.Line(protocol) + " " + thousands(census.Protocols[protocol])
+	}
+	if len(protocols) > 0 {
+		s.linef("By protocol: %s", strings.Join(protocols, ", "))
+	}
+}
+
+func censusFlags(s *stream, row doctor.Row) string {
+	var words []string
+	for _, flag := range row.Flags {
+		if flag == doctor.FlagPending || flag == doctor.FlagDeleted {
+			words = append(words, s.red(string(flag)))
+		} else {
+			words = append(words, string(flag))
+		}
+	}
+	if row.Unchecked != "" {
+		words = append(words, "not checked")
+	}
+	return cmp.Or(strings.Join(words, " "), "-")
+}
