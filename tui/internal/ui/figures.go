@@ -1,0 +1,121 @@
+package ui
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+)
+
+// Count writes a number with thousands separators.
+func Count(n int) string {
+	if n < 0 {
+		return "-" + Count(-n)
+	}
+	digits := strconv.Itoa(n)
+	for at := len(digits) - 3; at > 0; at -= 3 {
+		digits = digits[:at] + "," + digits[at:]
+	}
+	return digits
+}
+
+// Plural is a count and a noun that takes an s.
+func Plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return Count(n) + " " + noun + "s"
+}
+
+// Span writes a duration in its two largest units.
+func Span(d time.Duration) string {
+	seconds := int(max(d, 0).Round(time.Second) / time.Second)
+	pair := func(big int, bigUnit string, small int, smallUnit string) string {
+		if small == 0 {
+			return fmt.Sprintf("%d%s", big, bigUnit)
+		}
+		return fmt.Sprintf("%d%s %d%s", big, bigUnit, small, smallUnit)
+	}
+	switch minutes, hours := seconds/60, seconds/3600; {
+	case hours >= 24:
+		return pair(hours/24, "d", hours%24, "h")
+	case hours > 0:
+		return pair(hours, "h", minutes%60, "m")
+	case minutes > 0:
+		return pair(minutes, "m", seconds%60, "s")
+	}
+	return fmt.Sprintf("%ds", seconds)
+}
+
+// Bytes writes a size.
+func Bytes(n int) string {
+	switch {
+	case n >= 1<<20:
+		return fmt.Sprintf("%.1f MiB", float64(n)/(1<<20))
+	case n >= 1<<10:
+		return fmt.Sprintf("%.1f KiB", float64(n)/(1<<10))
+	}
+	return fmt.Sprintf("%d B", n)
+}
+
+// Bar shows how much of a total is done. It is full only when all is.
+func Bar(tone Tone, done, total, width int) Line {
+	filled := 0
+	if total > 0 {
+		filled = min(done, total) * width / total
+	}
+	return Cat(tone.repeat("━", filled), Faint.repeat("─", width-filled))
+}
+
+var levels = []string{"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"}
+
+// Spark draws values, from zero to their peak, in this many cells. Zero is faint,
+// and anything above it is a step higher, so that the two differ without colour.
+func Spark[N int | float64](tone Tone, values []N, width int) Line {
+	if len(values) == 0 || width <= 0 {
+		return nil
+	}
+	cells := make([]float64, width)
+	for i := range cells {
+		from := i * len(values) / width
+		share := values[from:max((i+1)*len(values)/width, from+1)]
+		for _, value := range share {
+			cells[i] += float64(value) / float64(len(share))
+		}
+	}
+	peak := slices.Max(cells)
+	line := make(Line, 0, width)
+	for _, cell := range cells {
+		if cell > 0 {
+			// The full block is left out, as it would touch the row above.
+			line = append(line, tone.repeat(levels[int(math.Ceil(cell/peak*6))], 1)...)
+		} else {
+			line = append(line, Faint.repeat(levels[0], 1)...)
+		}
+	}
+	return line
+}
+
+var spinnerFrames = []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
+
+// SpinnerStep is how often a Spinner changes.
+const SpinnerStep = 100 * time.Millisecond
+
+// Spinner says that something is under way.
+func Spinner(text string) Line {
+	frame := time.Now().UnixNano() / int64(SpinnerStep) % int64(len(spinnerFrames))
+	return Cat(Accent.S(string(spinnerFrames[frame])+" "), Dim.S(text))
+}
+
+// Tabs shows names with the current one picked out, also without colour.
+func Tabs(names []string, current int) Line {
+	tabs := make([]Line, len(names))
+	for i, name := range names {
+		tabs[i] = Dim.S(name)
+		if i == current {
+			tabs[i] = Title.S("[" + name + "]")
+		}
+	}
+	return Join(Gap(2), tabs...)
+}
