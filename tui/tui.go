@@ -5,8 +5,11 @@ package tui
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"os"
 
+	tea "charm.land/bubbletea/v2"
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/undlq/undlq/dlq"
@@ -60,5 +63,24 @@ type Options struct {
 // prints a line about each run, with the command that resumes an unfinished one.
 // It installs no signal handler: cancel the context instead.
 func Run(ctx context.Context, options Options) error {
-	return errors.New("the terminal interface is not built yet")
+	if options.Engine == nil {
+		return errors.New("tui: Options.Engine is nil")
+	}
+	if options.Output == nil {
+		options.Output = os.Stdout
+	}
+	settings := []tea.ProgramOption{tea.WithoutSignalHandler(), tea.WithOutput(options.Output)}
+	if options.Input != nil {
+		settings = append(settings, tea.WithInput(options.Input))
+	}
+	root := newApp(ctx, options)
+	_, err := tea.NewProgram(root, settings...).Run()
+	outcome := root.shutDown(options.Output)
+	switch {
+	case err != nil:
+		return fmt.Errorf("the terminal interface failed: %w", err)
+	case ctx.Err() != nil:
+		return ErrInterrupted
+	}
+	return outcome
 }

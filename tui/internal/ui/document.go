@@ -31,6 +31,9 @@ func (d *Document) AddLine(parts ...Line) *Document {
 	return d
 }
 
+// String is the text without styles.
+func (d *Document) String() string { return d.text.String() }
+
 func (d *Document) add(tone Tone, text string) {
 	d.text.WriteString(text)
 	for range len(text) {

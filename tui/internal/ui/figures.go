@@ -68,7 +68,7 @@ func Bar(tone Tone, done, total, width int) Line {
 	return Cat(tone.repeat("━", filled), Faint.repeat("─", width-filled))
 }
 
-var levels = []string{"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"}
+var levels = []string{" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"}
 
 // Spark draws values, from zero to their peak, in this many cells. Zero is faint,
 // and anything above it is a step higher, so that the two differ without colour.
@@ -76,6 +76,11 @@ func Spark[N int | float64](tone Tone, values []N, width int) Line {
 	if len(values) == 0 || width <= 0 {
 		return nil
 	}
+	return Chart(tone, values, width, 1)[0]
+}
+
+// Chart is a Spark of several rows.
+func Chart[N int | float64](tone Tone, values []N, width, height int) []Line {
 	cells := make([]float64, width)
 	for i := range cells {
 		from := i * len(values) / width
@@ -84,17 +89,19 @@ func Spark[N int | float64](tone Tone, values []N, width int) Line {
 			cells[i] += float64(value) / float64(len(share))
 		}
 	}
-	peak := slices.Max(cells)
-	line := make(Line, 0, width)
+	peak, lines := slices.Max(cells), make([]Line, height)
 	for _, cell := range cells {
+		// The top eighth stays free, as it would touch the row above.
+		cellTone, eighths := Faint, 1
 		if cell > 0 {
-			// The full block is left out, as it would touch the row above.
-			line = append(line, tone.repeat(levels[int(math.Ceil(cell/peak*6))], 1)...)
-		} else {
-			line = append(line, Faint.repeat(levels[0], 1)...)
+			cellTone, eighths = tone, 1+int(math.Ceil(cell/peak*float64(8*height-2)))
+		}
+		for row := range lines {
+			level := min(max(eighths-8*(height-1-row), 0), 8)
+			lines[row] = append(lines[row], cellTone.repeat(levels[level], 1)...)
 		}
 	}
-	return line
+	return lines
 }
 
 var spinnerFrames = []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")

@@ -27,6 +27,9 @@ type Column struct {
 
 // Table is a cursor on rows. It asks only for the rows on screen, so their number does not matter.
 type Table struct {
+	// NoCursor draws no row as selected.
+	NoCursor bool
+
 	cursor, top, rows, page int
 }
 
@@ -53,7 +56,7 @@ func (t *Table) Window() (first, end int) { return min(t.top, t.rows), min(t.top
 
 // Position reads "3 of 80" if some rows are off screen.
 func (t *Table) Position() Line {
-	if t.rows <= t.page {
+	if t.rows <= t.page || t.page == 0 {
 		return nil
 	}
 	return Dim.F("%s of %s", Count(t.cursor+1), Count(t.rows))
@@ -80,7 +83,7 @@ func (t *Table) Draw(columns []Column, row func(i int) []Line, width, height int
 	t.top = max(min(t.top, t.cursor, t.rows-t.page), t.cursor-t.page+1, 0)
 	for i, end := t.Window(); i < end; i++ {
 		cells := joinCells(columns, widths, row(i))
-		if i == t.cursor {
+		if i == t.cursor && !t.NoCursor {
 			lines = append(lines, Cat(Key.trusted("❯ "), cells).Fit(width).Lit())
 		} else {
 			lines = append(lines, Cat(Gap(gutter), cells))

@@ -1,0 +1,169 @@
+package tui
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/undlq/undlq/tui/internal/ui"
+)
+
+const dialogWidth = 72
+
+// confirmation is a yes-or-no question. Only y agrees, so a stray enter does not.
+type confirmation struct {
+	page
+	heading, verb string
+	body          func(*sheet)
+	then          func()
+}
+
+func (a *app) confirm(heading string, body func(*sheet), verb string, then func()) {
+	a.show(&confirmation{page: a.newPage(), heading: heading, body: body, verb: strings.ToLower(verb), then: then})
+}
+
+func (c *confirmation) title() string { return c.heading }
+
+func (c *confirmation) actions() []action {
+	return []action{
+		on("y", c.verb, c.verb, func() {
+			c.app.show(nil)
+			c.then()
+		}),
+		on("esc n enter", "cancel", "cancel", func() { c.app.show(nil) }),
+	}
+}
+
+func (c *confirmation) draw(width, height int) []ui.Line {
+	width = min(width, dialogWidth)
+	s := sheet{width: width - 4}
+	c.body(&s)
+	s.lines = s.lines[:min(len(s.lines), height-4)]
+	s.add(nil, ui.Cat(ui.Key.S("y "), ui.Plain.S(c.verb), ui.Gap(4), tip("{n} cancel")))
+	return ui.Panel{Title: ui.Title.S(c.heading), Focused: true}.Draw(s.lines, width, len(s.lines)+2)
+}
+
+// question describes a prompt for one line of text.
+type question struct {
+	heading, about     string
+	value, placeholder string
+	// choices are narrowed by what is typed. Text that matches none is taken as it is.
+	choices []string
+	// accept takes the answer. An error keeps the prompt open.
+	accept func(answer string) error
+}
+
+type prompt struct {
+	page
+	question
+	field   *ui.Input
+	matches []string
+	table   ui.Table
+	err     error
+}
+
+func (a *app) ask(q question) {
+	p := &prompt{page: a.newPage(), question: q, field: ui.NewInput(q.value, q.placeholder)}
+	p.field.Changed = p.narrow
+	p.narrow()
+	a.show(p)
+}
+
+func (p *prompt) narrow() {
+	typed := strings.TrimSpace(p.field.Value())
+	p.matches = slices.DeleteFunc(slices.Clone(p.choices), func(choice string) bool {
+		return !strings.Contains(strings.ToLower(choice), strings.ToLower(typed))
+	})
+	p.table.SetLen(len(p.matches))
+	p.table.Select(slices.Index(p.matches, typed))
+	p.err = nil
+}
+
+func (p *prompt) title() string    { return p.heading }
+func (p *prompt) input() *ui.Input { return p.field }
+
+func (p *prompt) actions() []action {
+	return append(movement(&p.table), on("enter", "accept", "accept", p.submit))
+}
+
+func (p *prompt) submit() {
+	answer := strings.TrimSpace(p.field.Value())
+	if len(p.matches) > 0 {
+		answer = p.matches[p.table.Cursor()]
+	}
+	// Accepting may have opened the next dialog.
+	if p.err = p.accept(answer); p.err == nil && p.app.dialog == screen(p) {
+		p.app.show(nil)
+	}
+}
+
+func (p *prompt) draw(width, height int) []ui.Line {
+	width = min(width, dialogWidth)
+	s := sheet{width: width - 4}
+	s.wrap(ui.Dim.S(p.about))
+	s.gap()
+	s.add(inputLine(p.field, s.width))
+	s.failure(p.err)
+	if rows := min(len(p.choices), 8, height-len(s.lines)-3); rows > 0 {
+		s.add(nil)
+		s.add(ui.Block(p.table.Draw([]ui.Column{{Width: 1, Grow: 1}}, func(i int) []ui.Line {
+			return []ui.Line{ui.Plain.S(p.matches[i])}
+		}, s.width, rows), s.width, rows)...)
+	}
+	return ui.Panel{Title: ui.Title.S(p.heading), Foot: p.table.Position(), Focused: true}.
+		Draw(s.lines, width, min(len(s.lines)+2, height))
+}
+
+func inputLine(input *ui.Input, width int) ui.Line {
+	return ui.Cat(ui.Key.S("› "), input.Draw(width-2))
+}
+
+// filterBox is a filter that narrows a list as it is typed.
+type filterBox struct {
+	field  *ui.Input
+	typing bool
+}
+
+func newFilterBox(placeholder string, changed func()) filterBox {
+	box := filterBox{field: ui.NewInput("", placeholder)}
+	box.field.Changed = changed
+	return box
+}
+
+func (f *filterBox) text() string { return strings.TrimSpace(f.field.Value()) }
+
+func (f *filterBox) input() *ui.Input {
+	if f.typing {
+		return f.field
+	}
+	return nil
+}
+
+// actions go before a screen's own, as they take enter and esc while there is a filter.
+func (f *filterBox) actions() []action {
+	var actions []action
+	if f.typing {
+		actions = append(actions, on("enter", "keep filter", "keep the filter", func() { f.typing = false }))
+	}
+	if f.typing || f.text() != "" {
+		actions = append(actions, on("esc", "clear", "clear the filter", func() {
+			f.typing = false
+			f.field.Set("")
+		}))
+	}
+	return actions
+}
+
+func (f *filterBox) open(help string) action {
+	return on("/", "filter", help, func() { f.typing = true })
+}
+
+// draw is the filter's line, or none if there is no filter.
+func (f *filterBox) draw(width int) []ui.Line {
+	switch {
+	case f.typing:
+		return []ui.Line{ui.Cat(ui.Key.S("/ "), f.field.Draw(width-2))}
+	case f.text() != "":
+		return []ui.Line{ui.Cat(ui.Dim.S("/ "), ui.Warn.S(f.text()))}
+	}
+	return nil
+}

@@ -1,0 +1,55 @@
+package tui
+
+import "github.com/undlq/undlq/tui/internal/ui"
+
+// groupFate is what the marks would do to the seen messages of one FIFO group.
+type groupFate struct {
+	sent, archived, blocked int
+	// blocker is the number of the first message that stays, or -1.
+	blocker int
+}
+
+func (w *worksheet) fateOf(group string) groupFate {
+	fate := groupFate{blocker: -1}
+	for _, i := range w.groups[group] {
+		switch m := w.markOf(i); {
+		case m.sends() && fate.blocker >= 0:
+			fate.blocked++
+		case m.sends():
+			fate.sent++
+		case m.acts():
+			fate.archived++
+		case fate.blocker < 0:
+			fate.blocker = i
+		}
+	}
+	return fate
+}
+
+func (t *triage) groupKeys() []action {
+	return []action{on("enter", "messages", "list this group's messages, in order", func() {
+		id := t.sheet.snapshot.Groups[t.groups.Cursor()].ID
+		t.app.push(newMessages(t.app, t.sheet, "Group "+id, t.sheet.groups[id]))
+	})}
+}
+
+func (t *triage) drawGroups(width, height int) []ui.Line {
+	snapshot := t.sheet.snapshot
+	return t.groups.Draw([]ui.Column{
+		{Title: "GROUP", Width: 12, Grow: 1}, {Title: "SEEN", Width: 5, Right: true}, {Title: "SEND", Width: 4, Right: true},
+		{Title: "ARCHIVE", Width: 7, Right: true, Optional: 1}, {Title: "BLOCKED", Width: 7, Right: true}, {Title: "WHY", Width: 22, Grow: 4},
+	}, func(i int) []ui.Line {
+		group := snapshot.Groups[i]
+		fate := t.sheet.fateOf(group.ID)
+		seen, why := ui.Count(group.Seen)+" ", ui.Good.S("nothing in the way")
+		if group.MayHideMore {
+			seen = ui.Count(group.Seen) + "+"
+		}
+		if fate.blocker >= 0 {
+			why = ui.Cat(ui.Warn.S("unmarked: "), causeTitle(&snapshot.Causes[t.sheet.causeOf[fate.blocker]]))
+		}
+		return []ui.Line{
+			ui.Strong.S(group.ID), ui.Plain.S(seen), figure(ui.Good, fate.sent), figure(ui.Info, fate.archived), figure(ui.Bad, fate.blocked), why,
+		}
+	}, width, height)
+}

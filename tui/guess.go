@@ -1,0 +1,112 @@
+package tui
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/undlq/undlq/dlq"
+)
+
+// fixable reports whether a cause looks like a renamed or moved field: its
+// payloads lack something that the others have, and have something that they lack.
+func fixable(cause *dlq.Cause) bool {
+	has := func(prefix string) bool {
+		return slices.ContainsFunc(cause.Traits, func(t dlq.Trait) bool { return strings.HasPrefix(t.Text, prefix) })
+	}
+	return has("no ") && has("has ")
+}
+
+// guessFix compares a message with one of another cause, at best a transient
+// one, whose payloads are presumably sound. It is empty if nothing stands out.
+func guessFix(w *worksheet, number int) string {
+	causes, sound := w.snapshot.Causes, -1
+	for i := range causes {
+		if i != w.causeOf[number] && (sound < 0 || causes[i].Hint == dlq.HintTransient && causes[sound].Hint != dlq.HintTransient) {
+			sound = i
+		}
+	}
+	if sound < 0 {
+		return ""
+	}
+	var payloads []string
+	for _, i := range []int{number, w.members[sound][0]} {
+		message, err := w.snapshot.Message(i)
+		if err != nil {
+			return ""
+		}
+		payloads = append(payloads, dlq.Inspect(message).Payload)
+	}
+	return guessRenames(payloads[0], payloads[1])
+}
+
+// guessRenames writes jq that copies fields of a broken payload to where a sound
+// one has them, and gives it the sound one's version. A field is paired only when
+// there is one candidate: the one with its name, or else the one with its type.
+func guessRenames(broken, sound string) string {
+	have, want := leaves(broken), leaves(sound)
+	var steps []string
+	for _, missing := range slices.Sorted(maps.Keys(want)) {
+		if _, ok := have[missing]; ok {
+			continue
+		}
+		var byName, byType []string
+		for extra, value := range have {
+			if _, shared := want[extra]; !shared && value.Type == want[missing].Type {
+				byType = append(byType, extra)
+				if strings.EqualFold(lastName(extra), lastName(missing)) {
+					byName = append(byName, extra)
+				}
+			}
+		}
+		if len(byName) == 1 {
+			steps = append(steps, missing+" = "+byName[0])
+		} else if len(byType) == 1 {
+			steps = append(steps, missing+" = "+byType[0])
+		}
+	}
+	if len(steps) == 0 {
+		return ""
+	}
+	for _, path := range slices.Sorted(maps.Keys(want)) {
+		if old, ok := have[path]; ok && old.Raw != want[path].Raw && strings.HasSuffix(strings.ToLower(path), "version") {
+			steps = append(steps, path+" = "+want[path].Raw)
+		}
+	}
+	return strings.Join(steps, " | ")
+}
+
+func lastName(path string) string {
+	return strings.ReplaceAll(path[strings.LastIndexByte(path, '.')+1:], "_", "")
+}
+
+var plainField = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+// maxLeaves bounds the pairing, which is quadratic.
+const maxLeaves = 500
+
+// leaves maps the jq paths of a payload's scalars to their values. It leaves out
+// arrays, and keys that would need quoting, so no text of a message becomes jq code.
+func leaves(payload string) map[string]gjson.Result {
+	found := map[string]gjson.Result{}
+	var walk func(path string, value gjson.Result)
+	walk = func(path string, value gjson.Result) {
+		if value.IsObject() {
+			value.ForEach(func(key, child gjson.Result) bool {
+				if plainField.MatchString(key.Str) {
+					walk(path+"."+key.Str, child)
+				}
+				return len(found) < maxLeaves
+			})
+		} else if !value.IsArray() && path != "" {
+			found[path] = value
+		}
+	}
+	if gjson.Valid(payload) {
+		walk("", gjson.Parse(payload))
+	}
+	return found
+}

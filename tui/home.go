@@ -1,0 +1,299 @@
+package tui
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/tui/internal/ui"
+)
+
+const (
+	relistEvery  = time.Minute
+	recountEvery = 5 * time.Second
+	// recountPerQueue slows the refresh of a long list, as each queue costs a request.
+	recountPerQueue = 100 * time.Millisecond
+)
+
+// home lists every dead-letter queue, worst first. It receives nothing.
+type home struct {
+	page
+	queues, shown []dlq.Queue
+	everyQueue    bool
+	// pinned is the ARN that the user moved the cursor to. Until then it stays on the worst queue.
+	pinned string
+	table  ui.Table
+	filter filterBox
+
+	list            job
+	listed, counted time.Time
+	changes         int
+	verdicts        verdicts
+	moveCheck       job
+	moveFor         string
+	move            *dlq.Move
+	switching       job
+}
+
+func newHome(a *app) *home {
+	h := &home{page: a.newPage(), changes: a.changes}
+	h.filter = newFilterBox("part of a name", h.narrow)
+	h.relist()
+	return h
+}
+
+func (h *home) title() string    { return "Queues" }
+func (h *home) input() *ui.Input { return h.filter.input() }
+
+func (h *home) selected() (dlq.Queue, bool) {
+	if len(h.shown) == 0 {
+		return dlq.Queue{}, false
+	}
+	return h.shown[h.table.Cursor()], true
+}
+
+// Move implements ui.Mover.
+func (h *home) Move(rows int) {
+	h.table.Move(rows)
+	queue, _ := h.selected()
+	h.pinned = queue.ARN
+}
+
+// Page implements ui.Mover.
+func (h *home) Page() int { return h.table.Page() }
+
+func (h *home) relist() {
+	engine, options, first := h.app.engine, dlq.ListOptions{All: h.everyQueue}, len(h.queues) == 0
+	h.listed, h.counted = time.Now(), time.Now()
+	load(&h.list, &h.page, func(ctx context.Context) ([]dlq.Queue, error) {
+		if first {
+			options.Partial = func(queues []dlq.Queue) { h.report(ctx, func() { h.take(queues) }) }
+		}
+		return engine.List(ctx, options)
+	}, h.take)
+}
+
+func (h *home) recount() {
+	engine, queues := h.app.engine, h.queues
+	h.counted, h.moveFor = time.Now(), ""
+	load(&h.list, &h.page, func(ctx context.Context) ([]dlq.Queue, error) { return engine.RefreshDepths(ctx, queues) }, h.take)
+}
+
+func (h *home) take(queues []dlq.Queue) {
+	h.queues = queues
+	h.narrow()
+}
+
+func (h *home) narrow() {
+	sought := strings.ToLower(h.filter.text())
+	h.shown = slices.DeleteFunc(slices.Clone(h.queues), func(q dlq.Queue) bool {
+		return !strings.Contains(strings.ToLower(q.Name+" "+strings.Join(q.Feeders, " ")), sought)
+	})
+	h.table.SetLen(len(h.shown))
+	h.table.Select(slices.IndexFunc(h.shown, func(q dlq.Queue) bool { return q.ARN == h.pinned }))
+}
+
+func (h *home) refresh() {
+	h.changes, h.moveFor = h.app.changes, ""
+	h.verdicts.forget()
+	h.relist()
+}
+
+func (h *home) settle() {
+	switch {
+	case h.changes != h.app.changes:
+		h.refresh()
+	case h.list.running:
+	case time.Since(h.listed) >= relistEvery:
+		h.relist()
+	case h.list.err == nil && time.Since(h.counted) >= max(recountEvery, time.Duration(len(h.queues))*recountPerQueue):
+		h.recount()
+	}
+	if queue, ok := h.selected(); ok {
+		h.verdicts.want(&h.page, queue.ARN)
+		h.checkMove(queue.ARN)
+	}
+}
+
+// checkMove looks for a move task on the selected queue, whoever started it.
+func (h *home) checkMove(arn string) {
+	if h.moveFor == arn {
+		return
+	}
+	h.moveFor = arn
+	engine := h.app.engine
+	h.moveCheck.start(&h.page, func(ctx context.Context) func() {
+		var move *dlq.Move
+		if pause(ctx, cursorRest) == nil {
+			move, _ = engine.MoveStatus(ctx, arn) // The move screen shows why, if it cannot be read.
+		}
+		return func() { h.move = move }
+	})
+}
+
+func (h *home) actions() []action {
+	a := h.app
+	queue, ok := h.selected()
+	open := func(screen func() screen) func() {
+		return func() {
+			h.pinned = queue.ARN
+			a.push(screen())
+		}
+	}
+	const none = "No queue is selected."
+	return slices.Concat(h.filter.actions(), []action{
+		on("enter", "triage", "read the queue and group its messages by cause",
+			open(func() screen { return newTriage(a, queue.ARN) })).unless(!ok, none),
+		on("d", "doctor", "the doctor's findings for this queue, with fixes",
+			open(func() screen { return newDoctor(a, queue.ARN) })).unless(!ok, none),
+		on("t", "topics", "topics, their subscriptions, and where delivery breaks", func() { a.push(newTopics(a)) }),
+		on("h", "history", "past runs: reports, resume, and what became of a message", func() { a.push(newHistory(a)) }),
+		on("m", "move", "start, follow or cancel a native move task",
+			open(func() screen { return newMove(a, queue.ARN) })).unless(!ok, none),
+		h.filter.open("filter the queues by name"),
+		on("o :", "open", "open an archive, a file or any queue", h.askSource),
+		on("p", "profile", "switch profile", h.askProfile).unless(a.options.Connect == nil, h.noSwitching()),
+		on("@", "region", "switch region", h.askRegion).unless(a.options.Connect == nil, h.noSwitching()),
+		on("D", "", "the doctor's findings for the whole region", func() { a.push(newDoctor(a, "")) }),
+		on("A", "", "list all queues, or only dead-letter queues", func() {
+			h.everyQueue = !h.everyQueue
+			h.relist()
+		}),
+		on("r R", "refresh", "refresh now", h.refresh),
+	}, movement(h))
+}
+
+func (h *home) askSource() {
+	h.app.ask(question{
+		heading: "Open", about: "A queue's name, URL or ARN, an archive (s3://BUCKET/PREFIX or a folder), or a file of messages.",
+		accept: func(source string) error {
+			if source == "" || source == "-" {
+				return errors.New("name a queue, an archive or a file")
+			}
+			h.app.push(newTriage(h.app, expandHome(source)))
+			return nil
+		},
+	})
+}
+
+func (h *home) guide() ui.Line {
+	queue, ok := h.selected()
+	switch {
+	case h.switching.running:
+		return ui.Spinner("connecting")
+	case h.list.err != nil:
+		return tip("{r} tries again. {p} and {@} switch profile and region. {o} opens a file.")
+	case !ok:
+		return nil
+	case queue.Depth() == 0:
+		return tip("This queue is empty. {h} has past runs and their reports.")
+	}
+	return tip("{enter} shows why these messages died. Looking changes nothing.")
+}
+
+func (h *home) draw(width, height int) []ui.Line {
+	top := max(min(len(h.shown)+4, height*3/5), 7)
+	if len(h.shown) == 0 {
+		return h.drawList(width, height)
+	}
+	return append(h.drawList(width, top), h.drawSelected(width, height-top)...)
+}
+
+func (h *home) drawList(width, height int) []ui.Line {
+	w, rows := ui.Inside(width, height)
+	body := sheet{lines: h.filter.draw(w), width: w}
+	if len(h.shown) > 0 {
+		body.failure(h.list.err)
+		body.add(h.table.Draw(h.columns(w), h.row, w, rows-len(body.lines))...)
+	} else if len(h.queues) > 0 {
+		body.add(ui.Dim.S("No queue matches."))
+	} else {
+		body.add(waiting(&h.list, "listing queues", "No dead-letter queues in this region.\nA lists all queues, and o opens an archive or a file.", w, rows)...)
+	}
+	panel := ui.Panel{Title: ui.Title.S("Dead-letter queues"), Foot: h.table.Position(), Focused: true}
+	if h.everyQueue {
+		panel.Title = ui.Title.S("All queues")
+	}
+	if len(h.queues) > 0 {
+		total := 0
+		for i := range h.queues {
+			total += h.queues[i].Depth()
+		}
+		panel.Aside = ui.Dim.F("%s in %s", ui.Plural(total, "message"), ui.Plural(len(h.queues), "queue"))
+	}
+	return panel.Draw(body.lines, width, height)
+}
+
+func (h *home) columns(width int) []ui.Column {
+	name := 12
+	for i := range h.shown {
+		name = max(name, len(h.shown[i].Name))
+	}
+	return []ui.Column{
+		{Title: "QUEUE", Width: min(name, width*3/10)},
+		{Title: "DEPTH", Width: 7, Right: true},
+		{Title: "HELD", Width: 6, Right: true, Optional: 4},
+		{Title: "LAST HOUR", Width: 16},
+		{Title: "EXPIRY", Width: 8, Optional: 1},
+		{Title: "ALARM", Width: 6, Optional: 2},
+		{Title: "FED BY", Width: 7, Grow: 1, Optional: 3},
+	}
+}
+
+func (h *home) row(i int) []ui.Line {
+	queue := h.shown[i]
+	name, expires := ui.Strong.S(queue.Name), ui.Dim.S("?")
+	if queue.Depth() == 0 {
+		name, expires = ui.Dim.S(queue.Name), ui.Dim.S("-")
+	} else if !queue.FirstExpiry.IsZero() {
+		expires = expiry(queue.FirstExpiry)
+	}
+	return []ui.Line{
+		name, figure(ui.Warn, queue.Depth()), figure(ui.Plain, queue.InFlight), trendCell(queue), expires,
+		alarmCell(queue.Alarm), ui.Dim.S(strings.Join(queue.Feeders, ", ")),
+	}
+}
+
+func trendCell(queue dlq.Queue) ui.Line {
+	if len(queue.Trend) == 0 {
+		return ui.Dim.S("no data")
+	}
+	tone, note := ui.Accent, ""
+	switch growth := int(math.Round(queue.Growth)); {
+	case growth > 0:
+		tone, note = ui.Bad, " +"+ui.Count(growth)+"/min"
+	case growth < 0:
+		tone, note = ui.Good, " "+ui.Count(growth)+"/min"
+	}
+	return ui.Cat(ui.Spark(tone, queue.Trend, 8), tone.S(note))
+}
+
+func alarmCell(state dlq.AlarmState) ui.Line {
+	switch state {
+	case dlq.AlarmFiring:
+		return ui.Bad.S("FIRING")
+	case dlq.AlarmOK:
+		return ui.Good.S("ok")
+	case dlq.AlarmNone:
+		return ui.Warn.S("none")
+	case dlq.AlarmNoData:
+		return ui.Dim.S("idle")
+	}
+	return ui.Dim.S("?")
+}
+
+func (h *home) drawSelected(width, height int) []ui.Line {
+	queue, _ := h.selected()
+	var notes []ui.Line
+	if h.move != nil && h.move.Queue == queue.ARN && h.move.Active() {
+		notes = append(notes, ui.Cat(ui.Warn.F("A move task is running: %s moved. ", ui.Count(h.move.Moved)), tip("{m} follows it.")))
+	}
+	if queue.Depth() > 0 && queue.FirstExpiry.IsZero() && queue.Retention > 0 {
+		notes = append(notes, ui.Dim.F("Keeps messages for %s. The first expiry is known after a scan.", ui.Span(queue.Retention)))
+	}
+	return h.verdicts.draw(queue.ARN, notes, width, height)
+}

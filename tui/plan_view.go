@@ -1,0 +1,188 @@
+package tui
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/tui/internal/ui"
+)
+
+func (p *planScreen) draw(width, height int) []ui.Line {
+	warning := "Archived messages can be restored."
+	if p.proposal == nil {
+		warning = ""
+	} else if p.sends() {
+		warning = "Sends cannot be undone."
+	}
+	confirm := p.confirmation.draw(warning, p.obstacle(), !p.inSettings, width)
+	height -= len(confirm)
+	const side = 44
+	switch {
+	case width >= wideWidth:
+		return append(ui.Columns(p.drawProposal(width-side, height), p.drawSettings(side, height)), confirm...)
+	case p.inSettings:
+		return append(p.drawSettings(width, height), confirm...)
+	}
+	return append(p.drawProposal(width, height), confirm...)
+}
+
+func (p *planScreen) drawProposal(width, height int) []ui.Line {
+	w, h := ui.Inside(width, height)
+	panel := ui.Panel{Title: ui.Strong.S("What will happen")}
+	if p.proposal == nil {
+		doing := "checking the plan"
+		if p.read > 0 {
+			doing += fmt.Sprintf(": %s of about %s", ui.Count(p.read), ui.Count(p.about))
+		}
+		return panel.Draw(waiting(&p.job, doing, "", w, h), width, height)
+	}
+	lines := p.describe(w, true)
+	if len(lines) > h {
+		lines = p.describe(w, false)
+	}
+	body := p.scroll.Draw(lines, h)
+	panel.Aside, panel.Foot = ui.Strong.S(p.selected()), p.scroll.Position()
+	return panel.Draw(body, width, height)
+}
+
+func (p *planScreen) selected() string {
+	if p.proposal.Exact {
+		return ui.Plural(p.proposal.Selected, "message")
+	}
+	return "about " + ui.Plural(p.proposal.Selected, "message")
+}
+
+// describe lays the proposal out. Unless it is roomy, it adds up like steps and leaves no gaps.
+func (p *planScreen) describe(width int, roomy bool) []ui.Line {
+	proposal, s := p.proposal, sheet{width: width}
+	gap := func() {
+		if roomy {
+			s.gap()
+		}
+	}
+	// What refuses the run comes first, where it cannot be scrolled out of sight.
+	var failed, others []dlq.Check
+	for _, check := range proposal.Checks {
+		if check.Status == dlq.CheckFailed {
+			failed = append(failed, check)
+		} else {
+			others = append(others, check)
+		}
+	}
+	s.checks(failed)
+	gap()
+	p.describeSteps(&s, roomy && width >= 90)
+	gap()
+	s.field("Covers", ui.Plain.S(proposal.Coverage))
+	if p.sends() {
+		s.field("Pace", p.pace())
+	}
+	label := "Notifies"
+	for _, audience := range proposal.Notified {
+		s.field(label, audienceLine(audience))
+		label = ""
+	}
+	gap()
+	s.checks(others)
+	gap()
+	p.describeFixes(&s, roomy)
+	return s.lines
+}
+
+// describeSteps adds a line for each step. With causes it names each one's rule, and else adds like steps up.
+func (p *planScreen) describeSteps(s *sheet, causes bool) {
+	var steps []dlq.Step
+	at := map[dlq.Step]int{}
+	for _, step := range p.proposal.Steps {
+		like := step
+		if like.Count = 0; !causes {
+			like.Rule = 0
+		}
+		if i, ok := at[like]; ok {
+			steps[i].Count += step.Count
+		} else {
+			at[like] = len(steps)
+			steps = append(steps, step)
+		}
+	}
+	for _, step := range steps {
+		label := ui.Cat(ui.Strong.S(ui.Count(step.Count)).FitRight(labelWidth-2), ui.Gap(2), stepLabel(step).Fit(19))
+		var to ui.Line
+		if step.To != "" {
+			to = ui.Cat(ui.Dim.S("→ "), ui.Plain.S(awsx.Name(step.To)))
+		}
+		text := ui.Dots(to, ui.Dim.S(step.Note))
+		if rules := p.proposal.Plan.Rules; causes && step.Rule >= 0 && step.Rule < len(rules) {
+			label = ui.Cat(label, ui.Plain.S(rules[step.Rule].Name).Fit(s.width*3/10), ui.Gap(2))
+		}
+		s.add(ui.Hang(label, text, s.width)...)
+	}
+	if len(steps) == 0 {
+		s.wrap(ui.Warn.S("No message is selected."))
+	}
+}
+
+func stepLabel(step dlq.Step) ui.Line {
+	switch step.Outcome {
+	case dlq.Sent, dlq.Archived:
+		if step.Fixed {
+			return actionTone(step.Action).S("fix, then " + string(step.Action))
+		}
+		return actionTone(step.Action).S(string(step.Action))
+	case dlq.Duplicate:
+		return ui.Info.S("archive duplicates")
+	case dlq.AlreadySent:
+		return ui.Good.S("sent before")
+	case dlq.Failed:
+		return ui.Bad.S("will fail")
+	case dlq.Left:
+		return ui.Warn.S("stay")
+	}
+	return ui.Bad.S(strings.ReplaceAll(string(step.Outcome), "_", " "))
+}
+
+func (p *planScreen) pace() ui.Line {
+	plan := p.proposal.Plan
+	text := "no canary; " + rateText(plan.Rate)
+	if plan.Canary > 0 {
+		text = fmt.Sprintf("canary of %d", plan.Canary)
+		if p.proposal.Watch > 0 {
+			text += ", watched for " + ui.Span(p.proposal.Watch)
+		}
+		text += ", then " + rateText(plan.Rate)
+	}
+	if plan.MaxBounces < 0 {
+		return ui.Cat(ui.Plain.S(text+"; "), ui.Warn.S("bounces never stop it"))
+	}
+	return ui.Plain.S(text + "; stops at " + ui.Plural(cmp.Or(plan.MaxBounces, dlq.DefaultMaxBounces), "bounce"))
+}
+
+func audienceLine(audience dlq.Audience) ui.Line {
+	line := ui.Cat(ui.Violet.S(awsx.Name(audience.Endpoint)), ui.Dim.F(" (%s, through %s)", audience.Protocol, awsx.Name(audience.Topic)),
+		ui.Plain.S(" gets "+ui.Count(audience.Count)))
+	if audience.Unknown > 0 {
+		line = ui.Cat(line, ui.Warn.F(", and perhaps %s more", ui.Count(audience.Unknown)))
+	}
+	return line
+}
+
+// describeFixes shows the first sample's diff, and each sample on which a fix fails.
+func (p *planScreen) describeFixes(s *sheet, roomy bool) {
+	shown := false
+	for _, fix := range p.proposal.Fixes {
+		switch {
+		case fix.Error != "":
+			s.field("Fix", ui.Bad.F("fails on %s: %s", shortID(fix.MessageID), fix.Error))
+		case !fix.Changed || shown:
+		case roomy:
+			s.add(ui.Beside(ui.Dim.S("Fix").Fit(labelWidth), changedLines(fix.Diff, 12))...)
+			shown = true
+		default:
+			s.field("Fix", ui.Join(ui.Gap(2), changedLines(fix.Diff, 6)...))
+			shown = true
+		}
+	}
+}

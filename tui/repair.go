@@ -1,0 +1,229 @@
+package tui
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/tui/internal/ui"
+)
+
+const repairSamples = 20
+
+// repair previews a jq fix on real messages as it is typed.
+type repair struct {
+	page
+	target target
+	field  *ui.Input
+
+	reading job
+	samples []*dlq.Message
+	guess   string
+
+	previewing job
+	trials     []trial
+	// invalid is why the text does not compile. The last good trials stay on screen meanwhile.
+	invalid error
+	sample  int
+	diff    ui.Pager
+	// accepting means that enter came before the preview, as it does after a paste.
+	accepting bool
+}
+
+// trial is a fix tried on one sample.
+type trial struct {
+	dlq.FixPreview
+	document *ui.Document
+}
+
+func newRepair(a *app, sheet *worksheet, t target) *repair {
+	r := &repair{page: a.newPage(), target: t, field: ui.NewInput("", "")}
+	if t.current != nil && !t.current.edited {
+		r.field.Set(t.current.fix)
+	}
+	r.field.Changed = r.preview
+	numbers := t.samples()
+	r.reading.start(&r.page, func(context.Context) func() {
+		samples, err := readSamples(sheet.snapshot, numbers)
+		var guess string
+		if len(samples) > 0 {
+			guess = guessFix(sheet, numbers[0])
+		}
+		return func() {
+			r.samples, r.guess, r.reading.err = samples, guess, err
+			r.preview()
+		}
+	})
+	return r
+}
+
+// readSamples spreads its picks over all the messages, as the odd one is seldom among the first.
+func readSamples(snapshot *dlq.Snapshot, numbers []int) ([]*dlq.Message, error) {
+	samples := make([]*dlq.Message, min(len(numbers), repairSamples))
+	for i := range samples {
+		var err error
+		if samples[i], err = snapshot.Message(numbers[i*len(numbers)/len(samples)]); err != nil {
+			return nil, err
+		}
+	}
+	return samples, nil
+}
+
+func (r *repair) fix() string { return strings.TrimSpace(r.field.Value()) }
+
+func (r *repair) preview() {
+	fix, samples := r.fix(), r.samples
+	r.previewing.stop()
+	r.accepting = r.accepting && len(r.trials) == 0
+	if r.invalid = nil; fix != "" {
+		r.invalid = checkJQ(fix)
+	}
+	if r.invalid != nil && len(r.trials) > 0 {
+		return
+	} else if r.invalid != nil {
+		fix = ""
+	}
+	load(&r.previewing, &r.page, func(ctx context.Context) ([]trial, error) {
+		trials := make([]trial, len(samples))
+		for i, sample := range samples {
+			if trials[i] = try(ctx, fix, sample); ctx.Err() != nil {
+				break
+			}
+		}
+		return trials, ctx.Err()
+	}, func(trials []trial) {
+		r.trials = trials
+		r.turnTo(r.sample)
+		if r.accepting && !r.reading.running {
+			r.accept()
+		}
+	})
+}
+
+func try(ctx context.Context, fix string, sample *dlq.Message) trial {
+	t := trial{FixPreview: dlq.FixPreview{MessageID: sample.ID, Before: dlq.Inspect(sample).Payload}, document: new(ui.Document)}
+	if fix != "" {
+		t.FixPreview = dlq.PreviewFix(ctx, fix, sample)
+	}
+	if t.Error != "" {
+		t.document.Add(ui.Bad, "✗ "+t.Error+"\n\n")
+	}
+	if !t.Changed {
+		t.document.AddPayload(t.Before)
+		return t
+	}
+	for _, line := range t.Diff {
+		t.document.Add(diffTone(line), line+"\n")
+	}
+	return t
+}
+
+func (r *repair) turnTo(sample int) {
+	if len(r.trials) > 0 {
+		r.sample = (sample + len(r.trials)) % len(r.trials)
+		r.diff.Show(r.trials[r.sample].document)
+	}
+}
+
+func (r *repair) tally() (changed, failed int) {
+	for _, t := range r.trials {
+		if t.Error != "" {
+			failed++
+		} else if t.Changed {
+			changed++
+		}
+	}
+	return changed, failed
+}
+
+func (r *repair) accept() {
+	r.accepting = r.previewing.running || r.reading.running
+	switch _, failed := r.tally(); {
+	case r.accepting || r.invalid != nil || r.app.top() != screen(r):
+	case failed > 0 && failed == len(r.trials):
+		r.app.say(ui.Bad, "This fix fails on every sample.")
+	default:
+		r.app.pop()
+		r.target.set(r.target.current.withFix(r.fix(), false))
+	}
+}
+
+func (r *repair) title() string    { return "Repair" }
+func (r *repair) input() *ui.Input { return r.field }
+
+func (r *repair) actions() []action {
+	hadFix := r.target.current != nil && r.target.current.fix != ""
+	return []action{
+		on("enter", "use this fix", "mark the messages to be fixed and sent", r.accept).
+			unless(r.fix() == "" && !hadFix, "Type a jq expression first.").unless(r.invalid != nil, "The expression is not valid jq yet."),
+		on("tab", "guess", "fill in a guess, from how these payloads differ from the others", func() { r.field.Set(r.guess) }).
+			unless(r.guess == "", "No renamed field stands out in these payloads."),
+		on("down", "next sample", "the next sample", func() { r.turnTo(r.sample + 1) }),
+		on("up", "", "the previous sample", func() { r.turnTo(r.sample - 1) }),
+		on("pgdown", "scroll", "scroll the diff down", func() { r.diff.Move(r.diff.Page()) }),
+		on("pgup", "", "scroll the diff up", func() { r.diff.Move(-r.diff.Page()) }),
+	}
+}
+
+func (r *repair) guide() ui.Line {
+	switch {
+	case r.fix() != "":
+		return tip("{enter} marks them to be fixed and sent. The originals are archived first.")
+	case r.guess != "":
+		return tip("Type a fix, or {tab} fills in the guess. The diff follows as you type.")
+	}
+	return tip("Type a jq expression that gives the new payload. The diff follows as you type.")
+}
+
+func (r *repair) draw(width, height int) []ui.Line {
+	w, _ := ui.Inside(width, height)
+	const top = 5
+	s := sheet{lines: []ui.Line{inputLine(r.field, w)}, width: w}
+	s.wrap(r.status())
+	editor := ui.Panel{Title: ui.Title.S("Fix " + r.target.name), Aside: ui.Dim.S("jq"), Focused: true}.Draw(s.lines, width, top)
+
+	h := height - top - 2
+	panel := ui.Panel{Title: ui.Strong.S("Sample")}
+	if len(r.trials) == 0 {
+		return append(editor, panel.Draw(waiting(&r.reading, "reading samples", "No message to try it on.", w, h), width, height-top)...)
+	}
+	body := r.diff.Draw(w, h)
+	panel.Title = ui.Strong.F("Sample %d of %d", r.sample+1, len(r.trials))
+	panel.Aside, panel.Foot = ui.Dim.S(shortID(r.trials[r.sample].MessageID)), r.diff.Position()
+	return append(editor, panel.Draw(body, width, height-top)...)
+}
+
+func (r *repair) status() ui.Line {
+	switch {
+	case r.invalid != nil:
+		return ui.Warn.S(r.invalid.Error())
+	case r.fix() == "" && r.guess != "":
+		return ui.Cat(ui.Dim.S("A guess: "), ui.Info.S(r.guess))
+	case r.fix() == "":
+		return ui.Dim.S("For example: .amount = .total.value | del(.total)")
+	case len(r.trials) == 0:
+		return nil
+	}
+	changed, failed := r.tally()
+	tone := ui.Good
+	if changed < len(r.trials) {
+		tone = ui.Warn
+	}
+	parts := []ui.Line{tone.F("changes %d of %s", changed, ui.Plural(len(r.trials), "sample"))}
+	if failed > 0 {
+		parts = append(parts, ui.Bad.S(fmt.Sprintf("fails on %d, which would stay in the queue", failed)))
+	}
+	return ui.Dots(append(parts, fixCaveats(r.trials[r.sample].FixPreview))...)
+}
+
+func fixCaveats(preview dlq.FixPreview) ui.Line {
+	var parts []ui.Line
+	if len(preview.Dropped) > 0 {
+		parts = append(parts, ui.Warn.S("drops "+strings.Join(preview.Dropped, ", ")))
+	}
+	if preview.BreaksSignature {
+		parts = append(parts, ui.Warn.S("the SNS signature will no longer verify"))
+	}
+	return ui.Dots(parts...)
+}

@@ -1,0 +1,210 @@
+package tui
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/tui/internal/ui"
+)
+
+// runScreen follows a run. It cannot be left while the run goes on, except by quitting, which stops it.
+type runScreen struct {
+	page
+	commandLine
+	source string
+	plan   dlq.Plan
+	// coversAll means that a complete run leaves nothing to triage.
+	coversAll bool
+
+	run      *dlq.Run
+	progress dlq.Progress
+	paused   bool
+	// speeds has a sample for each second, the latest last.
+	speeds  []float64
+	sampled time.Time
+	started time.Time
+	took    time.Duration
+
+	result *dlq.Result
+	err    error
+	scroll ui.Scroller
+}
+
+// newRun takes over the proposal. Its work is no job, as the outcome is needed also after quitting.
+func newRun(a *app, proposal *dlq.Proposal, coversAll bool) *runScreen {
+	r := &runScreen{
+		page: a.newPage(), commandLine: commandLine{a.identity}, source: proposal.Plan.Source, plan: proposal.Plan,
+		coversAll: coversAll, started: time.Now(),
+	}
+	a.runs = append(a.runs, r)
+	a.work.jobs++
+	engine := a.engine
+	a.work.run(func() {
+		defer a.work.discard(proposal)
+		result, err := r.carryOut(r.ctx, engine, proposal)
+		a.work.post(func() { r.end(result, err) })
+	})
+	return r
+}
+
+func (r *runScreen) carryOut(ctx context.Context, engine *dlq.Engine, proposal *dlq.Proposal) (*dlq.Result, error) {
+	run, err := engine.Start(ctx, proposal, dlq.RunOptions{Attended: true})
+	if err != nil {
+		return nil, err
+	}
+	r.app.work.post(func() { r.run = run })
+	return run.Wait()
+}
+
+func (r *runScreen) end(result *dlq.Result, err error) {
+	a := r.app
+	r.settle()
+	r.result, r.err, r.took = result, err, time.Since(r.started)
+	a.work.jobs--
+	if a.top() == screen(r) && a.dialog != nil {
+		a.show(nil)
+	}
+	if result == nil {
+		return
+	}
+	a.changes++
+	if at := slices.Index(a.stack, screen(r)); at > 0 && result.OK() && r.coversAll {
+		a.remove(a.stack[at-1])
+	}
+}
+
+func (r *runScreen) active() bool { return r.result == nil && r.err == nil }
+
+func (r *runScreen) id() string {
+	if r.result != nil {
+		return r.result.Run
+	}
+	if r.run != nil {
+		return r.run.ID()
+	}
+	return ""
+}
+
+func (r *runScreen) title() string { return "Run" }
+func (r *runScreen) queue() string { return r.source }
+
+func (r *runScreen) settle() {
+	if r.run == nil || !r.active() {
+		return
+	}
+	r.progress = r.run.Progress()
+	if time.Since(r.sampled) >= time.Second {
+		r.speeds, r.sampled = append(r.speeds[max(len(r.speeds)-maxSpeeds+1, 0):], r.progress.Speed), time.Now()
+	}
+}
+
+func (r *runScreen) actions() []action {
+	if !r.active() {
+		return r.endedKeys()
+	}
+	phase := r.progress.Phase
+	pause := on("space p", "pause", "hold back further sends; messages stay held", r.togglePause)
+	if r.paused {
+		pause.label, pause.help = "go on", "let the sends go again"
+	}
+	approve := on("c", "continue", "let the rest go without the canary's all-clear", r.approve).
+		unless(phase != dlq.PhaseCanary && phase != dlq.PhaseApproval, "No canary is being watched.")
+	if approve.disabled != "" {
+		approve.label = ""
+	}
+	controls := []action{
+		approve, pause,
+		on("x", "stop", "finish the sends under way, release the rest, and end", func() { r.run.Stop() }),
+		on("+", "faster", "double the rate", func() { r.scaleRate(2) }).unless(r.progress.Rate == dlq.MaxRate, "The run is at full speed."),
+		on("-", "slower", "halve the rate", func() { r.scaleRate(0.5) }),
+		on("=", "rate", "set the rate", r.askRate),
+	}
+	controls = allUnless(phase == dlq.PhaseStopping, "The run is stopping.", controls...)
+	return slices.Concat(allUnless(r.run == nil, "The run is starting.", controls...), []action{
+		on("esc", "", "back", nil).unless(true, "The run is still going. x stops it, and q stops it and quits."),
+		on("q", "quit", "stop the run cleanly, and quit", r.app.quit),
+	}, movement(&r.scroll))
+}
+
+func (r *runScreen) endedKeys() []action {
+	a := r.app
+	return append(allUnless(r.result == nil, "The run did not start.",
+		on("enter", "report", "the write-up", func() {
+			options := dlq.ReportOptions{Runs: []string{r.id()}}
+			if a.options.Incident != "" {
+				options = dlq.ReportOptions{Incident: a.options.Incident}
+			}
+			a.push(newReport(a, options))
+		}),
+		on("c", "resume", "go on with this run, after a confirmation", func() {
+			a.pop()
+			a.push(newResume(a, r.id(), r.source))
+		}).unless(r.result != nil && r.result.Complete, "The run is complete."),
+	), movement(&r.scroll)...)
+}
+
+func (r *runScreen) togglePause() {
+	r.paused = !r.paused
+	r.run.Pause(r.paused)
+}
+
+func (r *runScreen) approve() {
+	r.app.confirm("Send the rest?", paragraph("The canary has not shown that the consumer copes with these messages. "+
+		"If it does not, they will fail again, and the run stops once enough have come back."), "Send the rest", r.run.Approve)
+}
+
+func (r *runScreen) scaleRate(factor float64) {
+	rate := float64(r.progress.Rate)
+	if r.progress.Rate == dlq.MaxRate {
+		rate = max(r.progress.Speed, float64(dlq.DefaultRate))
+	}
+	if rate *= factor; rate >= 10 {
+		rate = math.Round(rate)
+	}
+	r.run.SetRate(dlq.Rate(min(max(rate, 0.25), 1e6)))
+}
+
+func (r *runScreen) askRate() {
+	r.app.ask(question{heading: "Rate", about: "Messages a second, or max.", placeholder: r.progress.Rate.String(), accept: func(text string) error {
+		rate, err := dlq.ParseRate(text)
+		if err == nil {
+			r.run.SetRate(rate)
+		}
+		return err
+	}})
+}
+
+func (r *runScreen) guide() ui.Line {
+	switch {
+	case r.result == nil && r.err != nil:
+		return tip("Nothing was sent or deleted. {esc} goes back.")
+	case r.result != nil && r.result.Complete:
+		return tip("{enter} writes the report.")
+	case r.result != nil:
+		return tip("{c} goes on with the run, {enter} writes the report, and {esc} scans again.")
+	case r.progress.Phase == dlq.PhaseApproval:
+		return tip("The canary proved nothing. {c} sends the rest anyway, and {x} stops.")
+	case r.id() == "" || r.app.options.Practice:
+		return tip("Safe to quit: the run stops cleanly.")
+	}
+	return ui.Cat(ui.Plain.S("Safe to quit. Go on with: "), ui.Info.S(r.command("resume", r.id())))
+}
+
+// verdict says in a sentence how a run ended.
+func verdict(result *dlq.Result) string {
+	switch {
+	case result.MatchedNothing:
+		return "No message matched."
+	case result.OK():
+		return "Complete: every message is accounted for."
+	case result.Complete:
+		return fmt.Sprintf("All went out, but %s came back.", ui.Count(result.Bounced))
+	case result.StoppedBecause != "":
+		return fmt.Sprintf("Stopped with %s to go: %s", ui.Count(result.Remaining), result.StoppedBecause)
+	}
+	return fmt.Sprintf("Ended with %s not done.", ui.Plural(result.Remaining, "message"))
+}

@@ -1,0 +1,263 @@
+package tui
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/tui/internal/ui"
+)
+
+func (t *triage) draw(width, height int) []ui.Line {
+	w, h := ui.Inside(width, height)
+	panel := ui.Panel{Title: ui.Title.S("Causes"), Focused: true}
+	switch {
+	case t.scan.running:
+		return panel.Draw(t.drawScan(w, h), width, height)
+	case t.sheet == nil:
+		return panel.Draw(waiting(&t.scan, "", "", w, h), width, height)
+	}
+	snapshot := t.sheet.snapshot
+	panel.Aside = coverage(snapshot)
+	if snapshot.GroupBy != "" {
+		panel.Title = ui.Cat(ui.Title.S("Grouped by "), ui.Info.S(snapshot.GroupBy))
+	}
+	if len(snapshot.Groups) > 0 {
+		panel.Title = ui.Tabs([]string{"causes", "groups"}, map[bool]int{true: 1}[t.byGroup])
+	}
+	s := sheet{width: w}
+	s.failure(t.scan.err)
+	s.failure(t.regroup.err)
+	for _, caveat := range caveats(snapshot) {
+		s.hang(ui.Warn.S("! "), ui.Warn.S(caveat))
+	}
+	s.lines = s.lines[:min(len(s.lines), h/3)]
+	if len(t.rows) == 0 {
+		return panel.Draw(append(s.lines, ui.Centre([]ui.Line{ui.Dim.S("No messages.")}, w, h-len(s.lines))...), width, height)
+	}
+	if t.byGroup {
+		s.add(t.drawGroups(w, h-len(s.lines))...)
+		panel.Foot = t.groups.Position()
+		return panel.Draw(s.lines, width, height)
+	}
+	top := listHeight(len(t.rows), height-len(s.lines)) + len(s.lines)
+	s.add(t.table.Draw(t.columns(w), t.row, w, top-2-len(s.lines))...)
+	panel.Foot = t.table.Position()
+	return append(panel.Draw(s.lines, width, top), t.drawDetail(width, height-top)...)
+}
+
+// drawScan shows the causes found so far.
+func (t *triage) drawScan(width, height int) []ui.Line {
+	p := t.progress
+	doing := "reading " + ui.Count(p.Scanned)
+	if p.SearchingLogs != "" {
+		doing = "all released; searching " + p.SearchingLogs
+	} else if p.ApproximateDepth > 0 {
+		doing += " of about " + ui.Count(p.ApproximateDepth)
+	}
+	lines := []ui.Line{ui.Spread(ui.Spinner(doing), ui.Bar(ui.Accent, p.Scanned, p.ApproximateDepth, width/3), width), nil}
+	if len(p.Causes) == 0 {
+		return lines
+	}
+	table := ui.Table{NoCursor: true}
+	table.SetLen(len(p.Causes))
+	return append(lines, table.Draw(t.columns(width), func(i int) []ui.Line {
+		return append(causeCells(&p.Causes[i], sparkWidth(width)), nil)
+	}, width, height-len(lines))...)
+}
+
+func coverage(s *dlq.Snapshot) ui.Line {
+	if s.Stored {
+		return ui.Dim.S("read all " + ui.Count(s.Scanned))
+	}
+	read := fmt.Sprintf("read %s of about %s", ui.Count(s.Scanned), ui.Count(s.ApproximateDepth))
+	if !s.Complete || s.Unreleased > 0 {
+		return ui.Warn.S(read)
+	}
+	return ui.Dots(ui.Dim.S(read), ui.Dim.S("all released"))
+}
+
+// caveats say what the scan could not see or do.
+func caveats(s *dlq.Snapshot) []string {
+	var all []string
+	if !s.Complete {
+		all = append(all, s.StoppedBecause)
+	}
+	if s.Unreleased > 0 {
+		all = append(all, ui.Plural(s.Unreleased, "message")+" could not be released, and will be back when their visibility timeout ends")
+	}
+	for _, search := range s.Logs {
+		if search.Incomplete != "" {
+			all = append(all, "logs in "+search.Source+": "+search.Incomplete)
+		}
+	}
+	return all
+}
+
+func sparkWidth(width int) int { return min(max(width/8, 8), 24) }
+
+func (t *triage) columns(width int) []ui.Column {
+	count := 3
+	if len(t.rows) > 0 {
+		count = max(len(ui.Count(max(t.sheet.snapshot.Scanned, t.sheet.snapshot.ApproximateDepth)))+1, count)
+	}
+	return []ui.Column{
+		t.table.column(),
+		{Title: "N", Width: max(count, len(ui.Count(t.progress.Scanned))), Right: true},
+		{Title: "CAUSE", Width: 28, Grow: 1},
+		{Title: "EVIDENCE", Width: 10, Optional: 2},
+		{Title: "SENT", Width: sparkWidth(width), Optional: 1},
+		{Title: "PLAN", Width: min(max(width/6, 12), 26)},
+	}
+}
+
+func causeCells(cause *dlq.Cause, spark int) []ui.Line {
+	evidence := ui.Dim.S(string(cause.Evidence))
+	if cause.Guess {
+		evidence = ui.Warn.S("guess")
+	}
+	return []ui.Line{nil, ui.Strong.S(ui.Count(cause.Count)), causeTitle(cause), evidence, ui.Spark(ui.Accent, cause.Histogram, spark)}
+}
+
+func causeTitle(cause *dlq.Cause) ui.Line {
+	if rest, ok := strings.CutPrefix(cause.Title, cause.Code); ok {
+		return ui.Cat(ui.Strong.S(cause.Code), ui.Plain.S(rest))
+	}
+	return ui.Plain.S(cause.Title)
+}
+
+func (t *triage) row(i int) []ui.Line {
+	row := t.rows[i]
+	var cells []ui.Line
+	switch {
+	case row.unseen():
+		cells = []ui.Line{nil, ui.Dim.S("~" + ui.Count(row.count)), ui.Dim.S("not seen by the scan"), nil, nil}
+	case row.tail():
+		cells = []ui.Line{nil, ui.Strong.S(ui.Count(row.count)), ui.Dim.S(ui.Plural(row.end-row.first, "smaller cause")), nil, nil}
+	default:
+		w, _ := ui.Inside(t.app.width, 0)
+		cells = causeCells(&t.sheet.snapshot.Causes[row.first], sparkWidth(w))
+	}
+	cells[0] = t.table.cell(i)
+	return append(cells, t.planCell(row))
+}
+
+// planCell is the row's mark, or else the suggestion as a question.
+func (t *triage) planCell(row causeRow) ui.Line {
+	m, own := t.markOf(row), 0
+	for cause := row.first; cause < row.end; cause++ {
+		if own += t.sheet.own[cause]; t.sheet.byCause[cause] != m {
+			return ui.Plain.S("mixed")
+		}
+	}
+	switch {
+	case m != nil && own > 0:
+		return ui.Cat(m.label(), ui.Warn.F(" ±%s", ui.Count(own)))
+	case m != nil:
+		return m.label()
+	case own > 0:
+		return ui.Warn.F("%s marked", ui.Count(own))
+	case row.unseen() || row.tail():
+		return ui.Dim.S("-")
+	}
+	action, _ := t.sheet.suggestion(row.first)
+	if action == dlq.Archive && fixable(&t.sheet.snapshot.Causes[row.first]) {
+		return ui.Dim.S("fix?")
+	}
+	return ui.Dim.S(string(action) + "?")
+}
+
+func (t *triage) drawDetail(width, height int) []ui.Line {
+	row, _ := t.selected()
+	s := sheet{width: width - 4}
+	switch {
+	case row.unseen():
+		s.wrap(ui.Plain.S("A mark here covers every message that is in the queue when the run begins and belongs to none of the causes above."))
+		for _, advice := range t.sheet.snapshot.Advice {
+			s.gap()
+			s.wrap(ui.Plain.S(advice))
+		}
+		return ui.Panel{Title: ui.Strong.S("Not seen")}.Draw(s.lines, width, height)
+	case row.tail():
+		for cause := row.first; cause < min(row.end, row.first+height); cause++ {
+			c := &t.sheet.snapshot.Causes[cause]
+			s.add(ui.Cat(ui.Strong.S(ui.Count(c.Count)).FitRight(5), ui.Gap(2), causeTitle(c)))
+		}
+		return ui.Panel{Title: ui.Strong.S("Smaller causes"), Foot: tip("{enter} gives each a row")}.Draw(s.lines, width, height)
+	}
+	cause := &t.sheet.snapshot.Causes[row.first]
+	panel := ui.Panel{Title: causeTitle(cause), Aside: ui.Dim.S(cause.ID)}
+	if width < wideWidth {
+		t.describe(&s, row, false)
+		s.field("Sample", ui.JSON(strings.Join(strings.Fields(cause.Sample.Payload), " ")))
+		return panel.Draw(s.lines, width, height)
+	}
+	left := width * 11 / 20
+	s.width = left - 4
+	t.describe(&s, row, height > 16)
+	sample := ui.Panel{Title: ui.Strong.S("Sample"), Aside: t.sample.layers()}
+	return ui.Columns(panel.Draw(s.lines, left, height), sample.Draw(t.sample.body(ui.Inside(width-left, height)), width-left, height))
+}
+
+// describe says what is known of a cause, the most useful first, as a short panel cuts off the rest.
+func (t *triage) describe(s *sheet, row causeRow, roomy bool) {
+	snapshot := t.sheet.snapshot
+	cause := &snapshot.Causes[row.first]
+	if m := t.markOf(row); m != nil {
+		s.field("Fix", ui.Info.S(m.fix))
+		s.field("To", ui.Plain.S(m.to))
+	}
+	if cause.Sample.Error != cause.Title && (roomy || causeTitle(cause).Width() > s.width-14) {
+		s.field("Error", ui.Bad.S(cause.Sample.Error).Clip(2*(s.width-labelWidth)-10))
+	}
+	s.field("Verdict", hintLine(cause))
+	s.field("Apart", ui.Warn.S(cause.Apart))
+	var notes []ui.Line
+	if cause.Duplicates > 0 {
+		notes = append(notes, ui.Plain.F("%s repeat an earlier payload", ui.Count(cause.Duplicates)))
+	}
+	if cause.Laps > 0 {
+		notes = append(notes, ui.Bad.F("came back after a redrive, up to %s", ui.Plural(cause.Laps, "time")))
+	}
+	s.field("Note", ui.Dots(notes...))
+	var when []ui.Line
+	if !cause.First.IsZero() {
+		when = append(when, ui.Plain.F("%s to %s UTC", clock(cause.First), clock(cause.Last)))
+	}
+	if !cause.Expires.IsZero() {
+		when = append(when, ui.Cat(ui.Plain.S("expires in "), expiry(cause.Expires)))
+	}
+	s.field("Sent", ui.Dots(when...))
+	var sources []string
+	for _, source := range cause.Sources {
+		sources = append(sources, awsx.Name(source.Label))
+	}
+	s.field("From", ui.Dots(ui.Plain.S(shortNames(sources)), evidenceLine(cause)))
+	if roomy && len(cause.Histogram) > 0 && !cause.First.IsZero() {
+		s.gap()
+		s.add(ui.Chart(ui.Accent, cause.Histogram, s.width, 4)...)
+		s.add(ui.Spread(ui.Dim.S(clock(snapshot.First)), ui.Dim.S(clock(snapshot.Last)), s.width))
+	}
+}
+
+func hintLine(cause *dlq.Cause) ui.Line {
+	label := ui.Warn.S("unclear")
+	switch cause.Hint {
+	case dlq.HintTransient:
+		label = ui.Good.S("looks transient")
+	case dlq.HintPoison:
+		label = ui.Bad.S("looks like poison")
+	}
+	return ui.Join(ui.Plain.S(": "), label, ui.Plain.S(cause.HintReason))
+}
+
+func evidenceLine(cause *dlq.Cause) ui.Line {
+	return ui.Dim.S(map[dlq.Evidence]string{
+		dlq.EvidenceAttribute: "error found in the attributes",
+		dlq.EvidenceRecord:    "error found in the failure record",
+		dlq.EvidenceLogs:      "error found in the logs",
+		dlq.EvidencePayload:   "fault found in the payload",
+		dlq.EvidenceShape:     "no error found; L names logs to search",
+	}[cause.Evidence])
+}

@@ -1,0 +1,151 @@
+package tui
+
+import (
+	"context"
+	"time"
+
+	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/doctor"
+	"github.com/undlq/undlq/tui/internal/ui"
+)
+
+const (
+	// cursorRest is how long the cursor stays on a row before AWS is asked about it.
+	cursorRest  = 200 * time.Millisecond
+	verdictLife = 2 * time.Minute
+)
+
+// verdicts shows the doctor's view of whichever queue or topic a list has selected.
+type verdicts struct {
+	job     job
+	pending string
+	known   map[string]diagnosis
+}
+
+type diagnosis struct {
+	report *doctor.Report
+	err    error
+	at     time.Time
+}
+
+func (v *verdicts) forget() {
+	v.job.stop()
+	v.known = nil
+}
+
+func (v *verdicts) want(p *page, arn string) {
+	if known, ok := v.known[arn]; ok && time.Since(known.at) < verdictLife || v.job.running && v.pending == arn {
+		return
+	}
+	v.pending = arn
+	examiner := p.app.doctor
+	v.job.start(p, func(ctx context.Context) func() {
+		result := diagnosis{err: pause(ctx, cursorRest)}
+		if result.err == nil {
+			result.report, result.err = examiner.Diagnose(ctx, arn)
+		}
+		return func() {
+			if v.known == nil {
+				v.known = map[string]diagnosis{}
+			}
+			result.at = time.Now()
+			v.known[arn] = result
+		}
+	})
+}
+
+// draw puts the verdict and findings in a panel, above some notes, with the path beside them if there is room.
+func (v *verdicts) draw(arn string, notes []ui.Line, width, height int) []ui.Line {
+	known := v.known[arn]
+	var beside []ui.Line
+	if width >= wideWidth && known.report != nil {
+		beside = pathPanel(known.report, width*2/5, height)
+		width -= width * 2 / 5
+	}
+	s := sheet{width: width - 4}
+	panel := ui.Panel{Title: ui.Strong.S("Doctor: " + awsx.Name(arn))}
+	for _, note := range notes {
+		s.wrap(note)
+	}
+	s.gap()
+	switch {
+	case known.err != nil:
+		s.failure(known.err)
+	case known.report == nil:
+		s.add(ui.Spinner("checking the wiring, policies and metrics"))
+	default:
+		s.wrap(verdictLine(known.report))
+		s.gap()
+		roomy := height-len(s.lines) > 2*len(known.report.Findings)+2
+		for _, finding := range known.report.Findings {
+			if label := severityLabel(finding.Severity).Fit(13); roomy {
+				s.hang(label, ui.Plain.S(finding.Summary))
+			} else {
+				s.add(ui.Cat(label, ui.Plain.S(finding.Summary)))
+			}
+		}
+		panel.Aside = findingCounts(known.report)
+		if len(known.report.Findings) > 0 {
+			panel.Foot = tip("{d} shows the evidence and the fixes")
+		}
+	}
+	if beside != nil {
+		return ui.Columns(panel.Draw(s.lines, width, height), beside)
+	}
+	return panel.Draw(s.lines, width, height)
+}
+
+func verdictLine(report *doctor.Report) ui.Line { return ui.Strong.S(report.Verdict) }
+
+func severityLabel(severity doctor.Severity) ui.Line {
+	tone := ui.Dim
+	switch severity {
+	case doctor.Error:
+		tone = ui.Bad
+	case doctor.Warning:
+		tone = ui.Warn
+	case doctor.Info:
+		tone = ui.Info
+	}
+	return tone.S(severity.Label())
+}
+
+func findingCounts(report *doctor.Report) ui.Line {
+	var parts []ui.Line
+	if n := report.Count(doctor.Error); n > 0 {
+		parts = append(parts, ui.Bad.S(ui.Plural(n, "error")))
+	}
+	if n := report.Count(doctor.Warning); n > 0 {
+		parts = append(parts, ui.Warn.S(ui.Plural(n, "warning")))
+	}
+	if n := report.Count(doctor.Unchecked); n > 0 {
+		parts = append(parts, ui.Dim.F("%d not checked", n))
+	}
+	return ui.Dots(parts...)
+}
+
+func pathPanel(report *doctor.Report, width, height int) []ui.Line {
+	return ui.Panel{Title: ui.Strong.S("Path")}.Draw(pathLines(report, width-4), width, height)
+}
+
+// pathLines draws the way that messages take, and the last hour's trends.
+func pathLines(report *doctor.Report, width int) []ui.Line {
+	s := sheet{width: width}
+	for _, line := range report.DrawPath() {
+		if line.Broken {
+			s.hang(ui.Bad.S(line.Branch), ui.Bad.S(line.Text))
+		} else {
+			s.hang(ui.Dim.S(line.Branch), ui.Plain.S(line.Text))
+		}
+	}
+	s.gap()
+	labels := 0
+	for _, trend := range report.Trends {
+		labels = min(max(labels, len(trend.Label)+2), width/2)
+	}
+	for _, trend := range report.Trends {
+		spark := ui.Spark(ui.Accent, trend.Values, min(max(width-labels-20, 8), 30))
+		s.add(ui.Cat(ui.Dim.S(trend.Label).Clip(labels-1).Fit(labels), spark, ui.Plain.S(" "+trend.Note)))
+	}
+	return s.lines
+}
