@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"path"
+
 	"github.com/spf13/cobra"
 
 	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/internal/awsx"
 )
 
 func (a *app) archiveCommand() *cobra.Command {
@@ -25,10 +28,20 @@ redrive and restore take one as their source.`,
 		if err != nil {
 			return err
 		}
-		if *to == "" && config.For(args[0]).ArchiveTo == "" {
+		if *to == "" && !namesArchive(config, args[0]) {
 			return usagef("say where to archive: --to s3://BUCKET/PREFIX or --to FOLDER")
 		}
 		return act.runRule(cmd.Context(), args[0], dlq.Rule{Action: dlq.Archive, To: *to})
 	}
 	return cmd
+}
+
+// namesArchive goes by the queue's name, as the file may know it by ARN and the command by URL.
+func namesArchive(config dlq.Config, queue string) bool {
+	for key, own := range config.Queues {
+		if own.ArchiveTo != "" && awsx.Name(key) == path.Base(awsx.Name(queue)) {
+			return true
+		}
+	}
+	return config.Defaults.ArchiveTo != ""
 }

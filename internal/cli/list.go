@@ -22,13 +22,14 @@ a queue's first expiry is known only after a peek.`,
 		Args: cobra.NoArgs,
 	}
 	all := cmd.Flags().Bool("all", false, "list every queue, not only dead-letter queues")
+	thorough := cmd.Flags().Bool("thorough", false, "wait for every look-up, even one for each Lambda function")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		engine, err := a.engine(cmd.Context(), "")
 		if err != nil {
 			return err
 		}
 		meter := a.newMeter()
-		queues, err := engine.List(cmd.Context(), dlq.ListOptions{All: *all, Partial: func(found []dlq.Queue) {
+		queues, err := engine.List(cmd.Context(), dlq.ListOptions{All: *all, Thorough: *thorough, Partial: func(found []dlq.Queue) {
 			meter.show("listing: " + counted(len(found), "queue") + " so far")
 		}})
 		if err != nil {

@@ -40,7 +40,7 @@ With no command, undlq opens its terminal interface. To practise: undlq demo`,
 	a.addTUI(root)
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.flags.profile, "profile", "", "AWS profile `NAME` (default: AWS_PROFILE)")
-	flags.StringVar(&a.flags.region, "region", "", "AWS `REGION` (default: that of a URL or ARN, else the profile's)")
+	flags.StringVar(&a.flags.region, "region", "", "AWS `REGION`; a queue's URL or ARN brings its own")
 	flags.StringVar(&a.flags.endpoint, "endpoint-url", "", "send every AWS call to this `URL`")
 	flags.BoolVar(&a.flags.json, "json", false, "print one JSON object, whatever the exit code")
 	flags.BoolVar(&a.flags.readOnly, "read-only", false, "refuse to send, delete or move anything")
@@ -52,7 +52,7 @@ With no command, undlq opens its terminal interface. To practise: undlq demo`,
 		a.planCommand(), a.applyCommand(), a.resumeCommand(), a.moveCommand())
 	addGroup(root, "Write up:", a.runsCommand(), a.reportCommand(), a.findCommand())
 	addGroup(root, "Diagnose the pipeline:", a.diagnosisCommands()...)
-	addGroup(root, "Set up and practise:", a.ledgerCommand(), a.versionCommand())
+	addGroup(root, "Set up and practise:", a.demoCommand(), a.ledgerCommand(), a.versionCommand())
 	root.SetCompletionCommandGroupID("Set up and practise:")
 	a.guard(root)
 	return root
