@@ -33,7 +33,8 @@ var (
 	// ErrNewerVersion means that a line was written by a later release.
 	ErrNewerVersion = errors.New("written by a newer undlq")
 
-	errExists = errors.New("already exists")
+	errExists     = errors.New("already exists")
+	errNotWritten = errors.New("cannot write to the archive")
 )
 
 // Options say where an archive is.
@@ -95,7 +96,7 @@ func (a *Archive) Probe(ctx context.Context) error {
 	}
 	name := probeName()
 	err = a.put(ctx, name, empty)
-	if err == nil {
+	if !errors.Is(err, errNotWritten) {
 		_ = a.store.remove(ctx, name) // Archiving needs no permission to delete.
 	}
 	return err
@@ -133,7 +134,7 @@ func (a *Archive) put(ctx context.Context, name string, data []byte) error {
 	err := a.store.create(ctx, name, data)
 	taken := errors.Is(err, errExists)
 	if err != nil && !taken {
-		return fmt.Errorf("cannot write to the archive %s: %w", a.Place(), err)
+		return fmt.Errorf("%w %s: %w", errNotWritten, a.Place(), err)
 	}
 	stored, err := a.store.read(ctx, name)
 	switch {
