@@ -79,6 +79,7 @@ func Start(options Options) (*Incident, error) {
 	in.seedBilling()
 	in.seedPayments()
 	err := in.publishShipments()
+	in.seedMetrics()
 	if err == nil && options.Listen {
 		_, err = sb.Listen()
 	}

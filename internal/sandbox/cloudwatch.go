@@ -87,6 +87,7 @@ func (w *cloudWatch) report(sb *Sandbox) {
 	}
 	minute := sb.Now().Unix() / 60
 	for _, q := range state[queueSet](sb).byARN {
+		q.advance()
 		w.minutes(metricOf(q.ARN, depthMetric))[minute] = float64(q.reportedDepth().visible)
 	}
 	for _, t := range state[topicSet](sb).all {
