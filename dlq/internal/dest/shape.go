@@ -44,13 +44,16 @@ func asEvent(d *Delivery, l *origin.Letter) error {
 
 // asFailedEvent is asEvent for a route that the user did not name, where a guess will not do.
 func asFailedEvent(d *Delivery, l *origin.Letter) error {
+	if err := asEvent(d, l); err != nil {
+		return err
+	}
 	if l.Event == "" {
 		return noRoute("the record does not hold the original event; --to QUEUE passes the record on")
 	}
 	if l.Kind == origin.LambdaDestination && gjson.Get(l.Message.Body, "requestContext.condition").Str == "Success" {
 		return noRoute("it records an invocation that succeeded; archive it, or name a destination with --to")
 	}
-	return asEvent(d, l)
+	return nil
 }
 
 func asTargetInput(target wiring.Target) shape {
@@ -63,8 +66,8 @@ func asTargetInput(target wiring.Target) shape {
 		case target.Transforms && parseBusEvent(d.Body) != nil:
 			return noRoute("the rule %s transforms events for its target, and this is the event before that; --to sends it untransformed",
 				awsx.Name(target.RuleARN))
-		case target.Transforms && !json.Valid([]byte(d.Body)):
-			return noRoute("the input transformer of the rule %s made invalid JSON of it; mend it with --fix", awsx.Name(target.RuleARN))
+		case l.Failure != nil && l.Failure.Code == "INVALID_JSON" && !json.Valid([]byte(d.Body)):
+			return noRoute("the rule's input transformer made invalid JSON of it; mend it with --fix, or archive it")
 		}
 		return nil
 	}

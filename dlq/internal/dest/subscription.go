@@ -15,9 +15,7 @@ import (
 
 // subscriberRoute leads an SNS envelope to the one subscriber that failed.
 func (r *Router) subscriberRoute(ctx context.Context, c claim) (route, error) {
-	// Only an ARN under the envelope's own topic can be its subscription.
-	named := c.nearby("sns") && strings.HasPrefix(c.via, c.from+":")
-	candidates, lookupErr := r.candidates(ctx, c, named)
+	candidates, lookupErr := r.candidates(ctx, c)
 	if passing(lookupErr) {
 		return route{}, lookupErr
 	}
@@ -34,46 +32,56 @@ func (r *Router) subscriberRoute(ctx context.Context, c claim) (route, error) {
 		}
 		return r.subscriptionRoute(ctx, failed[0])
 	}
+	return r.subscribedQueueRoute(ctx, c, candidates, lookupErr)
+}
 
-	// SNS did not put it here, so a subscribed queue may have, and the mark of that is lost.
+// subscribedQueueRoute is for an envelope that SNS is not known to have
+// dead-lettered. A subscribed queue may have, with SQS's mark of that since lost.
+func (r *Router) subscribedQueueRoute(ctx context.Context, c claim, candidates []wiring.Subscription, lookupErr error) (route, error) {
 	sources, err := r.sourceQueues(ctx, c)
 	if passing(err) {
 		return route{}, err
 	}
 	subscribed := slices.DeleteFunc(slices.Clone(sources), func(queue string) bool {
-		return !slices.ContainsFunc(candidates, func(s wiring.Subscription) bool { return s.Endpoint == queue })
+		return !slices.ContainsFunc(candidates, func(s wiring.Subscription) bool { return s.Endpoint == queue }) &&
+			(lookupErr == nil || !r.admits(ctx, queue, c.from))
 	})
 	switch {
 	case len(subscribed) > 0:
 		sources = subscribed
 	case r.webhook != nil && (len(candidates) == 0 || lookupErr != nil):
 		return r.webhookRoute(wiring.Subscription{TopicARN: c.from, ARN: c.via}), nil
-	case len(sources) == 0, named && len(candidates) > 0:
+	case len(sources) == 0, c.namesSubscription() && lookupErr == nil:
 		return route{}, c.unlinked(lookupErr)
-	case named && awsx.IsNotFound(lookupErr) && r.topicExists(ctx, c.from):
-		// Its subscriber is gone, and the source queue is somebody else.
-		c.from = c.via
+	case r.admits(ctx, c.queue, c.from):
+		// SNS can write here, so the envelope is likely that of a subscriber who is gone or cannot be read.
+		if c.namesSubscription() {
+			c.from = c.via
+		}
 		return route{}, c.unlinked(lookupErr)
 	}
 	if err := c.onlyOne(sources); err != nil {
 		return route{}, err
 	}
-	if lookupErr != nil && !awsx.IsNotFound(lookupErr) {
-		r.warnf("subscriptions of %s not checked (%s); its envelopes go to the source queue %s",
-			awsx.Name(c.from), awsx.Unchecked(lookupErr), awsx.Name(sources[0]))
-	}
 	return r.routeTo(ctx, sources[0], asItIs)
 }
 
-func (r *Router) topicExists(ctx context.Context, topicARN string) bool {
-	_, err := r.options.Wiring.TopicAttributes(ctx, topicARN)
-	return !awsx.IsNotFound(err)
+// namesSubscription is true only for an ARN under the envelope's own topic.
+func (c claim) namesSubscription() bool {
+	return c.nearby("sns") && strings.HasPrefix(c.via, c.from+":")
+}
+
+// admits reports whether a queue's policy names a topic. That shows a link even
+// to someone who may not read subscriptions.
+func (r *Router) admits(ctx context.Context, queueARN, topicARN string) bool {
+	queue, err := r.options.Wiring.Queue(ctx, queueARN)
+	return err == nil && slices.Contains(admittedTopics(queue), topicARN)
 }
 
 // candidates are the subscriptions that an envelope may have been sent for.
 // Beside an error they are all of the topic's that could be listed.
-func (r *Router) candidates(ctx context.Context, c claim, named bool) ([]wiring.Subscription, error) {
-	if named {
+func (r *Router) candidates(ctx context.Context, c claim) ([]wiring.Subscription, error) {
+	if c.namesSubscription() {
 		s, err := r.options.Wiring.Subscription(ctx, c.via)
 		if err != nil {
 			return nil, err
@@ -116,7 +124,12 @@ func (r *Router) rawSubscriptions(ctx context.Context, c claim) ([]wiring.Subscr
 	return raw, r.optional(err, "SNS subscriptions that feed "+awsx.Name(c.queue))
 }
 
-var topicInPolicy = regexp.MustCompile(`"(arn:[\w-]+:sns:[\w-]+:\d+:[\w.-]+)"`)
+const topicPattern = `arn:[\w-]+:sns:[a-z]{2,4}(?:-[a-z]+)+-\d+:\d+:[\w.-]+`
+
+var (
+	wholeTopicARN = regexp.MustCompile(`^` + topicPattern + `$`)
+	topicInPolicy = regexp.MustCompile(`"(` + topicPattern + `)"`)
+)
 
 // admittedTopics returns the topics that a queue's policy allows by name.
 func admittedTopics(queue *awsx.Queue) (topics []string) {
@@ -145,7 +158,7 @@ func (r *Router) republishRoute(ctx context.Context, c claim) (route, error) {
 	case awsx.ParseARN(c.queue).Service != "sqs":
 		return route{}, noRoute("the file does not say which queue it was read from, so its topic cannot be checked; name one with --to")
 	// A queue may subscribe to a topic of another region, so nearby does not apply.
-	case kindOf(c.from) != Topic || awsx.ParseARN(c.from).Partition != awsx.ParseARN(c.queue).Partition:
+	case !wholeTopicARN.MatchString(c.from) || awsx.ParseARN(c.from).Partition != awsx.ParseARN(c.queue).Partition:
 		return route{}, c.unlinked(nil)
 	}
 	if linked, err := r.topicFeeds(ctx, c); !linked {
@@ -158,16 +171,8 @@ func (r *Router) republishRoute(ctx context.Context, c claim) (route, error) {
 func (r *Router) topicFeeds(ctx context.Context, c claim) (bool, error) {
 	queues, queuesErr := r.sourceQueues(ctx, c)
 	queues = append(slices.Clone(queues), c.queue)
-	for _, arn := range queues {
-		// A policy proves the link even to someone who may not read subscriptions.
-		if queue, err := r.options.Wiring.Queue(ctx, arn); err == nil {
-			if slices.Contains(admittedTopics(queue), c.from) {
-				return true, nil
-			}
-		}
-	}
-	if awsx.ParseARN(c.from).Region != awsx.ParseARN(c.queue).Region && !knownRegion.MatchString(awsx.ParseARN(c.from).Region) {
-		return false, nil
+	if slices.ContainsFunc(queues, func(queue string) bool { return r.admits(ctx, queue, c.from) }) {
+		return true, nil
 	}
 	subscriptions, err := r.options.Wiring.Subscriptions(ctx, c.from)
 	for _, s := range subscriptions {
@@ -187,5 +192,3 @@ func (r *Router) topicFeeds(ctx context.Context, c claim) (bool, error) {
 	}
 	return false, cmp.Or(ctx.Err(), err, queuesErr)
 }
-
-var knownRegion = regexp.MustCompile(`^[a-z]{2,4}(-[a-z]+)+-\d+$`)

@@ -41,6 +41,8 @@ func newWebhook(address string, clients *awsx.Clients) (*Destination, error) {
 		maxBytes: maxWebhookBytes, limit: "more than SNS ever delivers", url: address,
 		http: &http.Client{
 			Timeout: webhookTimeout,
+			// Idle connections close before a server would close them, as a send that met that would be in doubt.
+			Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeout: time.Second, MaxIdleConnsPerHost: 64},
 			// A redirect would carry the message to a place that nobody named.
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
