@@ -20,8 +20,9 @@ var attributeDecoders = []func(*Letter, attributes){
 }
 
 // A bodyDecoder is given valid JSON that contains its marker, which spares
-// plain messages any parsing. It reports whether it recognised the document,
-// and may call unwrap to go on with a part of it.
+// plain messages any parsing. Markers begin with a rare letter where they can,
+// as those are the quickest to look for. A decoder reports whether it recognised
+// the document, and may call unwrap to go on with a part of it.
 type bodyDecoder struct {
 	marker string
 	decode func(l *Letter, doc gjson.Result) bool
@@ -31,9 +32,9 @@ var bodyDecoders = []bodyDecoder{
 	{`TopicArn"`, snsEnvelope},
 	{`Sns"`, snsEvent},
 	{`BatchInfo"`, streamPointer},
-	{`questContext"`, lambdaDestination},
+	{`Context"`, lambdaDestination},
 	{`-type"`, busEvent},
-	{`3:TestEvent"`, s3TestEvent},
+	{`TestEvent"`, s3TestEvent},
 	{`ws:s3"`, s3Event},
 	{`BucketName"`, extendedClient},
 	{`NServiceBus.`, nServiceBusWrapper},

@@ -13,6 +13,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/undlq/undlq/dlq/internal/jq"
+	"github.com/undlq/undlq/dlq/internal/origin"
 	"github.com/undlq/undlq/internal/message"
 )
 
@@ -145,13 +147,17 @@ func messageAttribute(doc gjson.Result) (a message.Attribute, err error) {
 		}
 		return true
 	})
-	switch {
-	case a.DataType == "":
+	switch base, _, _ := strings.Cut(a.DataType, "."); {
+	case !doc.IsObject():
 		return a, fmt.Errorf("is %s, and must be an object with a DataType and a value; %s", quote(doc.Raw), depthHint)
-	case a.IsBinary():
+	case base == "Binary":
 		if a.BinaryValue, err = base64.StdEncoding.DecodeString(binary); err != nil || binary == "" {
 			return a, fmt.Errorf("has the BinaryValue %s, which must be base64", quote(binary))
 		}
+	case base != "String" && base != "Number":
+		return a, fmt.Errorf("has the DataType %s, which must be String, Number or Binary, with an optional .label", quote(a.DataType))
+	case a.StringValue == "":
+		return a, fmt.Errorf("is a %s without a StringValue; give it one, or remove it", base)
 	}
 	return a, nil
 }
@@ -167,30 +173,21 @@ func (f *fields) bodyWasAltered(m *message.Message) bool {
 // bodyText is a string's text, or other JSON as it stands. Indentation
 // belongs to the file and not to the message, so that is removed.
 func bodyText(value gjson.Result) string {
-	switch {
-	case value.Type == gjson.String || value.Type == gjson.Null:
+	if value.Type == gjson.String || value.Type == gjson.Null {
 		return value.Str
-	case strings.Contains(value.Raw, "\n"):
-		return compact(value.Raw)
+	}
+	var compact bytes.Buffer
+	if strings.Contains(value.Raw, "\n") && json.Compact(&compact, []byte(value.Raw)) == nil {
+		return compact.String()
 	}
 	return value.Raw
 }
 
-func compact(valid string) string {
-	var out bytes.Buffer
-	if json.Compact(&out, []byte(valid)) != nil {
-		return valid
-	}
-	return out.String()
-}
-
-// contentID names a message that has no ID. It does not depend on the line,
-// so removing other lines from a half-sent file cannot make this one look new.
+// contentID names a message that has no ID. It depends on neither the line nor
+// the spelling, so editing or reformatting a half-sent file cannot make this one look new.
 func contentID(doc gjson.Result) string {
-	content := doc.Str
-	if doc.Type != gjson.String {
-		content = compact(doc.Raw)
-	}
+	content := bodyText(doc)
+	content = jq.Canonical(&origin.Letter{Payload: content, JSON: origin.IsDocument(content)})
 	sum := sha256.Sum256([]byte(content))
 	return "file-" + hex.EncodeToString(sum[:12])
 }

@@ -135,7 +135,7 @@ func TestBodies(t *testing.T) {
 
 func TestPayloadIDsOutliveEditsToOtherLines(t *testing.T) {
 	before, warnings, _ := read(t, "{\"n\":1}\n{\"n\":2}\n{\"n\":2}\n")
-	after, _, _ := read(t, `[{"n": 2}, {"n": 2}, {"n": 3}]`)
+	after, _, _ := read(t, `[{"\u006e": 2.0}, "{\"n\": 2}", {"n": 3}]`)
 	const two = "file-363379742f80b51bdb920657"
 	want := []string{two, two + "-2"}
 	if !slices.Equal(each(before, id)[1:], want) || !slices.Equal(each(after, id)[:2], want) || !strings.Contains(warnings, "3 JSON values") {
@@ -174,14 +174,16 @@ var faults = func() map[string]string {
 		"[1,2]\n[3,4]":                        "`1` is not a message",
 		"[{\"n\":1}]\n[{\"n\":2}]":            "unclear whether this array is one payload",
 		m + `{"MessageId":"1","Body":"b"}`:    "message `1` is there twice with different bodies",
-		"{\"Messages\":[\n" + m + `,{"MessageId":"2"}]}`:                                 "line 3, column 2: this message has no Body",
-		`{"Body":"a","Attributes":"System.Collections.Hashtable"}`:                       "-Depth",
-		`{"Body":"a","MessageAttributes":{"n":"5"}}`:                                     "`n` in this message's MessageAttributes is `\"5\"`",
-		`{"Body":"a","MessageAttributes":{"n":{"DataType":"Binary","BinaryValue":"!"}}}`: "must be base64",
-		`{"Body":"a","Attributes":{"MessageGroupId":"g","SequenceNumber":1.8e19}}`:       "its order is unknown",
-		m + `{"MessageId":"2","Body":"a","undlq":{"version":99}}`:                        "line 2, column 1: written by a newer undlq",
-		strings.Repeat("[", 20_000):                                                      "levels deep",
-		gzipped(strings.Repeat(m, 9))[:40]:                                               "gzip data is cut short",
+		"{\"Messages\":[\n" + m + `,{"MessageId":"2"}]}`:                                    "line 3, column 2: this message has no Body",
+		`{"Body":"a","MessageAttributes":{"n":{"DataType":"BINARY","BinaryValue":"AP8="}}}`: "must be String, Number or Binary",
+		`{"Body":"a","MessageAttributes":{"n":{"DataType":"String","BinaryValue":"AP8="}}}`: "without a StringValue",
+		`{"Body":"a","Attributes":"System.Collections.Hashtable"}`:                          "-Depth",
+		`{"Body":"a","MessageAttributes":{"n":"5"}}`:                                        "`n` in this message's MessageAttributes is `\"5\"`",
+		`{"Body":"a","MessageAttributes":{"n":{"DataType":"Binary","BinaryValue":"!"}}}`:    "must be base64",
+		`{"Body":"a","Attributes":{"MessageGroupId":"g","SequenceNumber":1.8e19}}`:          "its order is unknown",
+		m + `{"MessageId":"2","Body":"a","undlq":{"version":99}}`:                           "line 2, column 1: written by a newer undlq",
+		strings.Repeat("[", 20_000):                                                         "levels deep",
+		gzipped(strings.Repeat(m, 9))[:40]:                                                  "gzip data is cut short",
 	}
 }()
 

@@ -18,8 +18,11 @@ var (
 	// knownID is the form of the IDs that SQS gives, and of those made for bare payloads.
 	knownID = regexp.MustCompile(`^(?i:[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|file-[0-9a-f]{24}(-\d+)?)$`)
 	// anyID leaves room for the IDs in files and of emulators.
-	anyID     = regexp.MustCompile(`^[\pL\pN][\pL\pN_.:/+=@-]*$`)
-	quoted    = regexp.MustCompile(`"[^"]*"`)
+	anyID    = regexp.MustCompile(`^[\pL\pN][\pL\pN_.:/+=@-]*$`)
+	quoted   = regexp.MustCompile(`"[^"]*"`)
+	totalRow = regexp.MustCompile(`^(?i:(grand )?total)(:? \d+|:)?$`)
+	// grep and jq colour what they print when told to.
+	colour    = regexp.MustCompile(`\x1b\[[0-9;]*[mK]`)
 	plainWord = regexp.MustCompile(`^[\pL_.:]+$`)
 )
 
@@ -42,7 +45,7 @@ func ReadIDs(in io.Reader) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	rows, err := readRows(string(data))
+	rows, err := readRows(colour.ReplaceAllString(string(data), ""))
 	if err == nil {
 		rows, err = idColumn(rows)
 	}
@@ -51,7 +54,7 @@ func ReadIDs(in io.Reader) ([]string, error) {
 	}
 	var ids []string
 	seen := map[string]bool{}
-	for _, r := range withoutTitle(rows) {
+	for _, r := range rows {
 		for _, id := range r.cells {
 			if !anyID.MatchString(id) {
 				return nil, fmt.Errorf("line %d: %s is not a message ID; remove it, or start its line with #", r.line, quote(id))
@@ -186,9 +189,9 @@ func idColumn(rows []row) ([]row, error) {
 	case rank == 2, rank == 1 && (len(known) == 0 || slices.Contains(known, column)):
 		return keepColumns(rows[header+1:], column), nil
 	case len(filled) <= 1, len(rows) == 1 && len(known) != 1, isWrappedList(rows):
-		return keepColumns(rows, filled...), nil
+		return withoutTitle(keepColumns(rows, filled...)), nil
 	case len(known) == 1:
-		return keepColumns(rows, known[0]), nil
+		return withoutTitle(keepColumns(rows, known[0])), nil
 	}
 	return nil, fmt.Errorf("line %d: it is unclear which of the %d columns holds the message IDs; head that one MessageId", rows[0].line, len(filled))
 }
@@ -224,7 +227,7 @@ func keepColumns(rows []row, columns ...int) []row {
 			cell := r.cell(column)
 			if words := strings.Fields(cell); !slices.ContainsFunc(words, func(w string) bool { return !knownID.MatchString(w) }) {
 				cells = append(cells, words...)
-			} else if headerRank(cell) == 0 { // Appended exports repeat the header.
+			} else if headerRank(cell) == 0 && !totalRow.MatchString(cell) { // Appended exports repeat the header.
 				cells = append(cells, cell)
 			}
 		}

@@ -27,6 +27,8 @@ var idLists = []string{
 	"sep=;\nExport;;\n;;\namount;message_id;trace\n1,5;<a>;<b>\n2,5;=\"<b>\";<b>\n",
 	"#\tmessageId\n1\t<a>\n2\t<b>\n",
 	"id,sqs\n1,<a>\n2,<b>\n",
+	"MessageId,amount\n<a>,1\n<b>,2\nTotal,3\n",
+	"\x1b[01;31m\x1b[K<a>\x1b[m\x1b[K\n<b>\n",
 	"1,<a>,x\n2,<b>,y\n",
 	"| id | why |\n|---|---|\n| <a> | x |\n| <b> | y |\n",
 }
@@ -54,15 +56,16 @@ func TestReadIDsKeepsWhatCouldBeAnID(t *testing.T) {
 
 func TestReadIDsRefuses(t *testing.T) {
 	for list, want := range map[string]string{
-		"":                               "no message IDs",
-		"\uFEFF\r\n# none\r\n":           "no message IDs",
-		"MessageId,why\n":                "no message IDs",
-		"[]":                             "no message IDs",
-		`{"Messages":[]}`:                "not one array of IDs",
-		"<a>\nand one more\n":            "line 2: `and one more` is not a message ID",
-		"sqs,trace\n<a>,<b>\n":           "unclear which of the 2 columns",
-		"a,b\nc,d\n":                     "unclear which",
-		"id,why\n<a>,\"open\n<b>,lost\n": "line 2: a quote is opened and not closed",
+		"":                                "no message IDs",
+		"\uFEFF\r\n# none\r\n":            "no message IDs",
+		"MessageId,why\n":                 "no message IDs",
+		"[]":                              "no message IDs",
+		`{"Messages":[]}`:                 "not one array of IDs",
+		"<a>\nand one more\n":             "line 2: `and one more` is not a message ID",
+		"sqs,trace\n<a>,<b>\n":            "unclear which of the 2 columns",
+		"MessageId\nnot known yet\n<a>\n": "line 2: `not known yet`",
+		"a,b\nc,d\n":                      "unclear which",
+		"id,why\n<a>,\"open\n<b>,lost\n":  "line 2: a quote is opened and not closed",
 	} {
 		if got, err := ReadIDs(strings.NewReader(spelled(list))); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %q, %v; want %q", list, got, err, want)
