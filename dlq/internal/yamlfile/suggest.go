@@ -22,7 +22,7 @@ func closest(word string, known []string) string {
 	for _, candidate := range known {
 		folded := fold(candidate)
 		distance := editDistance(word, folded)
-		if len(word) >= 4 && strings.HasPrefix(folded, word) {
+		if len(word) >= 4 && strings.Contains(folded, word) {
 			distance = min(distance, 1)
 		}
 		if distance < least {
