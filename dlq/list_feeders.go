@@ -37,7 +37,6 @@ var feederLookups = []feederLookup{
 
 // findFeeders looks for all feeders but queues, and calls found from several goroutines.
 func (e *Engine) findFeeders(ctx context.Context, region string, thorough bool, found func([]feeder)) {
-	wires := wiring.New(e.clients)
 	var all sync.WaitGroup
 	for _, lookup := range feederLookups {
 		all.Go(func() {
@@ -47,7 +46,7 @@ func (e *Engine) findFeeders(ctx context.Context, region string, thorough bool, 
 				bounded, cancel = context.WithTimeout(ctx, lookup.timeout)
 				defer cancel()
 			}
-			feeders, err := lookup.read(bounded, wires, region)
+			feeders, err := lookup.read(bounded, e.wires, region)
 			e.warnUnchecked(ctx, lookup.what, err)
 			if len(feeders) > 0 {
 				found(feeders)

@@ -92,7 +92,11 @@ func (e *Engine) checkMove(ctx context.Context, options MoveOptions) (*moveCheck
 		c.add("read-only", CheckFailed, "%s", ErrReadOnly)
 	}
 	c.tasks(ctx, options.To != "")
-	c.add("ledger", CheckUnchecked, "whether a run is live or has unsettled claims")
+	if err := e.ledgerRefusesMove(ctx, queue.ARN, options.Ledger, options.Force); err != nil {
+		c.add("ledger", CheckFailed, "%s", err)
+	} else if !options.Force {
+		c.add("ledger", CheckOK, "no live run and no unsettled claims")
+	}
 	if hidden := queue.InFlight + queue.Delayed; hidden > 0 {
 		c.add("hidden", CheckWarning, "about %d messages are hidden, and the task may skip them; after a peek, the counts take a minute to settle", hidden)
 	}
