@@ -6,7 +6,8 @@
 //
 // The sandbox runs in this process, and every job, baselines too, in another.
 // Each job's end state is checked: a message that was lost, doubled or changed
-// fails the run. Memory and the sandbox's CPU time are measured on Linux only.
+// fails the run. Memory and the sandbox's CPU time are measured on Linux only,
+// and the scenarios start and kill need Unix.
 package main
 
 import (

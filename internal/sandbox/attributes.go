@@ -15,11 +15,25 @@ import (
 
 const maxAttributes = 10
 
-var (
-	attributeName = regexp.MustCompile(`^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$`)
-	reservedName  = regexp.MustCompile(`^(?i:aws|amazon)\.`)
-	decimal       = regexp.MustCompile(`^([+-]?)(\d*)(?:\.(\d*))?([eE][+-]?\d+)?$`)
-)
+var decimal = regexp.MustCompile(`^([+-]?)(\d*)(?:\.(\d*))?([eE][+-]?\d+)?$`)
+
+// isWord reports one or more letters, digits, hyphens and underscores.
+func isWord(text string) bool {
+	return text != "" && !strings.ContainsFunc(text, func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '-' && r != '_'
+	})
+}
+
+func validName(name string) bool {
+	for word := range strings.SplitSeq(name, ".") {
+		if !isWord(word) {
+			return false
+		}
+	}
+	first, _, dotted := strings.Cut(name, ".")
+	reserved := dotted && (strings.EqualFold(first, "aws") || strings.EqualFold(first, "amazon"))
+	return len(name) <= 256 && !reserved
+}
 
 // validTokens checks group, deduplication and attempt IDs. An empty one is absent.
 func validTokens(tokens ...string) bool {
@@ -33,7 +47,7 @@ func checkAttributes(attributes map[string]message.Attribute) *Error {
 	for name, a := range attributes {
 		kind, _, _ := strings.Cut(a.DataType, ".")
 		switch {
-		case len(name) > 256 || !attributeName.MatchString(name) || reservedName.MatchString(name):
+		case !validName(name):
 			return invalidValue("Message (user) attribute name '%s' is invalid or reserved.", name)
 		case kind != "String" && kind != "Number" && kind != "Binary", len(a.DataType) > 256:
 			return invalidValue("The type of message (user) attribute '%s' is invalid.", name)

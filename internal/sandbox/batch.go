@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"regexp"
 	"slices"
 )
 
@@ -25,8 +24,6 @@ type batchOutput[Result any] struct {
 	Failed     []failedEntry `xml:"Failed>member"`
 }
 
-var entryID = regexp.MustCompile(`^[A-Za-z0-9_-]{1,80}$`)
-
 func batchError(prefix, name, text string) *Error {
 	return &Error{Code: prefix + name, Type: name, Message: text}
 }
@@ -40,7 +37,7 @@ func checkBatch[E interface{ entryID() string }](prefix string, entries []E) err
 		return batchError(prefix, "TooManyEntriesInBatchRequest", "The maximum number of entries per request is 10.")
 	}
 	for i, e := range entries {
-		if !entryID.MatchString(e.entryID()) {
+		if id := e.entryID(); len(id) > 80 || !isWord(id) {
 			return batchError(prefix, "InvalidBatchEntryId", "A batch entry ID has at most 80 letters, digits, hyphens and underscores.")
 		}
 		if slices.ContainsFunc(entries[:i], func(earlier E) bool { return earlier.entryID() == e.entryID() }) {

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/fxamacker/cbor/v2"
+	"github.com/tidwall/gjson"
 )
 
 // protocol is one of AWS's wire formats.
@@ -46,6 +47,10 @@ func (jsonProtocol) operation(c *call) string {
 
 func (jsonProtocol) decode(c *call, in any) error {
 	if len(c.body) == 0 {
+		return nil
+	}
+	if quick, ok := in.(quickDecoder); ok {
+		decodeFields(gjson.ParseBytes(c.body), quick)
 		return nil
 	}
 	return json.Unmarshal(c.body, in)

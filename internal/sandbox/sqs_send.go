@@ -21,8 +21,7 @@ type sendEntry struct {
 	MessageBody                                string
 	DelaySeconds                               *int
 	MessageAttributes, MessageSystemAttributes map[string]message.Attribute
-	Group                                      string `json:"MessageGroupId"`
-	DeduplicationID                            string `json:"MessageDeduplicationId"`
+	Group, DeduplicationID                     string
 }
 
 func (e sendEntry) message() Message {

@@ -321,3 +321,29 @@ func TestRefusedKeyStillCountsReceives(t *testing.T) {
 		w.equal(q.Messages()[0].Receives, 1)
 	})
 }
+
+func TestFIFOOrderHoldsAmongFailingConsumers(t *testing.T) {
+	inWorld(t, func(w world) {
+		q, done := w.sb.CreateQueue("q.fifo", QueueOptions{InFlightLimit: 50}), w.sb.CreateQueue("done", QueueOptions{})
+		want, got := map[string][]string{}, map[string][]string{}
+		q.SeedN(500, func(i int) Message {
+			m := Message{Body: strconv.Itoa(i), Group: strconv.Itoa(i * i % 13)}
+			want[m.Group] = append(want[m.Group], m.Body)
+			return m
+		})
+		for worker := range 8 {
+			q.Consume(func(m Message) error {
+				time.Sleep(time.Duration(worker) * time.Second)
+				if m.Receives == 1 && strings.HasSuffix(m.Body, "7") {
+					return fmt.Errorf("once")
+				}
+				return errOf(done.Send(Message{Body: m.Body, Group: m.Group}))
+			})
+		}
+		time.Sleep(2 * time.Hour)
+		for _, m := range done.Arrivals() {
+			got[m.Group] = append(got[m.Group], m.Body)
+		}
+		w.equal(got, want)
+	})
+}
