@@ -91,6 +91,8 @@ type Sample struct {
 	Payload string `json:"payload"`
 	// Error is its error before masking, if it has one.
 	Error string `json:"error,omitempty"`
+	// Objects are the buckets and decoded keys that an S3 event is about.
+	Objects []string `json:"objects,omitempty"`
 }
 
 // Trait is something that is far more common in one cause than in the rest.

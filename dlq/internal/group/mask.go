@@ -185,7 +185,7 @@ func (m *masker) placeholder(word, punctuation, rest string) string {
 		return ""
 	case !isLetter(word[0]) && word[0] < 0x80:
 		return numeric(word)
-	case digits <= 2 && runs == 1, wellKnown[strings.ToLower(word)], isErrorName(word):
+	case digits <= 2 && runs == 1, wellKnown[strings.ToLower(word)], IsErrorName(word):
 		return ""
 	}
 	return anyID

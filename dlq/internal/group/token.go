@@ -150,7 +150,7 @@ func classify(word string) token {
 	hasDigit := strings.ContainsAny(word, "0123456789")
 	last := word[strings.LastIndexByte(word, '.')+1:]
 	switch {
-	case isErrorName(last):
+	case IsErrorName(last):
 		return token{key: word, class: errorName}
 	case len(word) == 3 && only(word, "0123456789"):
 		return token{key: word, class: status}

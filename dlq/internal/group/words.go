@@ -44,8 +44,8 @@ var (
 		string str number int integer float bool boolean object array list dict map large small long short`)
 )
 
-// isErrorName reports the name of an exception or an error code, such as KeyError or ECONNRESET.
-func isErrorName(word string) bool {
+// IsErrorName reports the name of an exception or an error code, such as KeyError or ECONNRESET.
+func IsErrorName(word string) bool {
 	for _, suffix := range [...]string{"Error", "Exception", "Fault", "Timeout", "Failure", "NotFound", "Denied", "Exceeded"} {
 		if len(word) > len(suffix) && strings.HasSuffix(word, suffix) {
 			return true

@@ -1,0 +1,123 @@
+package dlq
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/undlq/undlq/dlq/internal/jq"
+	"github.com/undlq/undlq/dlq/internal/origin"
+)
+
+// selector is a Selection made ready. It is safe for concurrent use.
+type selector struct {
+	snapshot *Snapshot
+	// causes maps the selected IDs to their indexes in the snapshot.
+	causes       map[string]int32
+	ids          map[string]bool
+	where        []*jq.Program
+	since, until time.Time
+}
+
+// newSelector needs a snapshot only for causes.
+func newSelector(selection Selection, snapshot *Snapshot) (*selector, error) {
+	if err := selection.check(); err != nil {
+		return nil, err
+	}
+	s := &selector{snapshot: snapshot, since: selection.Since, until: selection.Until, ids: map[string]bool{}, causes: map[string]int32{}}
+	for _, text := range selection.Where {
+		program, err := jq.Compile(text)
+		if err != nil {
+			return nil, usagef("--where: %v", err)
+		}
+		s.where = append(s.where, program)
+	}
+	for _, id := range selection.IDs {
+		s.ids[id] = true
+	}
+	for _, id := range selection.Causes {
+		if snapshot == nil {
+			return nil, fmt.Errorf("%w to find cause %q in: run `undlq peek` first", ErrNoSnapshot, id)
+		}
+		i := snapshot.causeIndex(id)
+		if i < 0 {
+			return nil, snapshot.unknownCause(id)
+		}
+		s.causes[id] = int32(i)
+	}
+	return s, nil
+}
+
+func (s Selection) check() error {
+	blank := func(value string) bool { return strings.TrimSpace(value) == "" }
+	const empty = "%s is empty; leave it out to select everything"
+	switch {
+	case slices.ContainsFunc(s.Causes, blank):
+		return usagef(empty, "--cause")
+	case slices.ContainsFunc(s.Where, blank):
+		return usagef(empty, "--where")
+	case slices.ContainsFunc(s.IDs, blank):
+		return usagef(empty, "--id")
+	case s.Limit < 0:
+		return usagef("--limit %d is negative", s.Limit)
+	case !s.Until.IsZero() && s.Since.After(s.Until):
+		return usagef("--since %s is after --until %s", s.Since.Format(time.RFC3339), s.Until.Format(time.RFC3339))
+	}
+	return nil
+}
+
+func (s *Snapshot) unknownCause(id string) error {
+	shown, tail := Fold(s.Causes, shortList)
+	var known []string
+	for _, cause := range shown {
+		known = append(known, fmt.Sprintf("%s (%s)", cause.ID, startOf(cause.Title, 40)))
+	}
+	if len(tail.Causes) > 0 {
+		known = append(known, tail.String())
+	}
+	if len(known) == 0 {
+		known = []string{"none"}
+	}
+	return fmt.Errorf("unknown cause %q: the scan of %s found %s; %s looks again",
+		id, s.Taken.Format(time.RFC3339), strings.Join(known, ", "), peekCommand(s.Source))
+}
+
+// match ignores Limit. Its error is that of an expression, when none other selects the letter.
+func (s *selector) match(ctx context.Context, letter *origin.Letter) (bool, error) {
+	if len(s.ids) > 0 && !s.ids[letter.Message.ID] || !s.inTime(letter.Message) || !s.inCause(letter) {
+		return false, nil
+	}
+	var failure error
+	for _, program := range s.where {
+		matches, err := program.Match(ctx, letter)
+		if err != nil {
+			failure = err
+		} else if matches {
+			return true, nil
+		}
+	}
+	return len(s.where) == 0, failure
+}
+
+func (s *selector) inTime(m *Message) bool {
+	if s.since.IsZero() && s.until.IsZero() {
+		return true
+	}
+	sent := m.SentAt()
+	return !sent.IsZero() && !sent.Before(s.since) && (s.until.IsZero() || !sent.After(s.until))
+}
+
+// inCause takes what the scan showed, and judges other messages only if the scan could not see them all.
+func (s *selector) inCause(letter *origin.Letter) bool {
+	if len(s.causes) == 0 {
+		return true
+	}
+	if _, shown := s.snapshot.Find(letter.Message.ID); !shown && s.snapshot.Complete {
+		return false
+	}
+	id, _ := s.snapshot.causeOf(letter)
+	_, selected := s.causes[id]
+	return selected
+}
