@@ -62,14 +62,17 @@ type Options struct {
 // stops any run cleanly, releases what it holds, restores the terminal, and then
 // prints a line about each run, with the command that resumes an unfinished one.
 // It installs no signal handler: cancel the context instead.
-func Run(ctx context.Context, options Options) error {
+func Run(ctx context.Context, options Options) error { return run(ctx, options) }
+
+// run takes further settings for Bubble Tea, for a terminal that it cannot ask for its size and colours.
+func run(ctx context.Context, options Options, settings ...tea.ProgramOption) error {
 	if options.Engine == nil {
 		return errors.New("tui: Options.Engine is nil")
 	}
 	if options.Output == nil {
 		options.Output = os.Stdout
 	}
-	settings := []tea.ProgramOption{tea.WithoutSignalHandler(), tea.WithOutput(options.Output)}
+	settings = append(settings, tea.WithoutSignalHandler(), tea.WithOutput(options.Output))
 	if options.Input != nil {
 		settings = append(settings, tea.WithInput(options.Input))
 	}
