@@ -92,7 +92,7 @@ func (d *doctorScreen) draw(width, height int) []ui.Line {
 		return panel.Draw(s.lines, width, height)
 	}
 	top := min(len(s.lines)+len(d.report.Findings)+2, max(height/2, len(s.lines)+3))
-	s.add(d.table.Draw([]ui.Column{{Width: 11}, {Width: 10, Grow: 1}}, func(i int) []ui.Line {
+	s.add(d.table.Draw([]ui.Column{{Width: severityWidth(d.report.Findings)}, {Width: 10, Grow: 1}}, func(i int) []ui.Line {
 		return []ui.Line{severityLabel(d.report.Findings[i].Severity), ui.Plain.S(d.report.Findings[i].Summary)}
 	}, w, top-2-len(s.lines))...)
 	panel.Foot = d.table.Position()

@@ -47,7 +47,7 @@ func (a *app) frame() []ui.Line {
 	height := a.height - frameRows
 	body := ui.Block(a.top().draw(a.width, height), a.width, height)
 	if a.dialog != nil {
-		body = ui.Overlay(body, a.dialog.draw(a.width-4, height))
+		body = ui.Overlay(body, a.dialog.draw(a.width, height))
 	}
 	// A long notice covers the body's last rows, so that nothing moves.
 	lines := slices.Concat([]ui.Line{a.header(), a.breadcrumb()}, body[:height+1-len(status)])

@@ -25,12 +25,12 @@ func (h *help) actions() []action {
 
 func (h *help) draw(width, height int) []ui.Line {
 	const column = 66
-	if width >= 2*column {
+	if width >= 2*column-18 {
 		own, shared := h.list(false, column), h.list(true, column-24)
 		rows := max(len(own), len(shared))
 		return h.box(ui.Columns(ui.Block(own, column+2, rows), ui.Block(shared, column-24, rows)), 2*column-18, height)
 	}
-	width = min(width, column+10)
+	width = min(width, column+14)
 	return h.box(slices.Concat(h.list(false, width-4), []ui.Line{nil}, h.list(true, width-4)), width, height)
 }
 
@@ -49,7 +49,7 @@ func (h *help) list(general bool, width int) []ui.Line {
 		keys := ui.Key.S(keyNames.Replace(strings.Join(action.keys[:min(len(action.keys), 2)], " "))).Fit(13)
 		text := ui.Plain.S(action.help)
 		if action.disabled != "" {
-			keys, text = keys.In(ui.Dim), ui.Dim.F("%s. Not now: %s", action.help, action.disabled)
+			keys, text = keys.In(ui.Dim), ui.Dim.F("%s (%s)", action.help, strings.TrimSuffix(action.disabled, "."))
 		}
 		lines = append(lines, ui.Hang(keys, text, width)...)
 	}

@@ -196,7 +196,7 @@ func (h *home) guide() ui.Line {
 }
 
 func (h *home) draw(width, height int) []ui.Line {
-	top := max(min(len(h.shown)+4, height*3/5), 7)
+	top := max(min(len(h.shown)+len(h.filter.draw(width))+3, height*3/5), 7)
 	if len(h.shown) == 0 {
 		return h.drawList(width, height)
 	}
@@ -238,7 +238,7 @@ func (h *home) columns(width int) []ui.Column {
 		{Title: "DEPTH", Width: 7, Right: true},
 		{Title: "HELD", Width: 6, Right: true, Optional: 4},
 		{Title: "LAST HOUR", Width: 16},
-		{Title: "EXPIRY", Width: 8, Optional: 1},
+		{Title: "EXPIRES IN", Width: 11, Optional: 1},
 		{Title: "ALARM", Width: 6, Optional: 2},
 		{Title: "FED BY", Width: 7, Grow: 1, Optional: 3},
 	}
@@ -246,7 +246,7 @@ func (h *home) columns(width int) []ui.Column {
 
 func (h *home) row(i int) []ui.Line {
 	queue := h.shown[i]
-	name, expires := ui.Strong.S(queue.Name), ui.Dim.S("?")
+	name, expires := ui.Strong.S(queue.Name), ui.Dim.S("not scanned")
 	if queue.Depth() == 0 {
 		name, expires = ui.Dim.S(queue.Name), ui.Dim.S("-")
 	} else if !queue.FirstExpiry.IsZero() {
@@ -269,7 +269,7 @@ func trendCell(queue dlq.Queue) ui.Line {
 	case growth < 0:
 		tone, note = ui.Good, " "+ui.Count(growth)+"/min"
 	}
-	return ui.Cat(ui.Spark(tone, queue.Trend, 8), tone.S(note))
+	return ui.Cat(ui.Trend(tone, queue.Trend, 8), tone.S(note))
 }
 
 func alarmCell(state dlq.AlarmState) ui.Line {
@@ -292,8 +292,13 @@ func (h *home) drawSelected(width, height int) []ui.Line {
 	if h.move != nil && h.move.Queue == queue.ARN && h.move.Active() {
 		notes = append(notes, ui.Cat(ui.Warn.F("A move task is running: %s moved. ", ui.Count(h.move.Moved)), tip("{m} follows it.")))
 	}
-	if queue.Depth() > 0 && queue.FirstExpiry.IsZero() && queue.Retention > 0 {
-		notes = append(notes, ui.Dim.F("Keeps messages for %s. The first expiry is known after a scan.", ui.Span(queue.Retention)))
+	facts := []ui.Line{ui.Dim.S("keeps messages for " + ui.Span(queue.Retention))}
+	if len(queue.Feeders) > 0 {
+		facts = slices.Insert(facts, 0, ui.Dim.S("fed by "+shortNames(queue.Feeders)))
 	}
+	if queue.InFlight > 0 {
+		facts = append(facts, ui.Warn.S(ui.Count(queue.InFlight)+" held by a reader"))
+	}
+	notes = append(notes, ui.Dots(facts...))
 	return h.verdicts.draw(queue.ARN, notes, width, height)
 }

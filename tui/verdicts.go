@@ -2,6 +2,7 @@ package tui
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/undlq/undlq/internal/awsx"
@@ -54,7 +55,7 @@ func (v *verdicts) want(p *page, arn string) {
 	})
 }
 
-// draw puts the verdict and findings in a panel, above some notes, with the path beside them if there is room.
+// draw puts the verdict and findings in a panel, with some notes between them, with the path beside them if there is room.
 func (v *verdicts) draw(arn string, notes []ui.Line, width, height int) []ui.Line {
 	known := v.known[arn]
 	var beside []ui.Line
@@ -64,10 +65,6 @@ func (v *verdicts) draw(arn string, notes []ui.Line, width, height int) []ui.Lin
 	}
 	s := sheet{width: width - 4}
 	panel := ui.Panel{Title: ui.Strong.S("Doctor: " + awsx.Name(arn))}
-	for _, note := range notes {
-		s.wrap(note)
-	}
-	s.gap()
 	switch {
 	case known.err != nil:
 		s.failure(known.err)
@@ -75,10 +72,16 @@ func (v *verdicts) draw(arn string, notes []ui.Line, width, height int) []ui.Lin
 		s.add(ui.Spinner("checking the wiring, policies and metrics"))
 	default:
 		s.wrap(verdictLine(known.report))
+	}
+	for _, note := range notes {
+		s.wrap(note)
+	}
+	if known.report != nil {
 		s.gap()
-		roomy := height-len(s.lines) > 2*len(known.report.Findings)+2
-		for _, finding := range known.report.Findings {
-			if label := severityLabel(finding.Severity).Fit(13); roomy {
+		others := slices.DeleteFunc(slices.Clone(known.report.Findings), func(f doctor.Finding) bool { return f.Summary == known.report.Verdict })
+		roomy, labels := height-len(s.lines)-2 >= 2*len(others), severityWidth(others)+2
+		for _, finding := range others {
+			if label := severityLabel(finding.Severity).Fit(labels); roomy {
 				s.hang(label, ui.Plain.S(finding.Summary))
 			} else {
 				s.add(ui.Cat(label, ui.Plain.S(finding.Summary)))
@@ -108,6 +111,13 @@ func severityLabel(severity doctor.Severity) ui.Line {
 		tone = ui.Info
 	}
 	return tone.S(severity.Label())
+}
+
+func severityWidth(findings []doctor.Finding) (width int) {
+	for _, finding := range findings {
+		width = max(width, len(finding.Severity.Label()))
+	}
+	return width
 }
 
 func findingCounts(report *doctor.Report) ui.Line {
@@ -144,7 +154,7 @@ func pathLines(report *doctor.Report, width int) []ui.Line {
 		labels = min(max(labels, len(trend.Label)+2), width/2)
 	}
 	for _, trend := range report.Trends {
-		spark := ui.Spark(ui.Accent, trend.Values, min(max(width-labels-20, 8), 30))
+		spark := ui.Trend(ui.Accent, trend.Values, min(max(width-labels-20, 8), 30))
 		s.add(ui.Cat(ui.Dim.S(trend.Label).Clip(labels-1).Fit(labels), spark, ui.Plain.S(" "+trend.Note)))
 	}
 	return s.lines

@@ -79,6 +79,25 @@ func Spark[N int | float64](tone Tone, values []N, width int) Line {
 	return Chart(tone, values, width, 1)[0]
 }
 
+// Trend is a Spark for a level, such as a depth. It shows the change, as a level
+// drawn from zero would be a wall. A change of under a fifth is drawn smaller.
+func Trend(tone Tone, values []float64, width int) Line {
+	if len(values) == 0 {
+		return nil
+	}
+	low, peak := slices.Min(values), slices.Max(values)
+	var line Line
+	for i := range width {
+		value := values[(len(values)-1)*i/max(width-1, 1)]
+		if value > 0 {
+			line = append(line, tone.repeat(levels[2+int(math.Round(5*(value-low)/max(peak-low, peak/5)))], 1)...)
+		} else {
+			line = append(line, Faint.repeat(levels[1], 1)...)
+		}
+	}
+	return line
+}
+
 // Chart is a Spark of several rows.
 func Chart[N int | float64](tone Tone, values []N, width, height int) []Line {
 	cells := make([]float64, width)
