@@ -208,13 +208,13 @@ func (w *worksheet) rules() []dlq.Rule {
 	return rules
 }
 
-// suggestion is what the engine would do with a cause, and why.
-func (w *worksheet) suggestion(cause int) (dlq.Action, string) {
-	action, why := dlq.SuggestAction(w.snapshot.Causes[cause])
+// suggestion is what the engine would do with a cause.
+func (w *worksheet) suggestion(cause int) dlq.Action {
+	action, _ := dlq.SuggestAction(w.snapshot.Causes[cause])
 	if action == dlq.Archive && w.snapshot.Stored {
-		action = dlq.Leave
+		return dlq.Leave
 	}
-	return action, why
+	return action
 }
 
 // target is whatever the marking keys apply to on a screen.

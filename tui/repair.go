@@ -178,8 +178,9 @@ func (r *repair) guide() ui.Line {
 
 func (r *repair) draw(width, height int) []ui.Line {
 	w, _ := ui.Inside(width, height)
-	const top = 5
-	s := sheet{lines: []ui.Line{inputLine(r.field, w)}, width: w}
+	s := sheet{width: w}
+	s.hang(ui.Key.S("› "), r.field.Draw(2*w))
+	top := len(s.lines) + 4
 	s.wrap(r.status())
 	editor := ui.Panel{Title: ui.Title.S("Fix " + r.target.name), Aside: ui.Dim.S("jq"), Focused: true}.Draw(s.lines, width, top)
 

@@ -199,16 +199,30 @@ func (t *triage) markRow(row causeRow, m *mark) {
 	}
 }
 
-// suggest marks each unmarked cause as the engine suggests.
+// wantsFix reports a row that is better repaired than set aside.
+func (t *triage) wantsFix(row causeRow) bool {
+	if row.unseen() || row.tail() {
+		return false
+	}
+	cause := &t.sheet.snapshot.Causes[row.first]
+	return cause.Hint == dlq.HintPoison && cause.Lapped < cause.Count && fixable(cause)
+}
+
+// suggest marks each unmarked cause as the engine suggests. Those that want a
+// fix need the user, so the cursor goes to the first of them.
 func (t *triage) suggest() {
 	worn := &mark{action: dlq.Archive}
-	for _, row := range t.rows {
+	for i, row := range slices.Backward(t.rows) {
+		if t.markOf(row) == nil && (row.unseen() || t.wantsFix(row)) {
+			t.table.Select(i)
+			continue
+		}
 		shared := map[dlq.Action]*mark{}
 		for cause := row.first; cause < row.end; cause++ {
 			if t.sheet.byCause[cause] != nil {
 				continue
 			}
-			action, _ := t.sheet.suggestion(cause)
+			action := t.sheet.suggestion(cause)
 			if shared[action] == nil {
 				shared[action] = &mark{action: action}
 			}
@@ -348,7 +362,7 @@ func (t *triage) askLogs() {
 }
 
 func (t *triage) guide() ui.Line {
-	switch {
+	switch row, _ := t.selected(); {
 	case t.scan.running:
 		return tip("Messages are hidden only while they are read. {esc} stops and releases them.")
 	case t.regroup.running:
@@ -359,6 +373,8 @@ func (t *triage) guide() ui.Line {
 		return nil
 	case t.byGroup:
 		return tip("A message is sent only after all before it in its group are gone.")
+	case t.markOf(row) == nil && t.wantsFix(row):
+		return tip("A field seems to have moved. {f} repairs these, and {a} archives them instead.")
 	case !t.sheet.hasWork():
 		return tip("Mark each cause, or {*} takes the suggestions. Marks change nothing yet.")
 	case t.sheet.marked() < t.sheet.snapshot.Len():

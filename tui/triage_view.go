@@ -106,7 +106,7 @@ func (t *triage) columns(width int) []ui.Column {
 		t.table.column(),
 		{Title: "N", Width: max(count, len(ui.Count(t.progress.Scanned))), Right: true},
 		{Title: "CAUSE", Width: 28, Grow: 1},
-		{Title: "EVIDENCE", Width: 10, Optional: 2},
+		{Title: "EVIDENCE", Width: 9, Optional: 2},
 		{Title: "SENT", Width: sparkWidth(width), Optional: 1},
 		{Title: "PLAN", Width: min(max(width/6, 12), 26)},
 	}
@@ -116,6 +116,8 @@ func causeCells(cause *dlq.Cause, spark int) []ui.Line {
 	evidence := ui.Dim.S(string(cause.Evidence))
 	if cause.Guess {
 		evidence = ui.Warn.S("guess")
+	} else if cause.Evidence == dlq.EvidenceExpression {
+		evidence = ui.Dim.S("jq")
 	}
 	return []ui.Line{nil, ui.Strong.S(ui.Count(cause.Count)), causeTitle(cause), evidence, ui.Spark(ui.Accent, cause.Histogram, spark)}
 }
@@ -160,12 +162,10 @@ func (t *triage) planCell(row causeRow) ui.Line {
 		return ui.Warn.F("%s marked", ui.Count(own))
 	case row.unseen() || row.tail():
 		return ui.Dim.S("-")
-	}
-	action, _ := t.sheet.suggestion(row.first)
-	if action == dlq.Archive && fixable(&t.sheet.snapshot.Causes[row.first]) {
+	case t.wantsFix(row):
 		return ui.Dim.S("fix?")
 	}
-	return ui.Dim.S(string(action) + "?")
+	return ui.Dim.S(string(t.sheet.suggestion(row.first)) + "?")
 }
 
 func (t *triage) drawDetail(width, height int) []ui.Line {
@@ -212,7 +212,7 @@ func (t *triage) describe(s *sheet, row causeRow, roomy bool) {
 		s.field("Error", ui.Bad.S(cause.Sample.Error).Clip(2*(s.width-labelWidth)-10))
 	}
 	s.field("Verdict", hintLine(cause))
-	s.field("Apart", ui.Warn.S(cause.Apart))
+	s.field("Apart", ui.Plain.S(cause.Apart))
 	var notes []ui.Line
 	if cause.Duplicates > 0 {
 		notes = append(notes, ui.Plain.F("%s repeat an earlier payload", ui.Count(cause.Duplicates)))

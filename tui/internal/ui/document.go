@@ -55,10 +55,22 @@ func (d *Document) AddPayload(payload string) *Document {
 	return d
 }
 
-// JSON highlights a line of JSON, or a piece of one.
+var spaced = strings.NewReplacer(", ", ", ", ": ", ": ", ",", ", ", ":", ": ")
+
+// JSON highlights a line of JSON, or the start of one, and spaces it so that it
+// wraps well. Text that does not start like an object or an array is left as it is.
 func JSON(text string) Line {
+	plain := Plain.S(text)
+	if !strings.HasPrefix(text, "{") && !strings.HasPrefix(text, "[") {
+		return plain
+	}
 	var line Line
-	highlight(Plain.S(text).String(), func(tone Tone, token string) { line = append(line, tone.trusted(token)...) })
+	highlight(plain.String(), func(tone Tone, token string) {
+		if tone == Dim {
+			token = spaced.Replace(token)
+		}
+		line = append(line, tone.trusted(token)...)
+	})
 	return line
 }
 

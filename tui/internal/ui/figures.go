@@ -90,7 +90,7 @@ func Trend(tone Tone, values []float64, width int) Line {
 	for i := range width {
 		value := values[(len(values)-1)*i/max(width-1, 1)]
 		if value > 0 {
-			line = append(line, tone.repeat(levels[2+int(math.Round(5*(value-low)/max(peak-low, peak/5)))], 1)...)
+			line = append(line, tone.repeat(levels[2+int(math.Round(4*(value-low)/max(peak-low, peak/5)))], 1)...)
 		} else {
 			line = append(line, Faint.repeat(levels[1], 1)...)
 		}
@@ -110,10 +110,10 @@ func Chart[N int | float64](tone Tone, values []N, width, height int) []Line {
 	}
 	peak, lines := slices.Max(cells), make([]Line, height)
 	for _, cell := range cells {
-		// The top eighth stays free, as it would touch the row above.
+		// The top stays free, to keep clear of the row above.
 		cellTone, eighths := Faint, 1
 		if cell > 0 {
-			cellTone, eighths = tone, 1+int(math.Ceil(cell/peak*float64(8*height-2)))
+			cellTone, eighths = tone, 1+int(math.Ceil(cell/peak*float64(8*height-3)))
 		}
 		for row := range lines {
 			level := min(max(eighths-8*(height-1-row), 0), 8)

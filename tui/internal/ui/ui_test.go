@@ -147,7 +147,7 @@ func TestFigures(t *testing.T) {
 		Span(-time.Second):                        "0s",
 		Bytes(1 << 20):                            "1.0 MiB",
 		Bar(Good, 999, 1000, 4).String():          "━━━─",
-		Spark(Good, []int{0, 1, 100}, 3).String(): "▁▂▇",
+		Spark(Good, []int{0, 1, 100}, 3).String(): "▁▂▆",
 	} {
 		if got != want {
 			t.Errorf("got %q, want %q", got, want)
