@@ -140,6 +140,10 @@ func (a *assessor) assess(ctx context.Context, items []*item) error {
 		if it.cause == "" || a.snapshot != nil {
 			it.cause, it.causeTitle = a.snapshot.causeOf(it.letter)
 		}
+		if a.outsideAttempt(ctx, it.letter) {
+			it.end(Left, "it is outside the selection of this attempt")
+			continue
+		}
 		if r := a.rules[it.rule]; r.Action == Archive {
 			it.outcome, it.archive, it.reason = Archived, r.archive, r.Name
 			it.intent = idempotency.Intent{Entry: it.entry, Send: idempotency.Send{Kind: idempotency.Move}}

@@ -70,7 +70,7 @@ func (f *forecast) consider(ctx context.Context, batch []*Message) error {
 	if err != nil {
 		return err
 	}
-	limited := f.plan.anyRule(func(r Rule) bool { return r.Select.Limit > 0 })
+	limited := f.anySelection(func(s Selection) bool { return s.Limit > 0 })
 	for _, it := range items {
 		id := it.message().ID
 		if _, named := f.named[id]; named {
@@ -191,7 +191,7 @@ func (f *forecast) stepFor(it *item) Step {
 func (f *forecast) missNamed(ctx context.Context, why string) error {
 	var missing []string
 	for id, covered := range f.named {
-		if !f.seen[id] && !f.rules[covered.Rule].full() {
+		if !f.seen[id] && f.owed(covered) {
 			missing = append(missing, id)
 		}
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/undlq/undlq/archive"
 	"github.com/undlq/undlq/dlq/internal/dest"
 	"github.com/undlq/undlq/dlq/internal/jq"
-	"github.com/undlq/undlq/dlq/internal/origin"
 	"github.com/undlq/undlq/dlq/internal/stored"
 	"github.com/undlq/undlq/internal/awsx"
 )
@@ -30,7 +29,9 @@ type job struct {
 	engine *Engine
 	plan   Plan
 	rules  []*rule
-	dedupe *jq.Program
+	// only is the plan's Only, and onlyNow that of one resumed attempt.
+	only, onlyNow *rule
+	dedupe        *jq.Program
 	// aside takes originals, duplicates, and what a Choice archives.
 	aside *archive.Archive
 
@@ -76,6 +77,9 @@ type rule struct {
 
 func (r *rule) full() bool { return r.Select.Limit > 0 && r.matches.Load() >= int64(r.Select.Limit) }
 
+// take counts a match, and reports whether it is within the limit.
+func (r *rule) take() bool { return r.Select.Limit == 0 || r.matches.Add(1) <= int64(r.Select.Limit) }
+
 func (p *Plan) validate() error {
 	switch {
 	case p.Source == "":
@@ -105,8 +109,6 @@ func (r *Rule) validate(fromStored bool) error {
 	switch {
 	case !r.Action.sends() && r.Action != Archive && r.Action != Leave:
 		return usagef("action %q is not one of leave, archive, redrive, republish and restore", r.Action)
-	case r.Select.Limit < 0:
-		return usagef("limit %d cannot be negative", r.Select.Limit)
 	case r.Fix != "" && r.Action == Archive:
 		return usagef("an archive keeps messages as they are, so it takes no fix")
 	case r.Action == Archive && fromStored:
@@ -123,10 +125,10 @@ func (p *Plan) sends() bool { return p.anyRule(func(r Rule) bool { return r.Acti
 
 // selective is false for a plan that takes every message.
 func (p *Plan) selective() bool {
-	return p.anyRule(func(r Rule) bool { return r.Action == Leave }) || !p.anyRule(func(r Rule) bool { return r.Select.everything() })
+	return !p.Only.everything() || p.anyRule(func(r Rule) bool { return r.Action == Leave }) || !p.anyRule(func(r Rule) bool { return r.Select.everything() })
 }
 
-func (e *Engine) newJob(ctx context.Context, plan Plan, dryRun bool) (_ *job, err error) {
+func (e *Engine) newJob(ctx context.Context, plan Plan, onlyNow Selection, dryRun bool) (_ *job, err error) {
 	if err := plan.validate(); err != nil {
 		return nil, err
 	}
@@ -134,6 +136,7 @@ func (e *Engine) newJob(ctx context.Context, plan Plan, dryRun bool) (_ *job, er
 		return nil, ErrReadOnly
 	}
 	j := &job{engine: e, plan: plan, dryRun: dryRun, named: map[string]coverage{}, expected: make([]int, len(plan.Rules))}
+	j.only, j.onlyNow = &rule{Rule: Rule{Select: plan.Only}}, &rule{Rule: Rule{Select: onlyNow}}
 	defer func() {
 		if err != nil {
 			_ = j.close() // The first error is the one to report.
@@ -174,14 +177,32 @@ func (j *job) compile(context.Context) (err error) {
 				return usagef("fix: %v", err)
 			}
 		}
+		j.rules = append(j.rules, r)
+	}
+	for _, r := range j.selections() {
+		if r.Select.Limit < 0 {
+			return usagef("limit %d cannot be negative", r.Select.Limit)
+		}
 		withoutCauses := r.Select
 		withoutCauses.Causes = nil
 		if r.selector, err = newSelector(withoutCauses, nil); err != nil {
 			return err
 		}
-		j.rules = append(j.rules, r)
 	}
 	return nil
+}
+
+// selections is the rules and what narrows them.
+func (j *job) selections() []*rule { return append([]*rule{j.only, j.onlyNow}, j.rules...) }
+
+func (j *job) anySelection(holds func(Selection) bool) bool {
+	return slices.ContainsFunc(j.selections(), func(r *rule) bool { return holds(r.Select) })
+}
+
+func (j *job) forgetMatches() {
+	for _, r := range j.selections() {
+		r.matches.Store(0)
+	}
 }
 
 func (j *job) openSource(ctx context.Context) (err error) {
@@ -218,7 +239,7 @@ func (j *job) openSource(ctx context.Context) (err error) {
 
 // openSnapshot needs one only for causes. Otherwise a queue's last one just names them in the history.
 func (j *job) openSnapshot(ctx context.Context) error {
-	needed := j.plan.anyRule(func(r Rule) bool { return len(r.Select.Causes) > 0 })
+	needed := j.anySelection(func(s Selection) bool { return len(s.Causes) > 0 })
 	if !needed && j.queue == nil {
 		return nil
 	}
@@ -230,7 +251,7 @@ func (j *job) openSnapshot(ctx context.Context) error {
 		return nil
 	}
 	j.snapshot = snapshot
-	for _, r := range j.rules {
+	for _, r := range j.selections() {
 		if r.selector, err = newSelector(r.Select, snapshot); err != nil {
 			return err
 		}
@@ -314,37 +335,6 @@ func (j *job) newRouter(ctx context.Context, r Rule, target *awsx.Clients) (*des
 }
 
 func (j *job) warn(text string) { j.engine.warnf("%s", text) }
-
-// choose returns the first rule that selects a letter, and counts it towards that rule's limit.
-func (j *job) choose(ctx context.Context, letter *origin.Letter) (int, error) {
-	failed := false
-	for i, r := range j.rules {
-		if r.full() {
-			continue
-		}
-		matched, err := r.selector.match(ctx, letter)
-		if ctx.Err() != nil {
-			return noRule, ctx.Err()
-		}
-		if failed = failed || err != nil; !matched || err != nil {
-			continue
-		}
-		if r.matches.Add(1) <= int64(r.Select.Limit) || r.Select.Limit == 0 {
-			return i, nil
-		}
-	}
-	if failed {
-		j.whereErrors.Add(1)
-	}
-	return noRule, nil
-}
-
-// bounded reports that no message but the named ones can still be selected.
-func (j *job) bounded() bool {
-	return j.exact || !slices.ContainsFunc(j.rules, func(r *rule) bool {
-		return r.Action != Leave && !r.full() && len(r.Select.IDs) == 0
-	})
-}
 
 // deletes reports whether what is done leaves the source.
 func (j *job) deletes() bool { return j.queue != nil && !j.plan.Keep }

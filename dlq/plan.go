@@ -116,6 +116,9 @@ type Plan struct {
 	// Snapshot is the ID of the scan that the rules' causes refer to. Empty means the source's last.
 	Snapshot string `json:"snapshot,omitempty"`
 	Rules    []Rule `json:"rules"`
+	// Only narrows every rule, and its Limit counts across them. On a resume it
+	// narrows that attempt alone, and the rest of the run is left.
+	Only Selection `json:"only,omitzero"`
 
 	// Visibility is how long a message stays hidden if this process dies.
 	Visibility time.Duration `json:"visibility,omitempty"`

@@ -47,15 +47,17 @@ func (e *Engine) PrepareResume(ctx context.Context, run string, adjust func(*Pla
 	if record.Result != nil && record.Result.Canary == CanaryPassed {
 		plan.Canary = 0
 	}
-	if adjust != nil {
+	if plan.Only = (Selection{}); adjust != nil {
 		plan.Rules = slices.Clone(plan.Rules)
 		adjust(&plan)
 	}
 	plan.Source, plan.Snapshot, plan.Rules = record.Plan.Source, record.Plan.Snapshot, slices.Clone(record.Plan.Rules)
+	onlyNow := plan.Only
+	plan.Only = record.Plan.Only
 	if plan.Keep != record.Plan.Keep || plan.DedupeBy != record.Plan.DedupeBy {
 		return nil, usagef("a resumed run keeps its --keep and --dedupe-by; start a new run to change them")
 	}
-	j, err := e.newJob(ctx, plan, options.DryRun)
+	j, err := e.newJob(ctx, plan, onlyNow, options.DryRun)
 	if err != nil {
 		return nil, err
 	}
@@ -96,15 +98,15 @@ func (j *job) recall(ctx context.Context, ledger *idempotency.Ledger) error {
 			j.named[line.ID] = coverage{Rule: line.Rule, Matched: true}
 		}
 	}
-	for _, r := range j.rules {
-		r.matches.Store(0)
-	}
+	j.forgetMatches()
 	for _, done := range past.done {
-		j.rules[done.rule].matches.Add(1)
+		j.rules[done.rule].take()
+		j.only.take()
 	}
 	for _, covered := range j.named {
 		if covered.Matched {
-			j.rules[covered.Rule].matches.Add(1)
+			j.rules[covered.Rule].take()
+			j.only.take()
 		}
 	}
 	return j.nameUndeleted(ctx, ledger, lingering)

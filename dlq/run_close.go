@@ -128,7 +128,7 @@ func (r *Run) account() {
 	sawAll := in.exhausted && in.reach.Unreached == 0
 	var ids []string
 	for id, covered := range in.awaited {
-		if covered.Matched || !r.rules[covered.Rule].full() {
+		if r.owed(covered) {
 			ids = append(ids, id)
 		}
 	}

@@ -36,6 +36,10 @@ type intake struct {
 
 func (r *Run) setUpIntake() {
 	r.intake.awaited = r.named
+	if r.set != nil {
+		// The run meets again all that its survey met.
+		r.whereErrors.Store(0)
+	}
 	if r.resumed != nil {
 		r.intake.selected = len(r.resumed.done)
 	}
@@ -47,7 +51,7 @@ func (r *Run) nothingMoreToSelect() bool {
 		return false
 	}
 	for _, covered := range r.intake.awaited {
-		if covered.Matched || !r.rules[covered.Rule].full() {
+		if r.owed(covered) {
 			return false
 		}
 	}

@@ -10,18 +10,11 @@ const surveyBatch = 100
 
 // survey finds out what the plan covers, reading no more than it must.
 func (f *forecast) survey(ctx context.Context, options PrepareOptions) error {
-	for i, r := range f.rules {
-		for _, id := range r.Select.IDs {
-			if _, known := f.named[id]; !known && r.Action != Leave {
-				f.named[id] = coverage{Rule: i}
-			}
-		}
-	}
+	f.nameIDs()
 	if options.Progress == nil {
 		options.Progress = func(int, int) {}
 	}
-	needed := options.Survey || options.DryRun || f.plan.Expect != nil || f.dedupe != nil || f.plan.anyRule(func(r Rule) bool {
-		s := r.Select
+	needed := options.Survey || options.DryRun || f.plan.Expect != nil || f.dedupe != nil || !f.plan.Only.everything() || f.anySelection(func(s Selection) bool {
 		return len(s.Causes)+len(s.Where) > 0 || !s.Since.IsZero() || !s.Until.IsZero()
 	})
 	switch {
@@ -38,7 +31,7 @@ func (f *forecast) survey(ctx context.Context, options PrepareOptions) error {
 		Source: f.queue.ARN, Visibility: f.plan.Visibility, FetchPayloads: f.plan.FetchPayloads,
 		Progress: func(p PeekProgress) { options.Progress(p.Scanned, p.ApproximateDepth) },
 	}
-	if only := f.rules[0].Select; len(f.rules) == 1 && only.Limit > 0 && len(only.Causes)+len(only.IDs) == 0 && !f.queue.FIFO {
+	if only := f.rules[0].Select; len(f.rules) == 1 && f.plan.Only.everything() && only.Limit > 0 && len(only.Causes)+len(only.IDs) == 0 && !f.queue.FIFO {
 		peek.Select = only
 	}
 	snapshot, err := f.engine.survey(ctx, f.queue, peek)
@@ -77,9 +70,7 @@ func (f *forecast) surveyStored(ctx context.Context, progress func(read, about i
 		err = f.missNamed(ctx, notInStored)
 	}
 	// The run reads the same messages in the same order, and so makes the same choices.
-	for _, r := range f.rules {
-		r.matches.Store(0)
-	}
+	f.forgetMatches()
 	f.surveyed = true
 	return err
 }

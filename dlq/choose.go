@@ -1,0 +1,77 @@
+package dlq
+
+import (
+	"context"
+	"slices"
+
+	"github.com/undlq/undlq/dlq/internal/origin"
+)
+
+// choose returns the first rule that selects a letter, and counts it towards the limits.
+func (j *job) choose(ctx context.Context, letter *origin.Letter) (int, error) {
+	failed := false
+	matches := func(r *rule) bool {
+		if r.full() {
+			return false
+		}
+		matched, err := r.selector.match(ctx, letter)
+		failed = failed || err != nil
+		return matched && err == nil
+	}
+	if matches(j.only) {
+		for i, r := range j.rules {
+			if !matches(r) || !r.take() {
+				continue
+			}
+			if r.Action != Leave && !j.only.take() {
+				return noRule, ctx.Err()
+			}
+			return i, ctx.Err()
+		}
+	}
+	if failed {
+		j.whereErrors.Add(1)
+	}
+	return noRule, ctx.Err()
+}
+
+// outsideAttempt reports whether a resumed attempt's own selection leaves out a letter that the run covers.
+func (j *job) outsideAttempt(ctx context.Context, letter *origin.Letter) bool {
+	matched, err := j.onlyNow.selector.match(ctx, letter)
+	if err != nil {
+		j.whereErrors.Add(1)
+	}
+	return !matched || err != nil || !j.onlyNow.take()
+}
+
+// nameIDs makes the run account for each ID that was asked for, under the first rule that could take it.
+func (j *job) nameIDs() {
+	narrowed := map[string]bool{}
+	for _, id := range j.only.Select.IDs {
+		narrowed[id] = true
+	}
+	for _, own := range []bool{true, false} {
+		for i, r := range j.rules {
+			ids := r.Select.IDs
+			if !own && len(ids) == 0 {
+				ids = j.only.Select.IDs
+			}
+			for _, id := range ids {
+				if _, known := j.named[id]; !known && r.Action != Leave && (len(narrowed) == 0 || narrowed[id]) {
+					j.named[id] = coverage{Rule: i}
+				}
+			}
+		}
+	}
+}
+
+// owed reports whether a named message that was not met must be given an outcome. One beyond a limit need not.
+func (j *job) owed(covered coverage) bool {
+	return covered.Matched || (!j.rules[covered.Rule].full() && !j.only.full())
+}
+
+// bounded reports that no message but the named ones can still be selected.
+func (j *job) bounded() bool {
+	closed := func(r *rule) bool { return r.Action == Leave || r.full() || len(r.Select.IDs) > 0 }
+	return j.exact || closed(j.only) || !slices.ContainsFunc(j.rules, func(r *rule) bool { return !closed(r) })
+}

@@ -1,0 +1,74 @@
+package dlq_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/internal/sandbox"
+)
+
+func sameBodies(t *testing.T, got []string, want ...string) {
+	t.Helper()
+	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestDedupeSeesThroughEnvelopes(t *testing.T) {
+	inDrill(t, "orders", func(d *drill) {
+		subscription := d.sb.CreateTopic("events", sandbox.TopicOptions{}).Subscribe(sandbox.SubscriptionOptions{Queue: d.source})
+		d.dead.SeedN(35, func(i int) sandbox.Message {
+			m := subscription.Queued(sandbox.Notification{Body: fmt.Sprintf(`{"order":%d}`, i%20)}, time.Now().Add(-time.Hour))
+			m.SourceARN = d.source.ARN
+			return m
+		})
+		plan := d.redrive()
+		plan.DedupeBy, plan.ArchiveTo = ".", t.TempDir()
+		d.expect(d.run(plan), dlq.Outcomes{Sent: 20, Duplicate: 15}, 0)
+		if d.holds(20, 0); len(d.archived(plan.ArchiveTo)) != 15 {
+			t.Error("the duplicates are not in the archive")
+		}
+	})
+}
+
+func TestConflictsAreLeftUnlessToldOtherwise(t *testing.T) {
+	first, second, keyless := `{"id":1,"v":1}`, `{"id":1,"v":2}`, `{"v":3}`
+	for choice, c := range map[dlq.Choice]struct {
+		want    dlq.Outcomes
+		arrived []string
+	}{
+		dlq.ChooseLeave:   {dlq.Outcomes{Sent: 3, Duplicate: 1, Left: 2}, []string{first, keyless, keyless}},
+		dlq.ChooseArchive: {dlq.Outcomes{Sent: 3, Duplicate: 1, Archived: 2}, []string{first, keyless, keyless}},
+		dlq.ChooseSend:    {dlq.Outcomes{Sent: 4, Duplicate: 2}, []string{first, second, keyless, keyless}},
+	} {
+		inDrill(t, "orders", func(d *drill) {
+			d.seed(second, second, keyless, keyless, first)
+			d.dead.Seed(sandbox.Message{Body: first, SourceARN: d.source.ARN, SentAt: time.Now().Add(-time.Hour)})
+			plan := d.redrive()
+			plan.DedupeBy, plan.OnConflict = ".id", choice
+			d.expect(&d.prepare(d.engine(), plan, dlq.PrepareOptions{DryRun: true}).Prediction, c.want, c.want.Left)
+			result := d.run(plan)
+			if d.expect(result, c.want, c.want.Left); len(result.Attention) != c.want.Left {
+				t.Errorf("attention: %+v", result.Attention)
+			}
+			sameBodies(t, sandbox.Bodies(d.source.Arrivals()), c.arrived...)
+		})
+	}
+}
+
+func TestDuplicatesWaitForTheKeptCopyAcrossResumes(t *testing.T) {
+	inDrill(t, "orders", func(d *drill) {
+		d.seed("same", "same", "same")
+		plan := d.redrive()
+		plan.DedupeBy = "."
+		d.sb.FailNext("sqs:SendMessage", 1, sandbox.Fault{Err: &sandbox.Error{Code: "InvalidParameterValue"}})
+		d.expect(d.run(plan), dlq.Outcomes{Failed: 1, Left: 2}, 3)
+		d.holds(0, 3)
+		d.expect(d.resume(func(p *dlq.Plan) { p.Only.Limit = 1 }), dlq.Outcomes{Sent: 1, Left: 2}, 2)
+		d.expect(d.resume(nil), dlq.Outcomes{Sent: 1, Duplicate: 2}, 0)
+		d.holds(1, 0)
+	})
+}
