@@ -70,7 +70,7 @@ func TestNothingIsDeletedUnlessTheArchiveReadsBack(t *testing.T) {
 			engine := d.engine()
 			proposal := d.prepare(engine, d.plan(dlq.Archive, "s3://vault/x"), dlq.PrepareOptions{})
 			d.sb.Fail(action, fault)
-			if _, err := carryOut(t.Context(), engine, proposal, nil); err == nil {
+			if _, err := carryOut(d.t.Context(), engine, proposal, nil); err == nil {
 				t.Errorf("%s: no error", action)
 			}
 			d.holds(0, 30)

@@ -74,7 +74,7 @@ func TestUnknownSendIsInDoubtUntilAPersonDecides(t *testing.T) {
 					d.expect(d.run(d.redrive()), dlq.Outcomes{Sent: 15, InDoubt: 5}, 5)
 					d.expect(d.run(d.redrive()), dlq.Outcomes{InDoubt: 5}, 5)
 					d.holds(20, 5)
-					if _, err := d.engine().StartMove(t.Context(), dlq.MoveOptions{Queue: d.dead.Name}); err == nil {
+					if _, err := d.engine().StartMove(d.t.Context(), dlq.MoveOptions{Queue: d.dead.Name}); err == nil {
 						t.Error("a move task was started over claims in doubt")
 					}
 					plan := d.redrive()
@@ -116,7 +116,7 @@ func TestInterruptReleasesAllAndResumeCountsTheWholeRun(t *testing.T) {
 		inDrill(t, "orders", func(d *drill) {
 			d.sb.SetConditions(sandbox.Conditions{Latency: 30 * time.Millisecond})
 			d.dead.SeedFrom(d.source, 300)
-			ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
+			ctx, cancel := context.WithTimeout(d.t.Context(), 3*time.Second)
 			defer cancel()
 			engine := d.engine()
 			first, err := carryOut(ctx, engine, d.prepare(engine, d.redrive(), dlq.PrepareOptions{Survey: survey}), nil)
@@ -189,11 +189,11 @@ func TestLiveRunKeepsMoveTasksAndResumesOff(t *testing.T) {
 		plan.Rate = 1
 		run := d.start(plan, dlq.RunOptions{})
 		engine := d.engine()
-		if _, err := engine.StartMove(t.Context(), dlq.MoveOptions{Queue: d.dead.Name}); err == nil {
+		if _, err := engine.StartMove(d.t.Context(), dlq.MoveOptions{Queue: d.dead.Name}); err == nil {
 			t.Error("a move task was started")
 		}
-		proposal, err := engine.PrepareResume(t.Context(), run.ID(), nil, dlq.PrepareOptions{})
-		if _, err := carryOut(t.Context(), engine, proposal, err); err == nil || !strings.Contains(err.Error(), "still going") {
+		proposal, err := engine.PrepareResume(d.t.Context(), run.ID(), nil, dlq.PrepareOptions{})
+		if _, err := carryOut(d.t.Context(), engine, proposal, err); err == nil || !strings.Contains(err.Error(), "still going") {
 			t.Errorf("resume: %v", err)
 		}
 		d.expect(d.wait(run), dlq.Outcomes{Sent: 100}, 0)

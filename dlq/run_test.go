@@ -100,7 +100,7 @@ func TestFirstRuleWinsAndOnlyNarrowsThemAll(t *testing.T) {
 func TestCauseSelectsWhatWasShownAndCanBeRunAgain(t *testing.T) {
 	inDrill(t, "orders", func(d *drill) {
 		d.seed("bad 1", "bad 2", "bad 3", `{"a":1}`)
-		snapshot, err := d.engine().Peek(t.Context(), dlq.PeekOptions{Source: d.dead.Name})
+		snapshot, err := d.engine().Peek(d.t.Context(), dlq.PeekOptions{Source: d.dead.Name})
 		d.must(err)
 		d.must(snapshot.Close())
 		d.seed("bad 4")
@@ -122,7 +122,7 @@ func TestLaterArrivalsAreLeftAlone(t *testing.T) {
 		d.dead.SeedN(100, func(i int) sandbox.Message {
 			return sandbox.Message{Body: fmt.Sprint("late ", i), SourceARN: d.source.ARN}
 		})
-		result, err := carryOut(t.Context(), engine, proposal, nil)
+		result, err := carryOut(d.t.Context(), engine, proposal, nil)
 		d.must(err)
 		d.expect(result, dlq.Outcomes{Sent: 20}, 0)
 		d.holds(20, 100)
@@ -149,7 +149,7 @@ func TestRunStopsWhenItMeetsFarMoreThanItShowed(t *testing.T) {
 		engine := d.engine()
 		proposal := d.prepare(engine, d.redrive(), dlq.PrepareOptions{})
 		d.dead.SeedFrom(d.source, 1000)
-		result, err := carryOut(t.Context(), engine, proposal, nil)
+		result, err := carryOut(d.t.Context(), engine, proposal, nil)
 		d.must(err)
 		d.mentions(result.StoppedBecause, "showed about 5")
 		if result.Complete || result.Outcomes.Sent+d.dead.Len() != 1005 || result.Outcomes.Sent > 110 {
@@ -215,10 +215,10 @@ func TestDryRunRecordsNothing(t *testing.T) {
 		place := filepath.Join(t.TempDir(), "out")
 		proposal := d.prepare(engine, d.plan(dlq.Archive, place), dlq.PrepareOptions{DryRun: true})
 		d.expect(&proposal.Prediction, dlq.Outcomes{Archived: 5}, 0)
-		if _, err := engine.Start(t.Context(), proposal, dlq.RunOptions{}); !errors.Is(err, dlq.ErrReadOnly) {
+		if _, err := engine.Start(d.t.Context(), proposal, dlq.RunOptions{}); !errors.Is(err, dlq.ErrReadOnly) {
 			t.Errorf("start in read-only mode: %v", err)
 		}
-		if _, err := engine.Prepare(t.Context(), d.redrive(), dlq.PrepareOptions{}); !errors.Is(err, dlq.ErrReadOnly) {
+		if _, err := engine.Prepare(d.t.Context(), d.redrive(), dlq.PrepareOptions{}); !errors.Is(err, dlq.ErrReadOnly) {
 			t.Errorf("prepare in read-only mode: %v", err)
 		}
 		d.holds(0, 5)
@@ -248,7 +248,7 @@ func TestRefusalsChangeNothing(t *testing.T) {
 
 		d.source.Update(func(o *sandbox.QueueOptions) { o.KeyError = "" })
 		d.must(d.dead.StartMove(1))
-		if _, err := attemptPlan(t.Context(), d.engine(), d.redrive()); err == nil || !strings.Contains(err.Error(), "move cancel") {
+		if _, err := attemptPlan(d.t.Context(), d.engine(), d.redrive()); err == nil || !strings.Contains(err.Error(), "move cancel") {
 			t.Errorf("during a move task: %v", err)
 		}
 	})
