@@ -156,7 +156,8 @@ func (m *model) setUp() {
 	// On DynamoDB each ledger write is a call, so faults and kills reach those too.
 	if m.chance(0.7) {
 		m.ledger = "dynamodb://ledger"
-		m.must(idempotency.CreateTable(m.t.Context(), m.sb.Config(), "ledger"))
+		_, err := idempotency.CreateTable(m.t.Context(), idempotency.TableOptions{AWS: m.sb.Config(), Table: "ledger"})
+		m.must(err)
 	}
 	m.sb.Hook(m.misbehave)
 }
