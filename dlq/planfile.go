@@ -35,6 +35,7 @@ func ParsePlan(name string, data []byte) (Plan, error) {
 			"version":  func(yamlfile.Value) {}, // Parse has checked it.
 			"source":   func(v yamlfile.Value) { plan.Source = readUnmasked(v) },
 			"snapshot": func(v yamlfile.Value) { plan.Snapshot = v.Text() },
+			"only":     func(v yamlfile.Value) { plan.Only = readSelection(v) },
 			"rules": func(v yamlfile.Value) {
 				for _, item := range v.Items("this rule") {
 					plan.Rules = append(plan.Rules, readRule(item))
@@ -89,7 +90,7 @@ func readSelection(value yamlfile.Value) Selection {
 	var selection Selection
 	if value.Len() == 0 {
 		if !value.IsText() || value.Label() != selectAll {
-			value.Failf("select needs causes, where, ids, since, until or limit indented under it; for every message write \"select: %s\"", selectAll)
+			value.Failf("%[1]s needs causes, where, ids, since, until or limit indented under it; for every message write \"%[1]s: %[2]s\"", value.Name(), selectAll)
 		}
 		return selection
 	}

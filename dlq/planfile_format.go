@@ -33,6 +33,11 @@ func FormatPlan(plan Plan, snapshot *Snapshot) []byte {
 	if mayHoldSecret(plan.PostTo) {
 		w.comment("", "The webhook's URL may hold a secret, so it is not in this file. Give it to apply with --post-to.")
 	}
+	if !plan.Only.everything() {
+		w.WriteString("\n")
+		w.comment("", "This narrows every rule. A limit here counts across them all.")
+		w.selection("", "only", plan.Only)
+	}
 	w.rules(plan.Rules)
 	w.WriteString("\n")
 	w.comment("", "Further settings, with example values. To use one, remove the \"# \" before it.")
@@ -40,6 +45,9 @@ func FormatPlan(plan Plan, snapshot *Snapshot) []byte {
 		if setting.value == "" {
 			fmt.Fprintf(&w, "# %-34s # %s\n", setting.key+": "+setting.example, setting.help)
 		}
+	}
+	if plan.Only.everything() {
+		fmt.Fprintf(&w, "# %-34s # %s\n", "only: {limit: 100}", "a selection that narrows every rule")
 	}
 	return w.Bytes()
 }
@@ -145,27 +153,32 @@ func countOf(n int, noun string) string {
 }
 
 func (w *planWriter) rule(rule Rule) {
-	const inRule, inSelect = "    ", "      "
+	const inRule = "    "
 	lead := "  - "
 	if strings.TrimSpace(rule.Name) != "" {
 		w.field(lead, "name", yamlfile.Quote(rule.Name))
 		lead = inRule
 	}
-	if selection := rule.Select; selection.everything() {
-		w.field(lead, "select", selectAll)
-	} else {
-		formatTime := func(at time.Time) string { return at.Format(time.RFC3339Nano) }
-		w.WriteString(lead + "select:\n")
-		w.list(inSelect, "causes", selection.Causes)
-		w.list(inSelect, "where", selection.Where)
-		w.list(inSelect, "ids", selection.IDs)
-		w.field(inSelect, "since", ifSet(selection.Since.UTC(), formatTime))
-		w.field(inSelect, "until", ifSet(selection.Until.UTC(), formatTime))
-		w.field(inSelect, "limit", ifSet(selection.Limit, strconv.Itoa))
-	}
+	w.selection(lead, "select", rule.Select)
 	w.field(inRule, "action", ifSet(string(rule.Action), yamlfile.Quote))
 	w.field(inRule, "to", ifSet(safe.Endpoint(rule.To), yamlfile.Quote))
 	w.field(inRule, "fix", ifSet(rule.Fix, yamlfile.Quote))
+}
+
+func (w *planWriter) selection(lead, key string, selection Selection) {
+	if selection.everything() {
+		w.field(lead, key, selectAll)
+		return
+	}
+	indent := strings.Repeat(" ", len(lead)+2)
+	formatTime := func(at time.Time) string { return at.Format(time.RFC3339Nano) }
+	w.WriteString(lead + key + ":\n")
+	w.list(indent, "causes", selection.Causes)
+	w.list(indent, "where", selection.Where)
+	w.list(indent, "ids", selection.IDs)
+	w.field(indent, "since", ifSet(selection.Since.UTC(), formatTime))
+	w.field(indent, "until", ifSet(selection.Until.UTC(), formatTime))
+	w.field(indent, "limit", ifSet(selection.Limit, strconv.Itoa))
 }
 
 func (w *planWriter) list(indent, key string, values []string) {

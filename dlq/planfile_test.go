@@ -30,6 +30,7 @@ func planWithEveryField() Plan {
 			},
 			{Action: Archive},
 		},
+		Only:       Selection{Where: []string{".amount > 0"}, Limit: 100},
 		Visibility: 45 * time.Second, Force: true, FetchPayloads: true, Keep: true, Expect: new(0),
 		Rate: 2.5, AllowReorder: true, InDoubt: ChooseResend, Canary: 10, Watch: 150 * time.Second, MaxBounces: -1,
 		DedupeBy: ".", OnConflict: ChooseSend, DedupeAttribute: "idempotency-key",
@@ -73,7 +74,10 @@ func TestOpensAVersion1PlanHoweverItWasSaved(t *testing.T) {
 	for _, unit := range utf16.Encode([]rune(windows)) {
 		powerShell = append(powerShell, byte(unit), byte(unit>>8))
 	}
-	for _, saved := range []string{text, windows, string(powerShell), "---\n" + text + "---\n", strings.TrimSpace(text)} {
+	for _, saved := range []string{
+		text, windows, string(powerShell), "---\n" + text + "---\n", strings.TrimSpace(text),
+		strings.Replace(text, "T01:00:00Z", " 06:30:00+0530", 1),
+	} {
 		wantParsedPlan(t, []byte(saved), planWithEveryField())
 	}
 }
@@ -184,6 +188,8 @@ rules:
 		{"rate: 50", "archive_to: s3:/bucket", "line 3: \"s3:/bucket\" cannot hold an archive"},
 		{"rate: 50", "post_to: https://u:****@example.com", "line 3: post_to has a masked secret"},
 		{"version: 1", "version: 2\nnew_field: x", "line 1: version 2 is from a newer undlq"},
+		{"version: 1", "```yaml\nversion: 1", "remove the Markdown fence"},
+		{"rate: 50", "rate:\u00a050", "line 3: the colon is followed by a no-break space"},
 		{"version: 1\n", "", `has no "version"`},
 		{"action: archive\n", "action: archive\n---\nkeep: true\n", "line 14: a second YAML document"},
 		{good, "# nothing\n", "plan.yaml is empty"},

@@ -224,9 +224,13 @@ func (v Value) Duration() time.Duration {
 // Time is RFC 3339, with a T or a space. It needs a zone, so that a file means the same to all who read it.
 func (v Value) Time() time.Time {
 	text := v.Text()
-	at, err := time.Parse(time.RFC3339Nano, strings.Replace(text, " ", "T", 1))
-	if text != "" && err != nil {
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700"} {
+		if at, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
+			return at.UTC()
+		}
+	}
+	if text != "" {
 		v.Failf("%s must be a time with its zone, such as 2026-12-25T03:00:00Z, not %q", v.name, text)
 	}
-	return at
+	return time.Time{}
 }

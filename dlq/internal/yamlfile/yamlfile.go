@@ -66,12 +66,16 @@ func (f *File) checkCharacters(lines []string) {
 			f.note(i+1, "this line holds a control character; remove it")
 		case strings.HasPrefix(strings.TrimLeft(line, " -"), "\u00a0"):
 			f.note(i+1, "this line is indented with no-break spaces, as after pasting from a web page; use plain spaces")
+		case noBreakAfterKey.MatchString(line):
+			f.note(i+1, "the colon is followed by a no-break space, as after pasting from a web page; use a plain space")
 		default:
 			continue
 		}
 		return
 	}
 }
+
+var noBreakAfterKey = regexp.MustCompile(`^[ -]*[\w.-]+:\x{a0}`)
 
 func forbidden(r rune) bool {
 	return r < ' ' && r != '\t' || 0x7f <= r && r <= 0x9f || r == 0xfffe || r == 0xffff
@@ -109,6 +113,8 @@ func (f *File) noteSyntax(err error, lines []string) {
 	advice := "check the indentation, and put a value with any of : # { [ in single quotes"
 	if strings.HasPrefix(strings.TrimLeft(line, " "), "\t") {
 		advice = "indent with spaces, not tabs"
+	} else if strings.HasPrefix(line, "```") {
+		advice = "remove the Markdown fence around the text"
 	}
 	f.note(number, "not valid YAML (%s); %s", problem, advice)
 }

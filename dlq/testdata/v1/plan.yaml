@@ -20,6 +20,9 @@ visibility: 45s
 post_to: https://hooks.example.com/v1/orders
 to_profile: staging
 ledger: dynamodb://undlq
+only:
+  where: .amount > 0
+  limit: 100
 
 rules:
   - name: 'KeyError: ''amount'''
