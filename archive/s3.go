@@ -25,7 +25,7 @@ import (
 
 const (
 	// partBytes is large so that all but a segment with huge payloads is one put.
-	partBytes = 64 << 20
+	partBytes = 16 << 20
 	// readAttempts covers a reply that breaks off midway, which the SDK does not retry.
 	readAttempts = 3
 )
