@@ -70,7 +70,7 @@ func (e *Engine) Find(ctx context.Context, text string) (*Found, error) {
 		return nil, err
 	}
 	archives, uncopied := f.searchJournals(ctx, records)
-	f.searchSnapshots(ctx, records)
+	f.searchSnapshots(ctx)
 	for _, place := range archives {
 		f.searchArchive(ctx, place)
 	}

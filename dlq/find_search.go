@@ -94,12 +94,8 @@ func namesArchive(source string) bool {
 	return strings.HasPrefix(source, "s3://") || err == nil && info.IsDir()
 }
 
-func (f *finder) searchSnapshots(ctx context.Context, records []*runRecord) {
-	for _, record := range records {
-		if record.Plan.Snapshot == "" {
-			continue
-		}
-		snapshot, err := f.engine.Snapshot(ctx, record.Plan.Source, record.Plan.Snapshot)
+func (f *finder) searchSnapshots(ctx context.Context) {
+	for snapshot, err := range f.engine.savedSnapshots(ctx) {
 		if err != nil {
 			f.unchecked(err)
 			continue

@@ -294,7 +294,7 @@ func (b *reportBuilder) noteUnfinished(records []*runRecord) (unfinished bool) {
 // drained reports whether the run dealt with everything in the source.
 func (r *runRecord) drained(source string) bool {
 	rules := r.Plan.Rules
-	return r.Plan.Source == source && r.finished() && r.Result.Complete && !r.Plan.Keep &&
+	return r.Plan.Source == source && r.finished() && r.Result.Complete && !r.Plan.Keep && r.Plan.Only.everything() &&
 		slices.ContainsFunc(rules, func(rule Rule) bool { return rule.Select.everything() }) &&
 		!slices.ContainsFunc(rules, func(rule Rule) bool { return rule.Action == Leave })
 }
