@@ -50,11 +50,7 @@ type diagnosisView struct {
 }
 
 func (v diagnosisView) show(all bool) {
-	if v.report.Cause != nil {
-		v.hang(v.bold("Most likely cause: "), v.report.Verdict)
-	} else {
-		v.hang("", v.bold(v.report.Verdict))
-	}
+	v.verdict()
 	folded := v.findings(all)
 	v.path()
 	v.trends()
@@ -67,6 +63,18 @@ func (v diagnosisView) show(all bool) {
 		tally += " --all shows the info findings in full."
 	}
 	v.linef("\n%s", tally)
+	// By now the first line has scrolled out of sight.
+	if v.terminal && v.report.Cause != nil && len(v.report.Findings) > 3 {
+		v.verdict()
+	}
+}
+
+func (v diagnosisView) verdict() {
+	if v.report.Cause != nil {
+		v.hang(v.bold("Most likely cause: "), v.report.Verdict)
+	} else {
+		v.hang("", v.bold(v.report.Verdict))
+	}
 }
 
 func (v diagnosisView) label(severity doctor.Severity) string {

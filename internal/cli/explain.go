@@ -212,8 +212,8 @@ func showDeliveries(s *stream, explanation *doctor.Explanation) {
 		s.linef("%s has no subscriptions: SNS would accept the message and drop it.", shortName(explanation.Topic))
 		return
 	}
-	tally := fmt.Sprintf("%s of %s of %s would get this message", thousands(explanation.Count(doctor.Delivered)),
-		counted(len(explanation.Subscriptions), "subscription"), shortName(explanation.Topic))
+	tally := fmt.Sprintf("%s has %s: %s would get this message", shortName(explanation.Topic),
+		counted(len(explanation.Subscriptions), "subscription"), thousands(explanation.Count(doctor.Delivered)))
 	if unknown := explanation.Count(doctor.Unknown); unknown > 0 {
 		tally += ", and " + thousands(unknown) + " might"
 	}

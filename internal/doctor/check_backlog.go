@@ -111,7 +111,10 @@ func judgeBacklog(f *facts, q *queue) (finding Finding, found bool) {
 	dead, deadEvidence := f.deadFlow(q)
 	finding = Finding{Severity: Warning, Resource: q.arn, Evidence: w.evidence(q), blame: symptom}
 	// Two samples seconds apart are too little to call anything an error.
-	grave := map[bool]Severity{true: Error, false: Warning}[w.measured]
+	grave := Warning
+	if w.measured {
+		grave = Error
+	}
 	switch {
 	case dead.growing() && ((w.rising() && !w.fewInFlight()) || (w.received >= noticeable && w.deleted == 0)):
 		finding.Severity, finding.Summary = grave, "The consumers of "+q.Name+" are failing: they take messages, and these end in the DLQ."

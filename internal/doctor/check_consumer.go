@@ -142,7 +142,7 @@ func functionHealth(f *facts, fn *function, m *wiring.Mapping) []Finding {
 	if failures*2 >= invocations && failures >= noticeable {
 		finding.Severity, finding.blame = Error, suspect
 	}
-	if m != nil && (m.MaxConcurrency == 0 || m.MaxConcurrency > leastConcurrency) {
+	if m != nil && failures*5 >= invocations && (m.MaxConcurrency == 0 || m.MaxConcurrency > leastConcurrency) {
 		finding.Advice += " The fix is only for an outage downstream: it slows the function, so that fewer messages use up their receives. Undo it afterwards."
 		finding.Fix = []string{f.updateMapping(*m, "--scaling-config", "MaximumConcurrency="+strconv.Itoa(leastConcurrency))}
 	}

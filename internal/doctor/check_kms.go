@@ -3,6 +3,7 @@ package doctor
 import (
 	"fmt"
 
+	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/doctor/policy"
 )
 
@@ -13,7 +14,10 @@ func keyState(f *facts, ownerARN, owner, keyID string) []Finding {
 		return nil
 	}
 	finding := Finding{Severity: Error, Resource: ownerARN, blame: culprit, Evidence: []string{"KmsMasterKeyId is " + keyID}}
-	enable := f.aws(k.arn, "kms", "enable-key", "--key-id", k.arn)
+	if keyID = k.arn; accountOf(k.arn) == f.account {
+		keyID = awsx.Name(k.arn)
+	}
+	enable := f.aws(k.arn, "kms", "enable-key", "--key-id", keyID)
 	var state string
 	switch {
 	case f.gone(k.arn, k.err):
@@ -23,7 +27,7 @@ func keyState(f *facts, ownerARN, owner, keyID string) []Finding {
 	case k.state == "Disabled":
 		state, finding.Fix = "is disabled", []string{enable}
 	case k.state == "PendingDeletion":
-		state, finding.Fix = "is about to be deleted", []string{f.aws(k.arn, "kms", "cancel-key-deletion", "--key-id", k.arn), enable}
+		state, finding.Fix = "is about to be deleted", []string{f.aws(k.arn, "kms", "cancel-key-deletion", "--key-id", keyID), enable}
 	case k.managed, k.state == "Enabled", k.state == "Updating":
 		return nil
 	default:
@@ -50,7 +54,7 @@ func requireKey(f *facts, k *key, service, source, bindTo string, refused Findin
 	}
 	use := serviceGrant(service, source, bindTo, k.arn, "kms:GenerateDataKey*", "kms:Decrypt")
 	use.statement.Resource = policy.List{"*"} // In a key's policy this means that key.
-	return require(f.keyHolder(k), use, "the key's", refused)
+	return require(f.keyHolder(k), use, "the key", refused)
 }
 
 // snsKey finds what keeps SNS from encrypting for a queue. The summary of refused says what follows from that.

@@ -167,7 +167,7 @@ func subscriptionDLQ(f *facts, s *subscription) []Finding {
 	case f.gone(q.arn, q.err):
 		finding.Summary = lost + "its dead-letter queue " + awsx.Name(q.arn) + " does not exist."
 		create := holder{arn: q.arn, replace: func(text string) string { return f.createDLQ(q.arn, text) }}
-		finding.edits = require(create, sendGrant(s.TopicARN, q.arn), "its", finding)[0].edits
+		finding.edits = require(create, sendGrant(s.TopicARN, q.arn), "it", finding)[0].edits
 	case q.err != nil:
 		return one(unchecked(s.ARN, "the dead-letter queue of "+s.name(), q.err))
 	case q.FIFO != subscriberIsFIFO(s):
@@ -175,7 +175,7 @@ func subscriptionDLQ(f *facts, s *subscription) []Finding {
 		finding.Fix = f.attachNewDLQ(s)
 	default:
 		finding.Summary = lost + "SNS may not write to its dead-letter queue " + q.Name + "."
-		return require(f.queueHolder(q), sendGrant(s.TopicARN, q.arn), "the dead-letter queue's", finding)
+		return require(f.queueHolder(q), sendGrant(s.TopicARN, q.arn), "the dead-letter queue", finding)
 	}
 	return one(finding)
 }

@@ -21,7 +21,7 @@ func deliveryMetrics(f *facts, t *topic) []Finding {
 	// A busy topic is judged by its last minutes, so that a fix shows soon.
 	window, sum := "the last hour", func(name string) float64 { return f.series(t.arn, name).Sum() }
 	if f.series(t.arn, trend.Published).Recent().Sum() >= noticeable {
-		window, sum = "10 minutes", func(name string) float64 { return f.series(t.arn, name).Recent().Sum() }
+		window, sum = "the last 10 minutes", func(name string) float64 { return f.series(t.arn, name).Recent().Sum() }
 	}
 	published, delivered, filtered, lost := sum(trend.Published), sum(trend.Delivered), sum(trend.FilteredOut), sum(trend.NotRedriven)
 	failed := max(sum(trend.Failed), sum(trend.Redriven)+lost)
@@ -34,7 +34,7 @@ func deliveryMetrics(f *facts, t *topic) []Finding {
 	if lost > 0 {
 		loss := finding
 		loss.Severity, loss.Evidence = Error, slices.Clone(finding.Evidence)
-		loss.Summary = fmt.Sprintf("Data is being lost: in %s, %s from the topic %s reached neither an endpoint nor a dead-letter queue.", window, count(lost, "notification"), t.name())
+		loss.Summary = fmt.Sprintf("Data is being lost: %s from the topic %s reached neither an endpoint nor a dead-letter queue.", count(lost, "notification"), t.name())
 		loss.Advice = "Mend the subscription's dead-letter queue first. Only the publisher can send these again."
 		findings = append(findings, loss)
 	}
@@ -59,7 +59,7 @@ func deliveryMetrics(f *facts, t *topic) []Finding {
 		finding.Summary = "The topic " + t.name() + " has no confirmed subscription, so all that is published is dropped."
 	default:
 		finding.Severity, finding.blame = Info, 0
-		finding.Summary = "No delivery from the topic " + t.name() + " failed. If one subscriber gets nothing, look at its confirmation and its filter's scope."
+		finding.Summary = "No delivery from the topic " + t.name() + " failed in " + window + ". If one subscriber gets nothing, look at its confirmation and its filter's scope."
 	}
 	return append(findings, finding)
 }
@@ -138,7 +138,7 @@ func loggingRole(f *facts, t *topic) (findings []Finding) {
 			trust := holder{arn, r.trust, func(text string) string {
 				return f.aws(arn, "iam", "update-assume-role-policy", "--role-name", name, "--policy-document", text)
 			}}
-			findings = append(findings, require(trust, assumeGrant(t), "the role's trust", cannot("does not trust SNS"))...)
+			findings = append(findings, require(trust, assumeGrant(t), "the role", cannot("does not trust SNS"))...)
 		}
 	}
 	return findings
@@ -161,7 +161,7 @@ func missingLogActions(t *topic, documents []string) []string {
 	})
 }
 
-func loggedFailures(f *facts, t *topic) []Finding {
+func loggedFailures(_ *facts, t *topic) []Finding {
 	if t.failures.err != nil {
 		return one(unchecked(t.arn, "the delivery logs of the topic "+t.name(), t.failures.err))
 	}
@@ -179,7 +179,7 @@ func loggedFailures(f *facts, t *topic) []Finding {
 		onPath := slices.ContainsFunc(t.subscriptions, func(s *subscription) bool { return s.Endpoint == endpoint && !s.aside })
 		finding := Finding{
 			Severity: Warning, Resource: t.arn, blame: symptom, aside: !onPath,
-			Summary: fmt.Sprintf("Deliveries from the topic %s to %s failed in the last hour, says its delivery log.", t.name(), awsx.Name(endpoint)),
+			Summary: fmt.Sprintf("The delivery log of the topic %s shows failures for %s in the last hour.", t.name(), awsx.Name(endpoint)),
 		}
 		for _, reason := range ranked[:min(len(ranked), 3)] {
 			finding.Evidence = append(finding.Evidence, number(tally[reason])+" × "+reason)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/safe"
@@ -133,7 +134,9 @@ func withoutRepeats(findings []Finding) (kept []Finding) {
 			seen[identity] = len(kept)
 			kept = append(kept, f)
 		} else if also := "also " + f.Resource; f.Resource != kept[i].Resource && f.Resource != "" && !slices.Contains(kept[i].Evidence, also) {
-			kept[i].Evidence = append(kept[i].Evidence, also)
+			if kept[i].Evidence = append(kept[i].Evidence, also); len(kept[i].Evidence) == 1 && f.Summary != kept[i].Summary {
+				kept[i].Summary = strings.Replace(kept[i].Summary, " ("+f.Because, ", and others ("+f.Because, 1)
+			}
 		}
 	}
 	return kept

@@ -22,7 +22,7 @@ func TestAccess(t *testing.T) {
 	undelivered := func(s *shop) *sandbox.Queue { return s.undelivered }
 	alarmTo := func(s *shop) { s.PutAlarm(sandbox.Alarm{Name: "cpu", Rule: "TRUE", Actions: []string{s.topic.ARN}}) }
 	testFaults(t, []fault{
-		{"none", "queue-policy", doctor.Error, says("extra gets nothing", "there is no policy", "set-queue-attributes"), func(s *shop, planted bool) {
+		{"none", "queue-policy", doctor.Error, says("extra gets nothing", "the queue has no policy", "set-queue-attributes"), func(s *shop, planted bool) {
 			s.subscribe(subscriber{Queue: s.queue("extra", queueOptions{}), NoGrant: planted})
 		}},
 		{"another topic", "queue-policy", doctor.Error, says(`statement "Old" would allow`, `\"Sid\":\"Old\"`, "AllowSns"), func(s *shop, planted bool) {
@@ -47,7 +47,7 @@ func TestAccess(t *testing.T) {
 			set(s.orders, "KmsMasterKeyId", s.CreateKey(sandbox.Key{Alias: pick(planted, "alias/aws/sqs", ""), Policy: keyForSNS}))
 		}},
 		{"AWS's key on the DLQ", "kms", doctor.Error, says("cannot reach undelivered"), keyed(undelivered, sandbox.Key{Alias: "alias/aws/sqs"})},
-		{"disabled", "kms", doctor.Error, says("is disabled", "enable-key --key-id arn:aws:kms:us-east-1:123456789012:key/"),
+		{"disabled", "kms", doctor.Error, says("is disabled", "enable-key --key-id "),
 			keyed(orders, sandbox.Key{Alias: "alias/k", State: "Disabled", Policy: keyForSNS})},
 		{"pending deletion", "kms", doctor.Error, says("cancel-key-deletion"), keyed(orders, sandbox.Key{Alias: "alias/k", State: "PendingDeletion", Policy: keyForSNS})},
 		{"gone", "kms", doctor.Error, says("key does not exist"), keyed(orders, sandbox.Key{})},
@@ -184,7 +184,7 @@ func TestTopics(t *testing.T) {
 			role(sandbox.Role{Trust: allowing("lambda", "sts:AssumeRole", ""), Inline: writesLogs})},
 		{"no permission", "delivery-logging", doctor.Warning, says("lacks logs:PutLogEvents"),
 			role(sandbox.Role{Trust: trustsSNS, Attached: strings.Replace(writesLogs, "logs:*", "logs:Create*", 1)})},
-		{"reasons", "delivery-logging", doctor.Warning, says("to orders failed", "2 × AccessDenied: no (status 403)"), func(s *shop, planted bool) {
+		{"reasons", "delivery-logging", doctor.Warning, says("failures for orders", "2 × AccessDenied: no (status 403)"), func(s *shop, planted bool) {
 			for range 2 {
 				s.subscription.Fail(sandbox.Notification{Body: "x"}, time.Now().Add(-pick(planted, time.Minute, 2*time.Hour)), &sandbox.Error{Status: 403, Code: "AccessDenied", Message: "no"})
 			}

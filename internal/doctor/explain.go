@@ -153,6 +153,13 @@ func judgeFilter(s *subscription, m Message) (Verdict, string) {
 	} else if parsed.Empty() {
 		return Delivered, "It has no filter."
 	}
+	if m.Body == "" && s.FilterScope == filterpolicy.ScopeBody {
+		result := parsed.Match("{}", m.Attributes)
+		if !result.InOtherScope {
+			return Unknown, "Its filter looks at the body, and none was given."
+		}
+		m.Body = "{}"
+	}
 	result := parsed.Match(m.Body, m.Attributes)
 	switch result.Verdict {
 	case filterpolicy.Match:
@@ -161,7 +168,7 @@ func judgeFilter(s *subscription, m Message) (Verdict, string) {
 		return Unknown, fmt.Sprintf("Its filter's clause %s cannot be judged: %s.", result.Clause, result.Reason)
 	}
 	reason := fmt.Sprintf("The clause %s does not match: %s.", result.Clause, result.Reason)
-	if result.Clause == "" {
+	if strings.Contains(result.Reason, result.Clause) {
 		reason = "Its filter does not match: " + result.Reason + "."
 	}
 	switch {

@@ -177,7 +177,7 @@ func require(h holder, g grant, whose string, refused Finding) []Finding {
 	case decision.Verdict == policy.Allow:
 		return nil
 	case decision.Verdict == policy.Unknown:
-		return one(Finding{Severity: Unchecked, Resource: refused.Resource, link: refused.link, Summary: "Could not judge " + whose + " policy: " + decision.Reason + "."})
+		return one(Finding{Severity: Unchecked, Resource: refused.Resource, link: refused.link, Summary: "Could not judge the policy of " + whose + ": " + decision.Reason + "."})
 	case decision.Explicit():
 		refused.Advice, refused.Fix = "No added statement overrides a Deny: narrow or remove that one.", nil
 	case h.replace != nil:
@@ -187,7 +187,11 @@ func require(h holder, g grant, whose string, refused Finding) []Finding {
 			}
 		}}}
 	}
-	refused.Evidence = append(refused.Evidence, whose+" policy: "+decision.Reason)
+	evidence := "in the policy of " + whose + ", " + decision.Reason
+	if h.policy == "" {
+		evidence = whose + " has no policy"
+	}
+	refused.Evidence = append(refused.Evidence, evidence)
 	return one(refused)
 }
 

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -246,7 +247,7 @@ func (g gatherer) findAsyncFeeders(ctx context.Context, thorough bool) {
 			}
 		},
 	)
-	g.gap("consumer", "every function that may dead-letter here", errors.Join(functions.err, destinations.err))
+	g.gap("consumer", "every function that may dead-letter here", cmp.Or(functions.err, destinations.err))
 	g.gap("publisher-policy", "EventBridge's rules", g.rules.err)
 	for _, f := range functions.value {
 		destinations.value = append(destinations.value, wiring.FailureDestination{FunctionARN: f.ARN, DestinationARN: f.DeadLetterARN})

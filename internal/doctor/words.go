@@ -26,7 +26,9 @@ func count[N int | float64](n N, noun string) string {
 }
 
 func perMinute(rate float64) string {
-	if math.Abs(rate) < 10 && rate != math.Trunc(rate) {
+	if rate == 0 {
+		return "steady"
+	} else if math.Abs(rate) < 10 && rate != math.Trunc(rate) {
 		return fmt.Sprintf("%+.1f/min", rate)
 	}
 	return english.Sprintf("%+d/min", int64(math.Round(rate)))

@@ -54,7 +54,7 @@ func ReadAlarms(ctx context.Context, clients *awsx.Clients, region string) (Alar
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx, askOnce)
 		if err != nil {
-			return nil, clients.Fail(err, "cloudwatch:DescribeAlarms", "")
+			return nil, fail(clients, err, "cloudwatch:DescribeAlarms")
 		}
 		for _, a := range page.MetricAlarms {
 			alarm := newAlarm(a.AlarmName, a.AlarmArn, a.StateValue, a.ActionsEnabled, a.AlarmActions)

@@ -2,6 +2,7 @@ package trend
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -12,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch/types"
+	"github.com/aws/smithy-go"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/undlq/undlq/internal/awsx"
@@ -117,7 +119,7 @@ func Read(ctx context.Context, clients *awsx.Clients, region string, metrics []M
 			for i, byMinute := range reports {
 				all[batch[i]] = fill(byMinute, batch[i].isLevel())
 			}
-			return clients.Fail(err, "cloudwatch:GetMetricData", "")
+			return fail(clients, err, "cloudwatch:GetMetricData")
 		})
 	}
 	return all, group.Wait()
@@ -152,6 +154,14 @@ func readBatch(ctx context.Context, client *cloudwatch.Client, metrics []Metric,
 		}
 	}
 	return reports, nil
+}
+
+// fail puts plain words in place of the decoder's complaint about an emulator's reply.
+func fail(clients *awsx.Clients, err error, permission string) error {
+	if _, garbled := errors.AsType[*smithy.DeserializationError](err); garbled {
+		err = errors.New("the endpoint does not answer in CloudWatch's CBOR protocol")
+	}
+	return clients.Fail(err, permission, "")
 }
 
 // askOnce keeps an endpoint that does not serve CloudWatch from stalling a
