@@ -185,8 +185,11 @@ func (a *assessor) route(ctx context.Context, it *item, r *rule) {
 		}
 	}
 	request := dest.Request{Letter: letter, DedupeKey: cmp.Or(it.business, idempotency.Digest(it.entry.Key.Queue, it.entry.Key.ID))}
+	// A FIFO queue would discard a second restore that looks like the first.
 	if it.intent.Force {
 		request.Salt = a.run
+	} else if r.Action == Restore {
+		request.Salt = fmt.Sprint("restore ", it.entry.Restores())
 	}
 	delivery, err := r.router.Route(ctx, request)
 	if noRoute, ok := errors.AsType[*dest.NoRoute](err); ok {

@@ -220,11 +220,14 @@ func (m *model) play() {
 		source = m.place
 	}
 	m.struggle(func() dlq.Plan {
-		if m.fifo || m.chance(0.6) {
+		if m.fifo || m.chance(0.5) {
 			return m.plan(source, dlq.Redrive)
 		}
 		mixed := m.plan(m.dead.Name, dlq.Redrive)
 		mixed.Rules = slices.Insert(mixed.Rules, 0, dlq.Rule{Action: dlq.Archive, Select: dlq.Selection{Where: []string{".n % 3 == 0"}}})
+		if len(m.archived(m.place)) == 0 {
+			return mixed
+		}
 		return []dlq.Plan{mixed, m.plan(m.place, dlq.Redrive), m.plan(m.place, dlq.Restore)}[m.random.IntN(3)]
 	})
 	// Sometimes long enough for a FIFO send in doubt to be past retrying.

@@ -200,6 +200,9 @@ func (o *Owner) Settle(ctx context.Context, settlements []Settlement) error {
 			r.Sends = slices.Delete(r.Sends, own, own+1)
 		case Accepted:
 			r.Sends[own].State, r.Sends[own].NewID = sent, s.NewID
+			if s.Intent.Send.Kind == Restore {
+				r.Restores++
+			}
 			r.Sends = slices.DeleteFunc(r.Sends, func(earlier Send) bool {
 				return !earlier.Acknowledged() && earlier.Kind == s.Intent.Send.Kind && s.Intent.rivals(earlier)
 			})

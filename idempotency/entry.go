@@ -75,6 +75,7 @@ type record struct {
 	// Segment is the newest archive segment that holds the message, and Archiver its writer.
 	Segment  string `json:"segment,omitempty"`
 	Archiver string `json:"archiver,omitempty"`
+	Restores int    `json:"restores,omitempty"`
 	// Lasting keeps the row for good.
 	Lasting bool  `json:"lasting,omitempty"`
 	Changed int64 `json:"changed"` // Unix milliseconds.
@@ -128,6 +129,9 @@ func (e *Entry) Deleted() bool { return e.record.Presence == gone }
 
 // Archived reports that the message was archived to be deleted, not as a copy or an original.
 func (e *Entry) Archived() bool { return e.record.Segment != "" && e.record.Presence != present }
+
+// Restores counts the times that the message was restored.
+func (e *Entry) Restores() int { return e.record.Restores }
 
 // RestoredTo is the queue that holds a restored copy, as far as the ledger knows.
 func (e *Entry) RestoredTo() string {
