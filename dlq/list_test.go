@@ -142,6 +142,27 @@ missed 0+0 ["EventBridge: placed"]`
 			t.Errorf("a thorough list began with %+v", got[0])
 		}
 	})
+	inAccount(t, "trend, alarm and first expiry", func(t *testing.T, a *account) {
+		a.oneOfEachFeeder()
+		growing, old := a.Queue("records"), a.Queue("pointers")
+		a.PutMetric(growing.ARN, "ApproximateNumberOfMessagesVisible", 0, 10, 20, 30)
+		a.PutAlarm(sandbox.Alarm{Name: "depth", ResourceARN: growing.ARN, Metric: "ApproximateNumberOfMessagesVisible"})
+		old.Seed(sandbox.Message{Body: "x", SentAt: time.Now().Add(-95 * time.Hour)})
+		snapshot, err := a.engine.Peek(t.Context(), PeekOptions{Source: old.Name})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := snapshot.Close(); err != nil {
+			t.Fatal(err)
+		}
+		got := a.list(t, ListOptions{})
+		if left := time.Until(got[0].FirstExpiry); got[0].Name != old.Name || left > time.Hour || left < 58*time.Minute {
+			t.Errorf("first: %+v", got[0])
+		}
+		if q := got[1]; q.Name != growing.Name || !slices.Equal(q.Trend, []float64{0, 10, 20, 30}) || q.Growth < 1 || q.Alarm != AlarmFiring || !q.FirstExpiry.IsZero() {
+			t.Errorf("second: %+v", q)
+		}
+	})
 	inAccount(t, "refreshing depths", func(t *testing.T, a *account) {
 		a.oneOfEachFeeder()
 		before := a.list(t, ListOptions{})
@@ -202,4 +223,22 @@ func TestGuardRead(t *testing.T) {
 			t.Errorf("got %v, and the warnings %q", err, a.warnings)
 		}
 	})
+}
+
+func BenchmarkList(b *testing.B) {
+	sb := sandbox.New()
+	defer sb.Close()
+	for i := range 500 {
+		sb.CreatePair(fmt.Sprint("q", i))
+	}
+	sb.SetConditions(sandbox.Conditions{Latency: 20 * time.Millisecond})
+	for b.Loop() {
+		engine, err := New(Options{AWS: sb.Config(), StateDir: b.TempDir()})
+		if err != nil {
+			b.Fatal(err)
+		}
+		if queues, err := engine.List(b.Context(), ListOptions{}); err != nil || len(queues) != 500 {
+			b.Fatalf("%d queues, %v", len(queues), err)
+		}
+	}
 }

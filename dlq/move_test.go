@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/undlq/undlq/idempotency"
 	"github.com/undlq/undlq/internal/sandbox"
 )
 
@@ -192,6 +193,30 @@ func TestMoveChecks(t *testing.T) {
 		if calls := a.Calls("sqs:StartMessageMoveTask", "sqs:ReceiveMessage"); calls != 0 {
 			t.Errorf("checking made %d calls that change something", calls)
 		}
+	})
+	inAccount(t, "the ledger", func(t *testing.T, a *account) {
+		orders, dead := a.backlog(1)
+		ctx := t.Context()
+		check := func(err error) {
+			t.Helper()
+			if err != nil {
+				t.Fatal(err)
+			}
+		}
+		ledger, err := a.engine.openLedger(ctx, "", false)
+		check(err)
+		defer func() { check(ledger.Close()) }()
+		owner, err := ledger.Join(ctx, idempotency.OwnerOptions{Run: "run-1", Queue: dead.ARN, Silence: time.Minute})
+		check(err)
+		a.wantMoveCheck(t, MoveOptions{Force: true}, CheckFailed, "run-1")
+
+		entries, err := ledger.Lookup(ctx, []idempotency.Query{{Key: idempotency.Key{Queue: dead.ARN, ID: dead.Messages()[0].ID}}})
+		check(err)
+		_, err = owner.Claim(ctx, []idempotency.Intent{{Entry: entries[0], InQueue: true, Send: idempotency.Send{Kind: idempotency.Move, Destination: orders.ARN}}})
+		check(err)
+		time.Sleep(time.Hour)
+		a.wantMoveCheck(t, MoveOptions{}, CheckFailed, "in doubt")
+		a.startMove(t, MoveOptions{Force: true})
 	})
 	inAccount(t, "read-only, however the queue is named", func(t *testing.T, a *account) {
 		_, dead := a.backlog(100)
