@@ -47,6 +47,22 @@ func TestRedriveToSubscriber(t *testing.T) {
 			t.Errorf("got %+v", sent)
 		}
 	})
+	inWorld(t, "a subscription that is gone", func(t *testing.T, w *world) {
+		w.source("orders")
+		old := w.topic("events")
+		m := old.Subscribe(subscribe{Queue: w.plain("analytics"), DeadLetter: w.dead}).Queued(order, time.Now())
+		old.Delete()
+		w.wantLeft(w.router(dest.Options{}), m, "no longer exists")
+		topic := w.topic("events")
+		topic.Subscribe(subscribe{Queue: w.plain("billing")})
+		w.wantLeft(w.router(dest.Options{}), m, "does not link")
+		topic.Subscribe(subscribe{Queue: w.Queue("analytics"), DeadLetter: w.dead})
+		w.send(w.router(dest.Options{}), m)
+		only(t, w.Queue("analytics").Arrivals())
+		w.wantWarnings("no longer exists; they go to analytics")
+		topic.Subscribe(subscribe{Queue: w.plain("shipping"), DeadLetter: w.dead})
+		w.wantLeft(w.router(dest.Options{}), m, "analytics, shipping")
+	})
 	inWorld(t, "raw messages that several could have lost", func(t *testing.T, w *world) {
 		topic := w.topic("events")
 		w.source("orders")

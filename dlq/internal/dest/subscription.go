@@ -30,6 +30,10 @@ func (r *Router) subscriberRoute(ctx context.Context, c claim) (route, error) {
 		if err := c.onlyOne(endpoints); err != nil {
 			return route{}, err
 		}
+		if c.namesSubscription() && failed[0].ARN != c.via {
+			r.warnf("some messages failed at a subscription of %s that no longer exists; they go to %s, its only subscriber that now uses %s",
+				awsx.Name(c.from), awsx.Name(failed[0].Endpoint), awsx.Name(c.queue))
+		}
 		return r.subscriptionRoute(ctx, failed[0])
 	}
 	return r.subscribedQueueRoute(ctx, c, candidates, lookupErr)
@@ -46,18 +50,16 @@ func (r *Router) subscribedQueueRoute(ctx context.Context, c claim, candidates [
 		return !slices.ContainsFunc(candidates, func(s wiring.Subscription) bool { return s.Endpoint == queue }) &&
 			(lookupErr == nil || !r.admits(ctx, queue, c.from))
 	})
+	known := len(candidates) == 1 && candidates[0].ARN == c.via
 	switch {
 	case len(subscribed) > 0:
 		sources = subscribed
-	case r.webhook != nil && (len(candidates) == 0 || lookupErr != nil):
+	case r.webhook != nil && !known:
 		return r.webhookRoute(wiring.Subscription{TopicARN: c.from, ARN: c.via}), nil
-	case len(sources) == 0, c.namesSubscription() && lookupErr == nil:
+	case len(sources) == 0, known:
 		return route{}, c.unlinked(lookupErr)
 	case r.admits(ctx, c.queue, c.from):
 		// SNS can write here, so the envelope is likely that of a subscriber who is gone or cannot be read.
-		if c.namesSubscription() {
-			c.from = c.via
-		}
 		return route{}, c.unlinked(lookupErr)
 	}
 	if err := c.onlyOne(sources); err != nil {
@@ -83,10 +85,13 @@ func (r *Router) admits(ctx context.Context, queueARN, topicARN string) bool {
 func (r *Router) candidates(ctx context.Context, c claim) ([]wiring.Subscription, error) {
 	if c.namesSubscription() {
 		s, err := r.options.Wiring.Subscription(ctx, c.via)
-		if err != nil {
+		if err == nil {
+			return []wiring.Subscription{s}, nil
+		}
+		// A deployment that replaces a subscription gives it a new ARN.
+		if !awsx.IsNotFound(err) {
 			return nil, err
 		}
-		return []wiring.Subscription{s}, nil
 	}
 	if !c.nearby("sns") {
 		return nil, nil
