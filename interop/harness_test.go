@@ -23,6 +23,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 
 	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/safe"
 )
 
 const region = "us-east-1"
@@ -126,10 +127,21 @@ func newWorld(t *testing.T, server func() (string, error)) *world {
 	dir := t.TempDir()
 	config := aws.Config{Region: region, BaseEndpoint: &url, Credentials: credentials.NewStaticCredentialsProvider("test", "test", "")}
 	return &world{Clients: awsx.New(config), t: t, url: url, dir: dir, env: []string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "UNDLQ_STATE_DIR=" + filepath.Join(dir, "state"),
+		"PATH=" + pinnedCLI(t, url) + string(os.PathListSeparator) + os.Getenv("PATH"), "HOME=" + dir, "UNDLQ_STATE_DIR=" + filepath.Join(dir, "state"),
 		"AWS_ENDPOINT_URL=" + url, "AWS_REGION=" + region, "AWS_DEFAULT_REGION=" + region, "AWS_PAGER=",
 		"AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test", "AWS_EC2_METADATA_DISABLED=true",
 	}}
+}
+
+// pinnedCLI returns a folder with an aws that names the emulator on its command
+// line. For SQS, version 1 of the CLI passes over AWS_ENDPOINT_URL and calls AWS itself.
+func pinnedCLI(t *testing.T, url string) string {
+	dir := t.TempDir()
+	if program, err := exec.LookPath("aws"); err == nil {
+		script := "#!/bin/sh\nexec " + safe.Command(program, "--endpoint-url", url) + ` "$@"` + "\n"
+		must(0, os.WriteFile(filepath.Join(dir, "aws"), []byte(script), 0o700))(t)
+	}
+	return dir
 }
 
 // unique makes a name that no other test has. It keeps a ".fifo" ending last.
