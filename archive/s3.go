@@ -186,7 +186,7 @@ func (b *bucket) read(ctx context.Context, name string) (data []byte, err error)
 }
 
 func readBody(out *s3.GetObjectOutput) ([]byte, error) {
-	defer out.Body.Close()
+	defer func() { _ = out.Body.Close() }() // It is only read.
 	size := max(aws.ToInt64(out.ContentLength), 0)
 	if size > maxSegmentBytes {
 		return nil, errTooLarge
