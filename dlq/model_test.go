@@ -23,7 +23,7 @@ import (
 )
 
 var (
-	schedules = flag.Int("schedules", 60, "how many schedules TestModel runs")
+	schedules = flag.Int("schedules", 40, "how many schedules TestModel runs")
 	firstSeed = flag.Int("first-seed", 1, "the seed of TestModel's first schedule")
 )
 

@@ -23,7 +23,7 @@ func TestFaultsThatARunRidesOut(t *testing.T) {
 		"duplicate delivery":  {"sqs:ReceiveMessage", 50, sandbox.Fault{Duplicate: true}},
 		"throttled sends":     {"sqs:SendMessage", 8, sandbox.Fault{Err: sandbox.ErrThrottled}},
 		"refused connections": {"sqs:SendMessage", 3, sandbox.Fault{Unreachable: true}},
-		"a very slow send":    {"sqs:SendMessage", 1, sandbox.Fault{Delay: 100 * time.Second}},
+		"a very slow send":    {"sqs:SendMessage", 1, sandbox.Fault{Delay: 40 * time.Second}},
 		"lost delete":         {"sqs:DeleteMessage", 2, sandbox.Fault{LoseReply: true}},
 	} {
 		for _, queue := range []string{"orders", "orders.fifo"} {

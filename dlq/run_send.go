@@ -3,7 +3,6 @@ package dlq
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -13,10 +12,7 @@ import (
 )
 
 const (
-	sendTimeout = 2 * time.Minute
-	// functionTimeout outlasts the longest that Lambda lets a function run.
-	functionTimeout = 16 * time.Minute
-	fifoAttempts    = 6
+	fifoAttempts = 6
 	// maxUnknownCalls in a row stop a run before an outage puts every message in doubt.
 	maxUnknownCalls = 3
 	maxRefusals     = 25
@@ -24,156 +20,8 @@ const (
 	maxBusy = 45 * time.Second
 )
 
-// outbox holds what is ready to be sent, by destination.
-type outbox struct {
-	trays []*tray
-	turn  int
-	// flights has a channel for each call between its claim and its record.
-	flights map[chan struct{}]bool
-
-	unknownCalls int
-	busySince    time.Time
-	lastSend     time.Time
-}
-
-type tray struct {
-	to    *dest.Destination
-	items []*item
-	// barred is why the destination will take nothing.
-	barred error
-}
-
-func (o *outbox) takeAll() (items []*item) {
-	for _, t := range o.trays {
-		items, t.items = append(items, t.items...), nil
-	}
-	return items
-}
-
-func (r *Run) trayFor(to *dest.Destination) *tray {
-	for _, t := range r.outbox.trays {
-		if t.to == to {
-			return t
-		}
-	}
-	r.outbox.trays = append(r.outbox.trays, &tray{to: to})
-	r.watchReturns(to)
-	return r.outbox.trays[len(r.outbox.trays)-1]
-}
-
-func (r *Run) post(it *item) {
-	t := r.trayFor(it.delivery.To)
-	switch {
-	case t.barred != nil:
-		it.end(Failed, t.barred.Error())
-		r.clear(it)
-	case it.refusals > 0 || it.alone:
-		t.items = slices.Insert(t.items, 0, it)
-	default:
-		t.items = append(t.items, it)
-	}
-}
-
-// dispatch starts sends at the run's pace. A message is claimed only once the limiter has let it go.
-func (r *Run) dispatch() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.outbox.flights = map[chan struct{}]bool{}
-	for {
-		var next *tray
-		if !r.until(func() bool { next = r.nextTray(); return next != nil || r.reading.Err() != nil }) || next == nil {
-			return
-		}
-		if safe := r.firstSafeMoment(next.to); time.Now().Before(safe) {
-			r.untilTime(safe, func() bool { return r.intake.over })
-			continue
-		}
-		size := r.batchSize(next)
-		if !r.awaitTurn(size) || r.halt != nil || r.paused || len(next.items) == 0 {
-			continue
-		}
-		size = min(size, r.batchSize(next))
-		batch := slices.Clone(next.items[:size])
-		clear(next.items[:size])
-		next.items = next.items[size:]
-		r.outbox.turn++
-		flight := make(chan struct{})
-		r.outbox.flights[flight] = true
-		r.underWay.Go(func() { r.send(next, batch, flight) })
-	}
-}
-
-// nextTray takes destinations in turn.
-func (r *Run) nextTray() *tray {
-	for i := range r.outbox.trays {
-		t := r.outbox.trays[(r.outbox.turn+i)%len(r.outbox.trays)]
-		if !r.paused && len(t.items) > 0 && len(r.outbox.flights) < r.pacer.Calls(r.batchSize(t)) {
-			return t
-		}
-	}
-	return nil
-}
-
-// firstSafeMoment keeps a bounce from being stamped with the very second that
-// the run still covers. An unpaced send to a queue does not wait: the ledger
-// knows such a bounce by its ID.
-func (r *Run) firstSafeMoment(to *dest.Destination) time.Time {
-	if r.queue == nil || r.exact || r.intake.over || (to.Kind == dest.Queue && r.pacer.Unlimited()) {
-		return time.Time{}
-	}
-	return r.began.Add(time.Second)
-}
-
-func (r *Run) batchSize(t *tray) int {
-	size, bytes := 1, t.items[0].delivery.Size
-	for most := min(len(t.items), t.to.MaxBatch, r.pacer.Batch()); size < most && !t.items[0].alone && !t.items[size].alone; size++ {
-		if bytes += t.items[size].delivery.Size; bytes > t.to.MaxBatchBytes {
-			break
-		}
-	}
-	return size
-}
-
-// awaitTurn reports false if the pace was changed meanwhile.
-func (r *Run) awaitTurn(size int) (granted bool) {
-	reservation := r.pacer.Reserve(size)
-	delay := reservation.Delay()
-	if delay == 0 {
-		return true
-	}
-	r.unlocked(func() {
-		timer := time.NewTimer(delay)
-		defer timer.Stop()
-		select {
-		case <-timer.C:
-			granted = true
-		case <-r.repace:
-			reservation.Cancel()
-		}
-	})
-	return granted
-}
-
-// awaitSettlements waits briefly for the sends under way to be recorded, so that one that bounces at once is known.
-func (r *Run) awaitSettlements() {
-	var flights []chan struct{}
-	r.locked(func() { flights = slices.Collect(maps.Keys(r.outbox.flights)) })
-	if len(flights) == 0 {
-		return
-	}
-	ctx, cancel := context.WithTimeout(r.reading, 2*time.Second)
-	defer cancel()
-	for _, flight := range flights {
-		select {
-		case <-flight:
-		case <-ctx.Done():
-		}
-	}
-}
-
 // call is one batch from its claim to its record.
 type call struct {
-	batch    []*item
 	verdicts []idempotency.Verdict
 	// cleared are the items that were claimed, and receipts their answers.
 	cleared  []*item
@@ -220,7 +68,7 @@ func (r *Run) send(t *tray, batch []*item, flight chan struct{}) {
 
 // claimAndDeliver is the order that no crash can turn into a silent double: claim, send, record.
 func (r *Run) claimAndDeliver(to *dest.Destination, batch []*item) call {
-	c := call{batch: batch}
+	var c call
 	intents := make([]idempotency.Intent, len(batch))
 	for i, it := range batch {
 		intents[i] = it.intent
@@ -229,7 +77,7 @@ func (r *Run) claimAndDeliver(to *dest.Destination, batch []*item) call {
 	recording := context.WithoutCancel(r.calls)
 	if c.verdicts, c.ledgerErr = r.owner.Claim(r.calls, intents); c.ledgerErr != nil {
 		r.withdraw(recording, batch)
-		return call{batch: batch, ledgerErr: c.ledgerErr}
+		return call{ledgerErr: c.ledgerErr}
 	}
 	retryUntil := time.Now().Add(idempotency.RetryWindow)
 	for i, verdict := range c.verdicts {
@@ -289,9 +137,7 @@ func (r *Run) deliver(to *dest.Destination, items []*item, retryUntil time.Time)
 		for n, i := range open {
 			deliveries[n] = items[i].delivery
 		}
-		ctx, cancel := context.WithTimeout(r.calls, timeoutFor(to, retryUntil))
-		answers := to.Send(ctx, deliveries)
-		cancel()
+		answers := r.sendBy(to, deliveries, retryUntil)
 		var again []int
 		for n, i := range open {
 			// A refusal of the repeat says nothing of the first try.
@@ -308,14 +154,14 @@ func (r *Run) deliver(to *dest.Destination, items []*item, retryUntil time.Time)
 	}
 }
 
-func timeoutFor(to *dest.Destination, retryUntil time.Time) time.Duration {
-	switch {
-	case to.Kind == dest.Function:
-		return functionTimeout
-	case to.FIFO:
-		return min(sendTimeout, time.Until(retryUntil)+30*time.Second)
+// sendBy cuts a FIFO send off while AWS would still discard it as a repeat.
+func (r *Run) sendBy(to *dest.Destination, deliveries []*dest.Delivery, retryUntil time.Time) []dest.Receipt {
+	if !to.FIFO {
+		return to.Send(r.calls, deliveries)
 	}
-	return sendTimeout
+	ctx, cancel := context.WithDeadline(r.calls, retryUntil.Add(30*time.Second))
+	defer cancel()
+	return to.Send(ctx, deliveries)
 }
 
 // judgeCall adjusts the pace to a call's answers, and stops the run if sending is hopeless.
