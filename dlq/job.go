@@ -239,11 +239,15 @@ func (j *job) openSource(ctx context.Context) (err error) {
 
 // openSnapshot needs one only for causes. Otherwise a queue's last one just names them in the history.
 func (j *job) openSnapshot(ctx context.Context) error {
-	needed := j.anySelection(func(s Selection) bool { return len(s.Causes) > 0 })
+	var causes []string
+	for _, r := range j.selections() {
+		causes = append(causes, r.Select.Causes...)
+	}
+	needed := len(causes) > 0
 	if !needed && j.queue == nil {
 		return nil
 	}
-	snapshot, err := j.engine.Snapshot(ctx, j.plan.Source, j.plan.Snapshot)
+	snapshot, err := j.engine.snapshotWith(ctx, j.plan.Source, j.plan.Snapshot, causes)
 	if err != nil {
 		if j.plan.Snapshot = ""; needed {
 			return err

@@ -3,7 +3,6 @@ package lease
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 	"time"
 
@@ -54,11 +53,7 @@ func (h *Holder) Receive(long bool) ([]*message.Message, error) {
 	if err != nil {
 		return nil, h.clients.Fail(err, "sqs:ReceiveMessage", h.queue.ARN)
 	}
-	batch := h.adopt(out.Messages)
-	if h.queue.FIFO {
-		slices.SortStableFunc(batch, func(a, b *message.Message) int { return message.CompareSequence(a.Sequence(), b.Sequence()) })
-	}
-	return batch, nil
+	return h.adopt(out.Messages), nil
 }
 
 // adopt keeps the newest handle of a message that SQS delivers again.
