@@ -43,7 +43,7 @@ func measureCommand(cmd *exec.Cmd) (m measure, output []byte, err error) {
 // watchMemory reads the kernel's high-water mark of resident memory until the process ends.
 // The mark that wait reports will not do: it starts at the parent's, which holds the sandbox.
 func watchMemory(pid int, ended <-chan struct{}) (peakBytes int) {
-	ticks := time.NewTicker(10 * time.Millisecond)
+	ticks := time.NewTicker(40 * time.Millisecond) // More often would take CPU from the job.
 	defer ticks.Stop()
 	for {
 		select {
