@@ -105,7 +105,7 @@ func (act *action) carryOut(ctx context.Context, engine *dlq.Engine, proposal *d
 		return err
 	}
 	act.keepContext(result.Advice)
-	return errors.Join(act.emit(result, func() { showResult(act.out, result, proposal.Plan) }), statusOf(result))
+	return errors.Join(act.emit(result, func() { showResult(act.out, result, proposal.Plan) }), statusOf(ctx, result))
 }
 
 // dryRunOutput is an action's output, with what the confirmation would have shown.
@@ -128,12 +128,13 @@ func (act *action) predict(ctx context.Context, engine *dlq.Engine, p *dlq.Propo
 	return errors.Join(act.emit(output, func() {
 		showProposal(act.out, engine.Identity(ctx), p)
 		showResult(act.out, &p.Prediction, p.Plan)
-	}), statusOf(&p.Prediction))
+	}), statusOf(ctx, &p.Prediction))
 }
 
-func statusOf(result *dlq.Result) error {
+// statusOf keeps exitInterrupted for a signal: a person who declines after the canary interrupts nothing.
+func statusOf(ctx context.Context, result *dlq.Result) error {
 	switch {
-	case result.Interrupted:
+	case result.Interrupted && ctx.Err() != nil:
 		return exitStatus(exitInterrupted)
 	case !result.OK():
 		return exitStatus(exitIncomplete)
@@ -178,7 +179,7 @@ func (act *action) follow(ctx context.Context, run *dlq.Run) {
 		progress := run.Progress()
 		if progress.Canary == dlq.CanaryPassed && !announced {
 			announced = true
-			act.err.linef("%s", canaryText(act.err, progress.Canary, progress.CanaryReason))
+			showCanary(act.err, progress.Canary, progress.CanaryReason)
 		}
 		if progress.Phase == dlq.PhaseApproval && !asked {
 			asked = true
@@ -197,7 +198,7 @@ func (act *action) approve(ctx context.Context, run *dlq.Run, progress dlq.Progr
 		cancel()
 	}()
 	act.err.status()
-	act.err.hang("", canaryText(act.err, progress.Canary, progress.CanaryReason))
+	showCanary(act.err, progress.Canary, progress.CanaryReason)
 	answer, err := act.ask(ctx, "Check the consumer yourself. Send the rest? [y/N] ")
 	if err == nil && slices.Contains([]string{"y", "yes"}, strings.ToLower(answer)) {
 		run.Approve()

@@ -3,8 +3,6 @@ package cli
 import (
 	"fmt"
 	"io"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -35,9 +33,7 @@ input.`,
 			return err
 		}
 		if selects(cmd) {
-			if plan.Rules, err = narrowRules(plan.Rules, selection); err != nil {
-				return err
-			}
+			plan.Only = selection
 		}
 		return act.runPlan(cmd.Context(), plan)
 	}
@@ -54,51 +50,8 @@ func (a *app) readPlan(path string) (dlq.Plan, error) {
 	if err != nil {
 		return dlq.Plan{}, err
 	}
+	if path == "-" {
+		path = "standard input"
+	}
 	return dlq.ParsePlan(path, data)
-}
-
-// narrowRules makes each rule select only what the flags select too.
-func narrowRules(rules []dlq.Rule, only dlq.Selection) ([]dlq.Rule, error) {
-	var narrowed []dlq.Rule
-	acting := 0
-	for _, rule := range rules {
-		selection, possible := narrow(rule.Select, only)
-		if !possible {
-			continue
-		}
-		if rule.Action != dlq.Leave {
-			acting++
-			if only.Limit > 0 && (selection.Limit == 0 || only.Limit < selection.Limit) {
-				selection.Limit = only.Limit
-			}
-		}
-		rule.Select = selection
-		narrowed = append(narrowed, rule)
-	}
-	switch {
-	case len(narrowed) == 0:
-		return nil, usagef("the selection and the plan's rules have no message in common")
-	case acting > 1 && only.Limit > 0:
-		return nil, usagef("--limit cannot be shared among several rules: add --cause, or give the rules limits in the file")
-	}
-	return narrowed, nil
-}
-
-func narrow(own, only dlq.Selection) (dlq.Selection, bool) {
-	var causesMeet, idsMeet bool
-	own.Causes, causesMeet = common(own.Causes, only.Causes)
-	own.IDs, idsMeet = common(own.IDs, only.IDs)
-	own.Since = pickTime(own.Since, only.Since, time.Time.After)
-	own.Until = pickTime(own.Until, only.Until, time.Time.Before)
-	if len(own.Where) == 0 {
-		own.Where = only.Where
-	} else if len(only.Where) > 0 {
-		own.Where = []string{anyOf(own.Where) + " and " + anyOf(only.Where)}
-	}
-	return own, causesMeet && idsMeet && (own.Until.IsZero() || !own.Since.After(own.Until))
-}
-
-// anyOf ends each expression with a line break, as it may end in a comment.
-func anyOf(expressions []string) string {
-	return "any((" + strings.Join(expressions, "\n), (") + "\n); .)"
 }

@@ -59,13 +59,14 @@ func (v causeView) detail(cause dlq.Cause) {
 	}
 	field("sent", sentText(cause))
 	if !cause.Expires.IsZero() {
-		field("expires", "first in "+roughly(time.Until(cause.Expires)))
+		field("expires", "the first in "+roughly(time.Until(cause.Expires)))
 	}
 	field("from", sourcesText(cause.Sources))
 	if cause.Sample.Error != cause.Title {
 		field("error", clip(cause.Sample.Error, 2*room-20))
 	}
 	field("sample", clip(oneLine(cause.Sample.Payload), room))
+	field("objects", clip(strings.Join(cause.Sample.Objects, ", "), 2*room-20))
 	field("its ID", safe.Line(cause.Sample.ID))
 	v.linef("")
 }
@@ -132,9 +133,9 @@ func sentText(cause dlq.Cause) string {
 	}
 	text := first.Format("2006-01-02 15:04") + " to " + until
 	if stamp(first) == stamp(last) {
-		return stamp(last) + ", " + roughly(time.Since(last)) + " ago"
+		return stamp(last) + ", " + ago(last)
 	}
-	return text + ", the last " + roughly(time.Since(last)) + " ago"
+	return text + ", the last " + ago(last)
 }
 
 func sourcesText(sources []dlq.Tally) string {
@@ -249,7 +250,7 @@ func (a *app) showNextSteps(source string, snapshot *dlq.Snapshot, narrowed bool
 		top := snapshot.Causes[0]
 		step("read the largest", "peek", source, "--cause", top.ID, "--messages")
 		switch action, _ := dlq.SuggestAction(top); {
-		case action == dlq.Redrive:
+		case action == dlq.Redrive && top.Hint == dlq.HintTransient:
 			step("send those back", "redrive", source, "--cause", top.ID)
 		case action == dlq.Archive && !snapshot.Stored:
 			step("set those aside", "archive", source, "--cause", top.ID, "--to", "./dlq-archive")

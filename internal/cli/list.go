@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -62,9 +63,18 @@ func (a *app) showQueues(queues []dlq.Queue) {
 			trendText(queue), firstExpiry(a.out, queue), alarm, feeders(queue),
 		})
 	}
-	a.out.table([]string{"QUEUE", ">DEPTH", ">HELD", "TREND", "EXPIRY", "ALARM", "FED BY"}, rows)
+	headings := []string{"QUEUE", ">DEPTH", ">HELD", "TREND", "EXPIRY", "ALARM", "FED BY"}
+	// A narrow terminal has no room for a column of zeros.
+	if a.out.width() < defaultWidth && !slices.ContainsFunc(queues, func(q dlq.Queue) bool { return q.InFlight > 0 }) {
+		const held = 2
+		headings = slices.Delete(headings, held, held+1)
+		for i, row := range rows {
+			rows[i] = slices.Delete(row, held, held+1)
+		}
+	}
+	a.out.table(headings, rows)
 	if worst := queues[0]; worst.Depth() > 0 && a.out.terminal {
-		advise(a.out, []string{"See why they died: " + a.command("peek", worst.Name)})
+		advise(a.out, []string{"See why they died: " + quoted(a.command("peek", worst.Name))})
 	}
 }
 

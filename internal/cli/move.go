@@ -171,16 +171,19 @@ func (a *app) showMove(move *dlq.Move) {
 	} else if move.Status == dlq.MoveFailed {
 		paint = a.out.red
 	}
-	a.out.linef("%s: %s moved, about %s still in %s.", paint(safe.Line(string(move.Status))),
-		thousands(move.Moved), thousands(move.Remaining), safe.Line(name))
+	rest := safe.Line(name) + " is empty"
+	if move.Remaining > 0 {
+		rest = "about " + thousands(move.Remaining) + " still in " + safe.Line(name)
+	}
+	a.out.linef("%s: %s moved; %s.", paint(safe.Line(string(move.Status))), thousands(move.Moved), rest)
 	if move.FailureReason != "" {
 		a.out.hang("Why     ", safe.Line(move.FailureReason))
 	}
 	advise(a.out, move.Advice)
 	if move.Status == dlq.MoveRunning {
 		advise(a.out, []string{
-			"SQS goes on by itself. Follow it: " + a.command("move", "status", name, "--wait"),
-			"Stop it: " + a.command("move", "cancel", name),
+			"SQS goes on by itself. Follow it: " + quoted(a.command("move", "status", name, "--wait")),
+			"Stop it: " + quoted(a.command("move", "cancel", name)),
 		})
 	}
 }

@@ -70,6 +70,6 @@ func (a *app) writePlan(path string, plan dlq.Plan, text []byte) error {
 			return
 		}
 		a.out.linef("Wrote %s, with %s.", safe.Line(path), counted(len(plan.Rules), "rule"))
-		advise(a.out, []string{"Edit it, then: " + a.command("apply", path)})
+		advise(a.out, []string{"Edit it, then: " + quoted(a.command("apply", path))})
 	})
 }

@@ -20,7 +20,7 @@ const (
 func showProposal(s *stream, identity dlq.Identity, p *dlq.Proposal) {
 	s.linef("%s  %s", s.bold(shortName(p.Plan.Source)), s.dim(whereabouts(identity, p.Plan.Source)))
 	showSteps(s, p)
-	s.hang("Covers  ", safe.Line(p.Coverage))
+	s.hang("Covers  ", safe.Line(strings.TrimPrefix(p.Coverage, "Covers ")))
 	if slices.ContainsFunc(p.Plan.Rules, sends) {
 		s.hang("Pace    ", pace(p))
 	}
@@ -49,17 +49,17 @@ func showSteps(s *stream, p *dlq.Proposal) {
 		about, width = "about ", width+len("about ")
 	}
 	s.linef("")
-	for _, step := range p.Steps {
+	for i, step := range p.Steps {
+		if name := p.Plan.Rules[step.Rule].Name; name != "" && (i == 0 || p.Steps[i-1].Rule != step.Rule) {
+			s.linef("%s", s.cyan(clip(name, s.width()-1)))
+		}
 		label := fmt.Sprintf("%*s  ", width, about+thousands(step.Count))
 		text := stepText(s, step)
 		if step.To != "" {
 			text += " to " + s.bold(destinationName(step.To, p.Plan.Source))
 		}
 		if step.Note != "" {
-			text += " (" + safe.Line(step.Note) + ")"
-		}
-		if step.Rule >= 0 && step.Rule < len(p.Plan.Rules) && p.Plan.Rules[step.Rule].Name != "" {
-			text += "\n" + s.dim(clip(p.Plan.Rules[step.Rule].Name, s.width()-len(label)-1))
+			text += s.dim(" (" + safe.Line(step.Note) + ")")
 		}
 		s.hang(s.bold(label), text)
 	}

@@ -14,13 +14,14 @@ const attentionShown = 20
 
 func showResult(s *stream, r *dlq.Result, plan dlq.Plan) {
 	s.hang("", headline(s, r, plan))
-	if r.StoppedBecause != "" && !r.Complete {
+	if r.StoppedBecause != "" && !r.Complete && !r.Interrupted && !r.MatchedNothing {
 		s.hang("Why     ", safe.Line(r.StoppedBecause))
 	}
-	if r.Canary != dlq.CanaryNone && r.Canary != "" {
-		s.hang("", canaryText(s, r.Canary, r.CanaryReason))
+	saidAlready := r.CanaryReason != "" && !r.Complete && strings.Contains(r.StoppedBecause, r.CanaryReason)
+	if r.Canary != dlq.CanaryNone && r.Canary != "" && !saidAlready {
+		showCanary(s, r.Canary, r.CanaryReason)
 	}
-	if r.Bounced > 0 {
+	if r.Bounced > 0 && r.Canary != dlq.CanaryBounced {
 		s.hang(s.red("Bounced "), counted(r.Bounced, "message")+" came back after being sent")
 	}
 	if r.Unreached > 0 {
@@ -53,7 +54,7 @@ func headline(s *stream, r *dlq.Result, plan dlq.Plan) string {
 	case r.DryRun:
 		return s.bold("Dry run:") + " a run would end with " + counts + ". Nothing was changed."
 	case r.Interrupted:
-		return fmt.Sprintf("%s %s; %s remaining.", s.yellow("Interrupted, and stopped cleanly:"), counts, thousands(r.Remaining))
+		return fmt.Sprintf("%s %s; %s remaining.", s.yellow("Stopped cleanly:"), counts, thousands(r.Remaining))
 	case !r.Complete:
 		return fmt.Sprintf("%s %s; %s remaining.", s.red("Not done:"), counts, thousands(r.Remaining))
 	case r.Bounced > 0:
@@ -85,7 +86,7 @@ func outcomeList(o dlq.Outcomes) string {
 	return strings.Join(parts, ", ")
 }
 
-func canaryText(s *stream, verdict dlq.Verdict, reason string) string {
+func showCanary(s *stream, verdict dlq.Verdict, reason string) {
 	paint := s.yellow
 	switch verdict {
 	case dlq.CanaryPassed:
@@ -93,11 +94,11 @@ func canaryText(s *stream, verdict dlq.Verdict, reason string) string {
 	case dlq.CanaryBounced:
 		paint = s.red
 	}
-	text := "Canary  " + paint(string(verdict))
+	text := paint(string(verdict))
 	if reason != "" {
 		text += ": " + safe.Line(reason)
 	}
-	return text
+	s.hang("Canary  ", text)
 }
 
 // showAttention says each reason once, above the messages that share it.

@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/spf13/cobra"
+
+	"github.com/undlq/undlq/dlq"
 )
 
 func (a *app) resumeCommand() *cobra.Command {
@@ -12,7 +14,7 @@ func (a *app) resumeCommand() *cobra.Command {
 		Short: "Go on with a run after Ctrl-C, a crash or an expired login",
 		Long: `Go on with a run: the last one, unless another is named. It covers what the run
 first covered, and its counts are those of the whole run. Flags win over the
-run's own settings.`,
+run's pace and choices, and a selection narrows this attempt alone.`,
 		Example: `  undlq resume
   undlq resume --rate 10 --in-doubt archive`,
 		Args:              cobra.MaximumNArgs(1),
@@ -21,10 +23,11 @@ run's own settings.`,
 	act := a.newAction(cmd)
 	act.addSendFlags()
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if selects(cmd) {
-			return usagef("a run keeps the selection that it began with; to act on other messages, start a new one")
+		if cmd.Flags().Changed("fix") {
+			return usagef("a resumed run keeps its rules; start a new run to use another --fix")
 		}
-		if err := a.needYes(act.yes || act.dryRun); err != nil {
+		selection, err := act.begin("")
+		if err != nil {
 			return err
 		}
 		ctx, id := cmd.Context(), optional(args)
@@ -32,7 +35,10 @@ run's own settings.`,
 		if err != nil {
 			return err
 		}
-		proposal, err := engine.PrepareResume(ctx, id, act.apply, act.prepareOptions())
+		proposal, err := engine.PrepareResume(ctx, id, func(plan *dlq.Plan) {
+			act.apply(plan)
+			plan.Only = selection
+		}, act.prepareOptions())
 		if err != nil {
 			return err
 		}

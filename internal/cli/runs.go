@@ -59,6 +59,6 @@ func (a *app) showRuns(runs []dlq.RunSummary) {
 	}
 	a.out.table([]string{"RUN", "SOURCE", "STATUS", "OUTCOMES"}, rows)
 	if runs[0].Resumable() {
-		advise(a.out, []string{"Go on with the last: " + a.command("resume", runs[0].ID)})
+		advise(a.out, []string{"Go on with the last: " + quoted(a.command("resume", runs[0].ID))})
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 	"sync"
 
@@ -11,8 +12,12 @@ import (
 	"golang.org/x/term"
 )
 
-// defaultWidth is where text wraps when no terminal says.
-const defaultWidth = 100
+const (
+	// defaultWidth is where text is cut short when no terminal says.
+	defaultWidth = 100
+	// narrowest is the least room in which wrapped text can still be read.
+	narrowest = 16
+)
 
 // stream is standard output or standard error. It is safe for concurrent use,
 // never queries the terminal, and keeps a live status below what is written.
@@ -118,11 +123,32 @@ func (s *stream) cyan(text string) string   { return s.paint("36", text) }
 
 // hang writes text after a label, wrapped on a terminal so that it stays clear of the label.
 func (s *stream) hang(label, text string) {
-	indent := ansi.StringWidth(label)
+	s.linef("%s%s", label, s.wrap(text, ansi.StringWidth(label)))
+}
+
+// unbreakable is a word, or a command in backquotes: a break in an ID, a flag or a command would spoil a copy.
+var unbreakable = regexp.MustCompile(" *(?:`[^`]*`|[^ ])+")
+
+func (s *stream) wrap(text string, indent int) string {
+	lines := strings.Split(text, "\n")
 	if s.terminal {
-		text = ansi.Wrap(text, max(s.width()-indent-1, 20), "")
+		lines = wrapLines(lines, max(s.width()-indent-1, narrowest))
 	}
-	s.linef("%s%s", label, strings.ReplaceAll(text, "\n", "\n"+strings.Repeat(" ", indent)))
+	return strings.Join(lines, "\n"+strings.Repeat(" ", indent))
+}
+
+func wrapLines(lines []string, width int) (wrapped []string) {
+	for _, long := range lines {
+		line := ""
+		for _, word := range unbreakable.FindAllString(long, -1) {
+			if line != "" && ansi.StringWidth(line+word) > width {
+				wrapped, line, word = append(wrapped, line), "", strings.TrimLeft(word, " ")
+			}
+			line += word
+		}
+		wrapped = append(wrapped, line)
+	}
+	return wrapped
 }
 
 // table aligns cells, which the caller has made safe. A heading that starts
@@ -132,7 +158,8 @@ func (s *stream) table(headings []string, rows [][]string) {
 	for i, heading := range headings {
 		head[i] = s.dim(strings.TrimPrefix(heading, ">"))
 	}
-	if strings.Join(head, "") != "" {
+	headed := strings.Join(head, "") != ""
+	if headed {
 		rows = append([][]string{head}, rows...)
 	}
 	for _, row := range rows {
@@ -146,6 +173,8 @@ func (s *stream) table(headings []string, rows [][]string) {
 			padding := strings.Repeat(" ", widths[i]-ansi.StringWidth(cell))
 			if strings.HasPrefix(headings[i], ">") {
 				line.WriteString(padding + cell + "  ")
+			} else if used := ansi.StringWidth(line.String()); i == len(row)-1 && headed && s.width()-used > narrowest {
+				line.WriteString(s.wrap(cell, used))
 			} else {
 				line.WriteString(cell + padding + "  ")
 			}

@@ -40,7 +40,7 @@ func TestBadValuesAreWrongUsageBeforeAnyCall(t *testing.T) {
 		"from 1 to 500":          {"move", "start", "q", "--yes", "--rate", "501"},
 		"no such bounds":         {"move", "start", "q", "--yes", "--rate", "max"},
 		"start, status, cancel":  {"move", "q"},
-		"keeps the selection":    {"resume", "--yes", "--limit", "3"},
+		"keeps its rules":        {"resume", "--yes", "--fix", "."},
 		"save the messages":      {"plan", "-"},
 		"did you mean list":      {"lsit"},
 		"did you mean republish": {"republsh", "q", "--yes"},
@@ -86,6 +86,14 @@ func TestParseMoment(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestWrappingBreaksNoIDAndNoCommand(t *testing.T) {
+	got := wrapLines([]string{"order ord-2002 stays; go on with `undlq resume --rate 5`. Then  report", ""}, 10)
+	want := []string{"order", "ord-2002", "stays; go", "on with", "`undlq resume --rate 5`.", "Then", "report", ""}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
 }
 
 func TestWords(t *testing.T) {

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -66,6 +67,13 @@ func roughly(d time.Duration) string {
 	return pair(day, time.Hour, "d", "h")
 }
 
+func ago(t time.Time) string {
+	if since := time.Since(t); since >= time.Minute {
+		return roughly(since.Round(time.Minute)) + " ago"
+	}
+	return "under a minute ago"
+}
+
 // stamp is in UTC, as AWS's logs and consoles are.
 func stamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04") + " UTC" }
 
@@ -89,13 +97,16 @@ func paceText(rate dlq.Rate) string {
 
 // command is a line to paste, which reaches the same account and incident as this one.
 func (a *app) command(words ...string) string {
-	return "undlq " + safe.Command(append(words, a.contextFlags()...)...)
+	words = append(words, a.contextFlags()...)
+	if a.flags.incident != "" && slices.Contains([]string{"archive", "redrive", "apply"}, words[0]) {
+		words = append(words, "--incident", a.flags.incident)
+	}
+	return "undlq " + safe.Command(words...)
 }
 
 func (a *app) contextFlags() (words []string) {
 	for _, flag := range [][2]string{
-		{"--profile", a.flags.profile}, {"--region", a.flags.region},
-		{"--endpoint-url", safe.Endpoint(a.flags.endpoint)}, {"--incident", a.flags.incident},
+		{"--profile", a.flags.profile}, {"--region", a.flags.region}, {"--endpoint-url", safe.Endpoint(a.flags.endpoint)},
 	} {
 		if flag[1] != "" {
 			words = append(words, flag[:]...)
@@ -104,9 +115,12 @@ func (a *app) contextFlags() (words []string) {
 	return words
 }
 
+// quoted marks a command within a sentence, as the engine does.
+func quoted(command string) string { return "`" + command + "`" }
+
 // advise prints the engine's next steps.
 func advise(s *stream, advice []string) {
 	for _, step := range advice {
-		s.linef("%s %s", s.cyan("→"), safe.Line(step)) // Not wrapped, as it may hold a command to copy.
+		s.hang(s.cyan("→ "), safe.Line(step))
 	}
 }
