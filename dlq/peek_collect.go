@@ -55,6 +55,9 @@ func (e *Engine) newCollector(options PeekOptions) (*collector, error) {
 	if options.Visibility < 0 {
 		return nil, usagef("the visibility timeout cannot be negative")
 	}
+	if err := options.Select.check(); err != nil {
+		return nil, err
+	}
 	withoutCauses := options.Select
 	withoutCauses.Causes = nil
 	selector, err := newSelector(withoutCauses, nil)
@@ -228,7 +231,7 @@ func (c *collector) recall(f *finding) error {
 	if err != nil || len(note.Lines) == 0 {
 		return err
 	}
-	if note.Code+note.Text != "" && f.clue.Kind > evidence.Logs {
+	if note.Code+note.Text != "" && f.clue.YieldsToLogs() {
 		f.clue = evidence.OfError(evidence.Logs, note.Code, note.Text)
 	}
 	f.row.Logs, err = c.snapshot.writeNote(note)
@@ -261,7 +264,7 @@ func (c *collector) add(found []finding, scanned, whereErrors int) (more bool, u
 			s.FIFO = true
 		}
 		if c.searchesLogs() {
-			c.trail.add(len(s.rows), f.letter)
+			c.trail.add(len(s.rows), f.letter, f.clue)
 		}
 		if c.thorough {
 			c.unlapped.add(len(s.rows), f.letter)

@@ -43,6 +43,12 @@ type Clue struct {
 	Text string
 }
 
+// YieldsToLogs reports a clue that a logged error would replace. Besides the
+// lesser kinds, that is a record that says only that Lambda gave up.
+func (c Clue) YieldsToLogs() bool {
+	return c.Kind > Logs || (c.Kind == Record && (c.Code == "RetriesExhausted" || c.Code == "RetryAttemptsExhausted"))
+}
+
 // maxValue bounds an expression's value. A longer one is told apart by its hash.
 const maxValue = 200
 
@@ -99,9 +105,7 @@ func OfError(kind Kind, errorCode, text string) Clue {
 	if len(errorCode) > 80 || strings.ContainsAny(errorCode, "\n") {
 		errorCode, text = "", errorCode+" "+text
 	}
-	if strings.Contains(text, "\n") {
-		text = logs.Headline(text)
-	}
+	text = logs.Headline(text)
 	name, rest, _ := strings.Cut(text, ":")
 	name = shortName(name)
 	named := name == errorCode || (errorCode == "" && (name == "Error" || group.IsErrorName(name)))

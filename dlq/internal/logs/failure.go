@@ -1,0 +1,330 @@
+package logs
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/undlq/undlq/dlq/internal/origin"
+	"github.com/undlq/undlq/internal/safe"
+)
+
+// strength is how much a failure says.
+type strength int
+
+const (
+	none strength = iota
+	// vague says only that something failed.
+	vague
+	// worded is an error in the logger's own words.
+	worded
+	exception
+)
+
+// failure is the error in a record.
+type failure struct {
+	code, text string
+	strength   strength
+	// fatal means that it ended the invocation.
+	fatal bool
+	// endpoint is set for SNS's record of a failed delivery.
+	endpoint string
+}
+
+type level int
+
+const (
+	unlevelled level = iota
+	routine
+	warning
+	severe
+)
+
+var levels = map[string]level{
+	"TRACE": routine, "DEBUG": routine, "INFO": routine, "INF": routine, "INFORMATION": routine, "NOTICE": routine,
+	"WARN": warning, "WARNING": warning, "WRN": warning,
+	"ERROR": severe, "ERR": severe, "FATAL": severe, "CRITICAL": severe, "SEVERE": severe, "PANIC": severe, "FAIL": severe,
+}
+
+// levelOf finds a level among a line's first words: in capitals, or in any case if it is set off.
+func levelOf(line string) level {
+	line = line[:min(len(line), 160)]
+	for start, end := 0, 0; start < len(line) && line[start] != '\n' && line[start] != '{'; start = max(end, start+1) {
+		for end = start; end < len(line) && inWord(line[end]); {
+			end++
+		}
+		word := line[start:end]
+		if len(word) < 3 || len(word) > len("INFORMATION") {
+			continue
+		}
+		before, after := line[:start], line[end:]
+		if strings.HasSuffix(before, "level=") || strings.HasSuffix(before, "[") || strings.HasPrefix(after, "\t") ||
+			(before == "" && strings.HasPrefix(after, ":")) {
+			word = strings.ToUpper(word)
+		}
+		if found := levels[word]; found != unlevelled {
+			return found
+		}
+	}
+	return unlevelled
+}
+
+var troubleWords = []string{"err", "exception", "fail", "fatal", "panic", "critical", "severe", "timeout", "timed out", "traceback", "\n", `"level":5`, `"level":6`}
+
+// mayFail spares most lines all further reading.
+func mayFail(text string) bool {
+	text = strings.ToLower(text)
+	for _, word := range troubleWords {
+		if strings.Contains(text, word) {
+			return true
+		}
+	}
+	return false
+}
+
+func failureIn(text string) failure {
+	if !mayFail(text) {
+		return failure{}
+	}
+	if f, ok := platformFailure(text); ok {
+		return f
+	}
+	if _, how, exited := strings.Cut(text, "Error: Runtime exited"); exited {
+		// The panic or exception before it says more, if there is one.
+		return failure{text: "Runtime exited" + firstLine(how), strength: vague, fatal: true}
+	}
+	f := loggedFailure(text)
+	// These are how Lambda's runtimes report what the handler did not catch.
+	f.fatal = f.code == "panic" || strings.HasPrefix(text, "[ERROR] "+cmp.Or(f.code, "\n")) ||
+		strings.Contains(text, "Invoke Error") || strings.Contains(text, "Uncaught Exception") || strings.Contains(text, "Unhandled Promise")
+	return f
+}
+
+var (
+	timedOut       = regexp.MustCompile(`Task timed out after [\d.]+ seconds`)
+	reportDuration = regexp.MustCompile(`(?:\sDuration: |"durationMs": ?)([\d.]+)`)
+)
+
+// platformFailure reads what Lambda itself says, in the same words whichever line says it.
+func platformFailure(text string) (failure, bool) {
+	isReport := strings.Contains(text, "REPORT RequestId: ") || strings.Contains(text, `"platform.report"`)
+	switch {
+	case strings.Contains(text, "Task timed out after ") && timedOut.MatchString(text):
+		return failure{text: timedOut.FindString(text), strength: exception, fatal: true}, true
+	case isReport && (strings.Contains(text, "Status: timeout") || strings.Contains(text, `"timeout"`)):
+		millis := 0.0
+		if parts := reportDuration.FindStringSubmatch(text); parts != nil {
+			millis, _ = strconv.ParseFloat(parts[1], 64) // The pattern admits only digits and dots.
+		}
+		return failure{text: fmt.Sprintf("Task timed out after %.2f seconds", millis/1000), strength: exception, fatal: true}, true
+	case strings.Contains(text, "Runtime.OutOfMemory"), strings.Contains(text, "Runtime exited with error: signal: killed"):
+		return failure{code: "OutOfMemory", text: "the runtime was killed", strength: exception, fatal: true}, true
+	}
+	return failure{}, false
+}
+
+func loggedFailure(text string) failure {
+	if strings.Contains(text, "REPORT RequestId: ") || strings.Contains(text, `"platform.`) {
+		return failure{}
+	}
+	if f, ok := stackException(text); ok {
+		return f
+	}
+	line := fields{level: levelOf(text)}
+	brace := strings.IndexByte(text, '{')
+	switch {
+	case brace >= 0 && origin.IsDocument(text[brace:]):
+		document := gjson.Parse(text[brace:])
+		if f, ok := deliveryFailure(document); ok {
+			return f
+		}
+		// A routine line may quote a payload, whose fields are not the logger's.
+		if line.level != routine {
+			line.read(document, false, 0)
+		}
+		line.message = cmp.Or(line.message, text[:brace])
+	case logfmtError.MatchString(text):
+		for _, pair := range logfmtPair.FindAllStringSubmatch(text, 32) {
+			value, err := strconv.Unquote(pair[2])
+			if err != nil {
+				value = pair[2]
+			}
+			line.set(pair[1], value, false)
+		}
+		// An unquoted error runs to the end of the line.
+		if bare := logfmtBare.FindStringSubmatch(text); bare != nil && line.text != "" {
+			line.text = bare[1]
+		}
+	}
+	line.message = cmp.Or(line.message, text)
+	return line.failure()
+}
+
+var (
+	logfmtError = regexp.MustCompile(`(?:^|\s)(?:err|error|exception|msg)=\S`)
+	logfmtPair  = regexp.MustCompile(`([\w.]+)=("(?:[^"\\]|\\.)*"|\S*)`)
+	logfmtBare  = regexp.MustCompile(`(?:^|\s)(?:err|error|exception)=([^"\s].*)`)
+)
+
+// deliveryFailure reads a record of SNS's delivery logs.
+func deliveryFailure(document gjson.Result) (failure, bool) {
+	delivery := document.Get("delivery")
+	if !delivery.IsObject() || !document.Get("notification").IsObject() {
+		return failure{}, false
+	}
+	if document.Get("status").Str != "FAILURE" {
+		return failure{}, true
+	}
+	response := delivery.Get("providerResponse").String()
+	f := failure{text: response, strength: exception, endpoint: cmp.Or(safe.Endpoint(delivery.Get("destination").Str), "unknown")}
+	if origin.IsDocument(response) {
+		f.code, f.text = gjson.Get(response, "ErrorCode").String(), cmp.Or(gjson.Get(response, "ErrorMessage").String(), response)
+	}
+	if status := delivery.Get("statusCode").Int(); f.code == "" && status > 0 {
+		f.code = fmt.Sprintf("HTTP %d", status)
+	}
+	if f.code+f.text == "" {
+		f.text = "SNS could not deliver it"
+	}
+	return f, true
+}
+
+// fields are the parts of a structured line that can tell of an error.
+type fields struct {
+	level                       level
+	class, text, stack, message string
+}
+
+var keySeparators = strings.NewReplacer("_", "", "-", "", ".", "")
+
+func plainKey(key string) string { return keySeparators.Replace(strings.ToLower(key)) }
+
+func isErrorKey(key string) bool {
+	return key == "error" || key == "err" || key == "exception" || key == "exc"
+}
+
+// read takes an object's fields. Within an error's own object, "name" and "message" are the error's.
+func (l *fields) read(object gjson.Result, inError bool, depth int) {
+	object.ForEach(func(key, value gjson.Result) bool {
+		name := plainKey(key.Str)
+		switch {
+		case value.IsArray():
+			var lines []string
+			for _, line := range value.Array() {
+				lines = append(lines, line.Str)
+			}
+			if strings.Contains(name, "stack") || name == "traceback" {
+				l.set(name, strings.Join(lines, "\n"), inError)
+			}
+		case !value.IsObject():
+			l.set(name, value.String(), inError)
+		case depth < 2 && isErrorKey(name):
+			l.read(value, true, depth+1)
+		case depth < 2 && (name == "message" || name == "fields" || name == "extra" || name == "context"):
+			l.read(value, false, depth+1)
+		}
+		return true
+	})
+}
+
+func (l *fields) set(key, value string, inError bool) {
+	if value == "" || value == "false" || value == "true" || value == "null" || value == "<nil>" || value == "None" || value == "0" {
+		return
+	}
+	switch key = plainKey(key); {
+	case key == "level" || key == "levelname" || key == "severity" || key == "loglevel" || key == "@l":
+		// pino and bunyan count: 40 is a warning and 50 an error.
+		if n, err := strconv.Atoi(value); err == nil {
+			l.level = level(min(max(n/10-2, 1), 3))
+		} else {
+			l.level = levels[strings.ToUpper(value)]
+		}
+	case key == "errortype" || key == "exceptionname" || key == "exceptiontype" || key == "exceptionclass" || key == "errorkind",
+		inError && (key == "type" || key == "name" || key == "class" || key == "kind"):
+		l.class = value
+	case key == "errormessage" || key == "exceptionmessage" || key == "errormsg", inError && (key == "message" || key == "msg"):
+		l.text = value
+	case strings.Contains(key, "stack") || key == "traceback" || key == "excinfo" || key == "@x",
+		isErrorKey(key) && strings.Contains(value, "\n"):
+		l.stack = cmp.Or(l.stack, value)
+	case isErrorKey(key), key == "reason" && l.level >= warning:
+		l.text = cmp.Or(l.text, value)
+	case key == "message" || key == "msg" || key == "@m" || key == "event" || key == "log":
+		l.message = cmp.Or(l.message, value)
+	}
+}
+
+func (l *fields) failure() failure {
+	fromStack, hasStack := stackException(lineBreaks.Replace(l.stack))
+	if !hasStack {
+		fromStack, hasStack = stackException(lineBreaks.Replace(l.message))
+	}
+	switch {
+	case hasStack && (l.class == "" || l.text == "" || strings.Contains(l.stack, "Caused by")):
+		return fromStack
+	case l.class != "" && l.text != "" && (isException(l.class) || l.class[0] <= 'Z' && l.class[0] >= 'A'):
+		return thrown(l.class, l.text)
+	case l.text != "":
+		return described(l.text)
+	case l.stack != "" && l.level >= warning:
+		if f, ok := inlineException(firstLine(l.stack)); ok {
+			return f
+		}
+	}
+	return l.fromMessage()
+}
+
+func firstLine(text string) string {
+	line, _, _ := strings.Cut(text, "\n")
+	return line
+}
+
+var admitsFailure = regexp.MustCompile(`(?i)\b(fail(ed|ure)?|error|could not|unable to|cannot)\b`)
+
+// fromMessage takes a line with no field for its error.
+func (l *fields) fromMessage() failure {
+	if l.level == routine {
+		return failure{}
+	}
+	for line := range strings.Lines(l.message) {
+		if f, ok := inlineException(withoutPrefix(strings.TrimSpace(line))); ok {
+			return f
+		}
+	}
+	text := withoutPrefix(strings.TrimSpace(firstLine(l.message)))
+	switch {
+	case l.class != "":
+		return thrown(l.class, text)
+	case l.level < severe && !admitsFailure.MatchString(text):
+		return failure{}
+	}
+	return described(text)
+}
+
+var aboutMessage = regexp.MustCompile(`^[^:]*\b(?i:message|msg|record|notification|event)\b[^:]*\d[^:]*: `)
+
+// described makes a failure of an error's text, without "could not process message 12: " before it.
+func described(text string) failure {
+	if f, ok := inlineException(firstLine(text)); ok {
+		return f
+	}
+	for {
+		lead, rest, found := strings.Cut(text, ": ")
+		if !found || (!isVague(lead) && !aboutMessage.MatchString(text)) {
+			break
+		}
+		text = rest
+	}
+	f := failure{text: trimContext(text), strength: worded}
+	if isVague(f.text) {
+		f.strength = vague
+	}
+	if f.text == "" {
+		f.text = "an error was logged without a reason"
+	}
+	return f
+}
