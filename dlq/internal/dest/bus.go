@@ -98,8 +98,8 @@ func (d *Destination) putEvents(ctx context.Context, batch []*Delivery) []Receip
 		return tally.receipts
 	}
 	for i, entry := range out.Entries {
-		if code := aws.ToString(entry.ErrorCode); code != "" {
-			tally.refused(&entryIDs[i], entry.ErrorCode, entry.ErrorMessage, !strings.HasPrefix(code, "Internal"))
+		if aws.ToString(entry.ErrorCode) != "" {
+			tally.refused(&entryIDs[i], entry.ErrorCode, entry.ErrorMessage)
 		} else {
 			tally.accepted(&entryIDs[i], entry.EventId)
 		}

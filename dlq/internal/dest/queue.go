@@ -24,7 +24,7 @@ func (d *Destination) sendMessages(ctx context.Context, batch []*Delivery) []Rec
 		tally.accepted(entry.Id, entry.MessageId)
 	}
 	for _, entry := range out.Failed {
-		tally.refused(entry.Id, entry.Code, entry.Message, entry.SenderFault)
+		tally.refused(entry.Id, entry.Code, entry.Message)
 	}
 	return tally.receipts
 }

@@ -251,7 +251,7 @@ func TestSendFates(t *testing.T) {
 	}{
 		"accepted":        {sandbox.Fault{}, all(ok)},
 		"bad entry":       {entry(&sandbox.Error{Code: "InvalidParameterValue"}), [3]awsx.Fate{ok, awsx.Rejected, ok}},
-		"unlucky entry":   {entry(sandbox.ErrInternal), [3]awsx.Fate{ok, awsx.Busy, ok}},
+		"unlucky entry":   {entry(sandbox.ErrInternal), [3]awsx.Fate{ok, awsx.Rejected, ok}},
 		"throttled entry": {entry(sandbox.ErrThrottled), [3]awsx.Fate{ok, awsx.Busy, ok}},
 		"lost reply":      {sandbox.Fault{LoseReply: true}, all(awsx.Unknown)},
 		"no reply":        {sandbox.Fault{DelayReply: time.Hour}, all(awsx.Unknown)},

@@ -86,13 +86,11 @@ func (t tally) accepted(entryID, newID *string) {
 }
 
 // refused records an entry that is known not to have arrived.
-func (t tally) refused(entryID, code, text *string, senderFault bool) {
+func (t tally) refused(entryID, code, text *string) {
 	err := awsx.EntryError(code, text)
 	fate := awsx.FateOf(err)
-	if fate == awsx.Unknown || fate == awsx.Rejected {
-		if fate = awsx.Rejected; !senderFault {
-			fate = awsx.Busy
-		}
+	if fate == awsx.Unknown {
+		fate = awsx.Rejected
 	}
 	t.set(entryID, Receipt{Err: t.to.Clients.Fail(err, t.permission, t.to.Name), Fate: fate})
 }

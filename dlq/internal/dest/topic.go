@@ -114,7 +114,7 @@ func (d *Destination) publish(ctx context.Context, batch []*Delivery) []Receipt 
 		tally.accepted(entry.Id, entry.MessageId)
 	}
 	for _, entry := range out.Failed {
-		tally.refused(entry.Id, entry.Code, entry.Message, entry.SenderFault)
+		tally.refused(entry.Id, entry.Code, entry.Message)
 	}
 	return tally.receipts
 }
