@@ -10,7 +10,7 @@ import (
 
 // diagnosisCommands look at how the pipeline is set up, not at its messages.
 func (a *app) diagnosisCommands() []*cobra.Command {
-	return []*cobra.Command{a.doctorCommand(), a.censusCommand(), a.explainCommand()}
+	return []*cobra.Command{a.doctorCommand(), a.censusCommand(), a.explainCommand(), a.iamCommand()}
 }
 
 func (a *app) doctor(ctx context.Context, target string) (*doctor.Doctor, error) {

@@ -199,7 +199,7 @@ func (g gatherer) aroundQueue(ctx context.Context, found *awsx.Queue) {
 
 	var all answer[[]wiring.Subscription]
 	together(
-		func() { all = search(ctx, g.wiring.AllSubscriptions, g.region) },
+		func() { all = search(ctx, g.wiring.OwnSubscriptions, g.region) },
 		func() { g.findAsyncFeeders(ctx, len(sources) == 0 && found.DeadLetterARN == "") },
 	)
 	g.gap("queue-policy", "every topic that may feed "+found.Name, all.err)
