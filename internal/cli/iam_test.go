@@ -134,10 +134,7 @@ var iamScenarios = map[string][]func(*everything){
 		},
 		func(e *everything) { e.act(thoroughly("republish", iamPlace, "--to", e.topic.Name)...) },
 	},
-	"restore": {func(e *everything) {
-		e.orders.Consume(func(sandbox.Message) error { return nil })
-		e.act(thoroughly("restore", iamPlace, "--force", "--to", e.orders.Name, "--canary", "1")...)
-	}},
+	"restore": {func(e *everything) { e.act(thoroughly("restore", iamPlace, "--force", "--to", e.orders.Name)...) }},
 	"move start":    {func(e *everything) { e.act("move", "start", e.dead.Name, "--to", e.orders.Name, "--wait") }, func(e *everything) { e.act("move", "start", e.dead.Name, "--dry-run") }},
 	"move status":   {func(e *everything) { _ = e.dead.StartMove(1); e.run(0, "move", "status", e.dead.Name) }},
 	"move cancel":   {func(e *everything) { _ = e.dead.StartMove(1); e.run(0, "move", "cancel", e.dead.Name) }},

@@ -96,7 +96,7 @@ var commandNeeds = map[string][]need{
 	"republish": republish,
 	"apply":     anyAction,
 	"resume":    anyAction,
-	"restore":   {describeQueues, listArchives, readObjects, receive, decrypt, readLedger, writeLedger, send("sqs:SendMessage"), useKeys("sqs")},
+	"restore":   {describeQueues, listArchives, readObjects, decrypt, readLedger, writeLedger, send("sqs:SendMessage"), useKeys("sqs")},
 	"move start": {
 		describeQueues, findSources, findFeeders, listMoves, readLedger,
 		moveTask("sqs:StartMessageMoveTask", true), receiveForMove, remove, send("sqs:SendMessage"), useKeys("sqs"),
