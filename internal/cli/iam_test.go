@@ -93,6 +93,14 @@ func (e *everything) act(args ...string) {
 	e.run(0, append(args, "--ledger", iamLedger, "--yes")...)
 }
 
+func (e *everything) seedStray() { e.dead.Seed(sandbox.Message{Body: "of no known origin"}) }
+
+func (e *everything) scan(command string) {
+	e.seedStray()
+	e.run(0, command, e.dead.Name)
+	e.run(0, command, iamPlace)
+}
+
 // thoroughly adds a fix, so that the originals are archived, and a watch, so that bounces are looked for.
 func thoroughly(args ...string) []string {
 	return append(args, "--fix", `if type == "object" then .x = 1 end`, "--archive-to", iamPlace, "--watch", "5m")
@@ -109,14 +117,14 @@ func (e *everything) writePlan() string {
 // iamScenarios has, for each command, ways to run it that together make all its calls.
 var iamScenarios = map[string][]func(*everything){
 	"list":    {func(e *everything) { e.run(0, "list", "--thorough") }},
-	"peek":    {func(e *everything) { e.run(0, "peek", e.dead.Name); e.run(0, "peek", iamPlace) }},
-	"plan":    {func(e *everything) { e.run(0, "plan", e.dead.Name); e.run(0, "plan", iamPlace) }},
+	"peek":    {func(e *everything) { e.scan("peek") }},
+	"plan":    {func(e *everything) { e.scan("plan") }},
 	"archive": {func(e *everything) { e.act("archive", e.dead.Name, "--to", iamPlace, "--where", "true") }},
 	"redrive": {
 		func(e *everything) { e.act(thoroughly("redrive", e.dead.Name)...) },
 		func(e *everything) { e.act(thoroughly("redrive", iamPlace)...) },
 		func(e *everything) {
-			e.dead.Seed(sandbox.Message{Body: "of no known origin"})
+			e.seedStray()
 			e.topic.Subscribe(sandbox.SubscriptionOptions{Queue: e.CreateQueue("raw", sandbox.QueueOptions{}), Raw: true, DeadLetter: e.dead})
 			e.run(exitIncomplete, "redrive", e.dead.Name, "--yes")
 		},
@@ -134,7 +142,7 @@ var iamScenarios = map[string][]func(*everything){
 		},
 		func(e *everything) { e.act(thoroughly("republish", iamPlace, "--to", e.topic.Name)...) },
 	},
-	"restore": {func(e *everything) { e.act(thoroughly("restore", iamPlace, "--force", "--to", e.orders.Name)...) }},
+	"restore":       {func(e *everything) { e.act(thoroughly("restore", iamPlace, "--force", "--to", e.orders.Name)...) }},
 	"move start":    {func(e *everything) { e.act("move", "start", e.dead.Name, "--to", e.orders.Name, "--wait") }, func(e *everything) { e.act("move", "start", e.dead.Name, "--dry-run") }},
 	"move status":   {func(e *everything) { _ = e.dead.StartMove(1); e.run(0, "move", "status", e.dead.Name) }},
 	"move cancel":   {func(e *everything) { _ = e.dead.StartMove(1); e.run(0, "move", "cancel", e.dead.Name) }},
@@ -207,6 +215,23 @@ func TestTheReadOnlyPolicyAllowsLookingAndNothingElse(t *testing.T) {
 		}
 		e.run(0, "redrive", e.dead.Name, "--dry-run", "--read-only")
 		e.run(0, "archive", e.dead.Name, "--to", iamPlace, "--dry-run", "--read-only")
+	})
+}
+
+func TestADrainToANamedQueueNeedsOnlyTwoLookUps(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := newEverything(t)
+		var all permissions.Policy
+		e.run(0, "iam", "all", "--json").decode(&all)
+		for _, statement := range all.Statement {
+			if statement.Sid == "LookUp" {
+				e.Deny(slices.DeleteFunc(statement.Action, func(action string) bool { return strings.HasPrefix(action, "sqs:GetQueue") })...)
+			}
+		}
+		want := e.dead.Len()
+		if e.run(0, "redrive", e.dead.Name, "--to", e.orders.Name, "--yes"); e.orders.Len() != want {
+			t.Errorf("%d of %d arrived", e.orders.Len(), want)
+		}
 	})
 }
 

@@ -73,7 +73,9 @@ var (
 	// findReturns finds where a destination's failures land, to watch for bounces.
 	findReturns = lookUp("lambda:GetFunctionConfiguration", "lambda:ListFunctionEventInvokeConfigs")
 
-	peek    = slices.Concat(scanQueue, []need{findSources, findConsumers, readLogs, readObjects, listArchives})
+	peek = slices.Concat(scanQueue, []need{
+		findSources, findConsumers, lookUp("sns:ListSubscriptionsByTopic", "sns:GetSubscriptionAttributes"), readLogs, readObjects, listArchives,
+	})
 	redrive = slices.Concat(act, []need{
 		remove, listArchives, findSources, findReturns,
 		lookUp("sns:ListSubscriptions", "sns:ListSubscriptionsByTopic", "sns:GetSubscriptionAttributes", "sns:GetTopicAttributes", "lambda:ListFunctions",
