@@ -85,7 +85,7 @@ func (act *action) carryOut(ctx context.Context, engine *dlq.Engine, proposal *d
 	if act.dryRun {
 		return act.predict(ctx, engine, proposal)
 	}
-	showProposal(act.err, engine.Identity(ctx), proposal)
+	showProposal(act.err, engine.Identity(ctx), proposal, tellingFixes(proposal.Fixes))
 	if err := proposal.Refusal(); err != nil {
 		return err
 	}
@@ -121,12 +121,12 @@ type dryRunOutput struct {
 
 func (act *action) predict(ctx context.Context, engine *dlq.Engine, p *dlq.Proposal) error {
 	if err := p.Refusal(); err != nil {
-		showProposal(act.err, engine.Identity(ctx), p)
+		showProposal(act.err, engine.Identity(ctx), p, p.Fixes)
 		return err
 	}
 	output := dryRunOutput{p.Prediction, p.Exact, p.Coverage, p.Steps, p.Checks, p.Notified, p.Fixes}
 	return errors.Join(act.emit(output, func() {
-		showProposal(act.out, engine.Identity(ctx), p)
+		showProposal(act.out, engine.Identity(ctx), p, p.Fixes)
 		showResult(act.out, &p.Prediction, p.Plan)
 	}), statusOf(ctx, &p.Prediction))
 }

@@ -11,13 +11,10 @@ import (
 	"github.com/undlq/undlq/internal/safe"
 )
 
-const (
-	fixesShown     = 3
-	diffLinesShown = 24
-)
+const diffLinesShown = 24
 
 // showProposal prints all that a person needs to say yes or no.
-func showProposal(s *stream, identity dlq.Identity, p *dlq.Proposal) {
+func showProposal(s *stream, identity dlq.Identity, p *dlq.Proposal, fixes []dlq.FixPreview) {
 	s.linef("%s  %s", s.bold(shortName(p.Plan.Source)), s.dim(whereabouts(identity, p.Plan.Source)))
 	showSteps(s, p)
 	s.hang("Covers  ", safe.Line(strings.TrimPrefix(p.Coverage, "Covers ")))
@@ -28,7 +25,7 @@ func showProposal(s *stream, identity dlq.Identity, p *dlq.Proposal) {
 		s.hang("Keep    ", "copies only: nothing is deleted")
 	}
 	showAudience(s, p.Notified)
-	showFixes(s, p.Fixes)
+	showFixes(s, fixes)
 	showChecks(s, p.Checks)
 	s.linef("")
 }
@@ -128,9 +125,21 @@ func showAudience(s *stream, audience []dlq.Audience) {
 	}
 }
 
+// tellingFixes keeps a confirmation on one screen: a sample for each kind of result.
+func tellingFixes(fixes []dlq.FixPreview) (kept []dlq.FixPreview) {
+	for _, fix := range fixes {
+		if !slices.ContainsFunc(kept, func(other dlq.FixPreview) bool {
+			return (fix.Error == "") == (other.Error == "") && len(fix.Diff) == len(other.Diff) && slices.Equal(fix.Dropped, other.Dropped)
+		}) {
+			kept = append(kept, fix)
+		}
+	}
+	return kept
+}
+
 func showFixes(s *stream, fixes []dlq.FixPreview) {
 	const indent = "        "
-	for _, fix := range fixes[:min(len(fixes), fixesShown)] {
+	for _, fix := range fixes {
 		switch {
 		case fix.Error != "":
 			s.hang("Fix     ", s.red("fails")+" on "+safe.Line(fix.MessageID+": "+fix.Error))
@@ -143,9 +152,6 @@ func showFixes(s *stream, fixes []dlq.FixPreview) {
 		if len(fix.Dropped) > 0 {
 			s.hang(indent, s.yellow("drops ")+clip(strings.Join(fix.Dropped, ", "), 400))
 		}
-	}
-	if slices.ContainsFunc(fixes, func(fix dlq.FixPreview) bool { return fix.BreaksSignature }) {
-		s.hang(indent, s.yellow("An edited SNS envelope's signature no longer verifies."))
 	}
 }
 

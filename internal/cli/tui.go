@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -82,16 +83,23 @@ func (a *app) connectTUI(ctx context.Context, source string) (tui.Options, error
 	return tui.Options{
 		Engine: engine, AWS: config, Profile: a.profileName(a.flags.profile), Profiles: awsx.Profiles(), Source: source,
 		Connect: func(ctx context.Context, profile, region string) (*dlq.Engine, aws.Config, error) {
-			switched, err := config.Copy(), error(nil)
-			if profile == a.profileName(a.flags.profile) && region != "" {
-				switched.Region = region // Keep the login, and so an MFA session.
-			} else if switched, err = a.loadAWS(ctx, profile, region, refuseMFA); err != nil {
+			switched, err := a.switchAWS(ctx, config, profile, region)
+			if err != nil {
 				return nil, switched, err
 			}
 			engine, err := a.engineOn(switched, profile, defaults)
 			return engine, switched, err
 		},
 	}, err
+}
+
+// switchAWS keeps the first login, and so its MFA session, when only the region differs.
+func (a *app) switchAWS(ctx context.Context, first aws.Config, profile, region string) (aws.Config, error) {
+	if profile != a.profileName(a.flags.profile) || cmp.Or(region, first.Region) == "" {
+		return a.loadAWS(ctx, profile, region, refuseMFA)
+	}
+	first.Region = cmp.Or(region, first.Region)
+	return first, nil
 }
 
 func (a *app) runTUI(ctx context.Context, options tui.Options) error {
