@@ -181,10 +181,12 @@ func (m *masker) placeholder(word, punctuation, rest string) string {
 		return anyPath
 	case strings.IndexByte(word, '@') > 0 && strings.Contains(word[strings.IndexByte(word, '@'):], "."):
 		return anyAddress
-	case digits == 0, m.isCode(word, punctuation, rest):
+	case digits == 0, strings.HasPrefix(word, "HTTP/"), m.isCode(word, punctuation, rest):
 		return ""
 	case !isLetter(word[0]) && word[0] < 0x80:
 		return numeric(word)
+	case len(word) >= 6 && only(word, "0123456789abcdef"):
+		return anyID
 	case digits <= 2 && runs == 1, wellKnown[strings.ToLower(word)], IsErrorName(word):
 		return ""
 	}
@@ -214,7 +216,8 @@ func isPath(word string) bool {
 	case strings.HasPrefix(word, `\\`), strings.HasPrefix(word[1:], `:\`):
 		return true
 	}
-	return !strings.Contains(word, ":") && (strings.Count(word, "/") >= 2 || strings.Count(word, `\`) >= 2)
+	slashes := strings.Count(word, "/") + strings.Count(word, `\`)
+	return slashes > 0 && !strings.Contains(word, ":") && (slashes >= 2 || (strings.Contains(word, ".") && !strings.HasPrefix(word, "HTTP/")))
 }
 
 func only(word, allowed string) bool { return strings.Trim(word, allowed) == "" }
@@ -238,8 +241,11 @@ func nextWord(rest string) string {
 
 // isCode reports a word with digits that says what went wrong, and not to what.
 func (m *masker) isCode(word, punctuation, rest string) bool {
+	if len(word) > len("ORA-000942") {
+		return false
+	}
 	cue := strings.ToLower(m.previous[strings.LastIndexAny(m.previous, "._-")+1:])
-	cued := codeCues[cue] && len(word) <= len("0x80070002")
+	cued := codeCues[cue] || strings.HasPrefix(m.previous, "HTTP/")
 	if isUpper(word[0]) {
 		// A vendor's code, such as ORA-00942 or E11000, is announced or leads its sentence.
 		number := strings.TrimPrefix(strings.TrimLeft(word, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"), "-")

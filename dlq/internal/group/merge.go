@@ -103,20 +103,30 @@ func byLength(templates []*template) map[int][]*template {
 	return lengths
 }
 
-// joinVariables masks a serial or a would-be HTTP status where other texts have a variable.
+// joinVariables masks serials, hosts and would-be HTTP statuses where other texts have a variable.
 func joinVariables(templates []*template) (changed bool) {
 	counts := make(map[string]int, len(templates))
 	for _, t := range templates {
 		counts[identity(t.tokens)] += t.count
 	}
 	for _, t := range templates {
+		var positions []int
 		for i, word := range t.tokens {
-			if word.class != serial && word.class != status {
-				continue
+			if word.class == serial || word.class == host || word.class == status {
+				positions = append(positions, i)
 			}
-			masked := replaced(t.tokens, i, variableToken)
-			// One stray number does not make a hundred 503s a quantity.
-			if others := counts[identity(masked)]; others > 0 && (word.class == serial || others*4 >= t.count) {
+		}
+		// Each by itself, and then all together.
+		for _, try := range append(slices.Collect(slices.Chunk(positions, 1)), positions) {
+			masked, needed := slices.Clone(t.tokens), 1
+			for _, i := range try {
+				if masked[i].class == status {
+					// One stray number does not make a hundred 503s a quantity.
+					needed = (t.count + 3) / 4
+				}
+				masked[i] = variableToken
+			}
+			if len(try) > 0 && counts[identity(masked)] >= needed {
 				t.tokens = slices.CompactFunc(masked, func(a, b token) bool { return a.class == variable && b.class == variable })
 				changed = true
 				break
@@ -127,7 +137,7 @@ func joinVariables(templates []*template) (changed bool) {
 }
 
 // valuesNeeded is how many different words of a class make a position a variable.
-var valuesNeeded = [...]float64{serial: 3, host: 4, entity: 4, plain: 5, phrase: 8, code: 8, schemaName: 20}
+var valuesNeeded = [...]float64{serial: 3, host: 4, entity: 3, plain: 5, phrase: 8, code: 8, schemaName: 20}
 
 // At twice the values needed, a position is so plainly variable that it takes
 // words that could be outcomes too, and needs little else around it.
@@ -180,11 +190,7 @@ func variety(bucket []*template, i int) float64 {
 			counts[word.class]++
 		}
 	}
-	// A variable among names stands for many values. Among other words it may be a different sentence.
 	sum := counts[hole] + counts[variable]/valuesNeeded[plain]
-	if counts[host]+counts[entity] > 0 {
-		sum = counts[hole] + counts[variable]/2
-	}
 	for c := serial; c < outcome; c++ {
 		sum += counts[c] / valuesNeeded[c]
 	}
@@ -240,12 +246,12 @@ func title(members []int, texts []Text) string {
 	if len(members) == 1 {
 		return best.Masked
 	}
-	words := slices.DeleteFunc(tokenize(best.Code, best.Masked), token.varies)
-	differs := make([]bool, len(words))
+	own := slices.DeleteFunc(words(best.Masked), func(t token) bool { return t.varies() || units[strings.ToLower(t.key)] })
+	differs := make([]bool, len(own))
 	for _, member := range members {
 		other := texts[member].Masked
-		theirs := tokenize(best.Code, other)
-		for i, word := range words {
+		theirs := words(other)
+		for i, word := range own {
 			differs[i] = differs[i] || !slices.ContainsFunc(theirs, func(t token) bool {
 				return other[t.start:t.end] == best.Masked[word.start:word.end]
 			})
@@ -253,7 +259,7 @@ func title(members []int, texts []Text) string {
 	}
 	var out strings.Builder
 	at := int32(0)
-	for i, word := range words {
+	for i, word := range own {
 		if differs[i] {
 			out.WriteString(best.Masked[at:word.start] + anything)
 			at = word.end

@@ -1,7 +1,6 @@
 package group
 
 import (
-	"slices"
 	"strings"
 )
 
@@ -19,7 +18,7 @@ const (
 	serial
 	// host is a dotted name.
 	host
-	// entity follows a word such as "user".
+	// entity is a name in quotes after a word such as "user", or after "for user".
 	entity
 	plain
 	// phrase is several words in quotes.
@@ -38,8 +37,9 @@ const (
 // token is a word of a masked text. Punctuation is no token, so it never tells two texts apart.
 type token struct {
 	// key is what is compared: the word with a serial's digits hidden.
-	key   string
-	class class
+	key    string
+	class  class
+	quoted bool
 	// start and end locate the word in the masked text.
 	start, end int32
 }
@@ -62,18 +62,29 @@ func placeholderLength(text string) int {
 	return 0
 }
 
-// tokenize reads a masked text. The error's code, if any, is context for its first word.
-func tokenize(errorCode, text string) []token {
-	var tokens []token
-	for at := 0; at < len(text) && len(tokens) < maxTokens; {
-		t, next := scan(text, at)
-		at = next
-		var last token
-		if len(tokens) > 0 {
-			last = tokens[len(tokens)-1]
+// words splits a masked text, with no token for punctuation.
+func words(text string) (all []token) {
+	for at := 0; at < len(text); {
+		var t token
+		if t, at = scan(text, at); t.key != "" {
+			all = append(all, t)
 		}
-		switch afterVariable := last.key == variableToken.key; {
-		case t.key == "":
+	}
+	return all
+}
+
+// tokenize makes one variable of each run of placeholders, with their units and
+// the serials among them. The error's code, if any, is context for the first word.
+func tokenize(errorCode, text string) []token {
+	all := words(text)
+	tokens := make([]token, 0, min(len(all), maxTokens))
+	for i := 0; i < len(all) && len(tokens) < maxTokens; i++ {
+		t := all[i]
+		afterVariable := len(tokens) > 0 && tokens[len(tokens)-1].class == variable
+		if t.numbered() && (afterVariable || (i+1 < len(all) && (all[i+1].class == variable || all[i+1].numbered()))) {
+			t = variableToken
+		}
+		switch {
 		case afterVariable && (t.class == variable || units[strings.ToLower(t.key)]):
 		case afterVariable && t.class == host && strings.HasSuffix(text[:t.start], anyAddress+" ("):
 			// The name of the address before it, which a lookup may or may not have found.
@@ -82,10 +93,12 @@ func tokenize(errorCode, text string) []token {
 		}
 	}
 	for i := range tokens {
-		tokens[i].class = inContext(errorCode, tokens, i, text)
+		tokens[i].class = inContext(errorCode, tokens, i)
 	}
 	return tokens
 }
+
+func (t token) numbered() bool { return t.class == serial && !t.quoted && strings.Contains(t.key, "0") }
 
 // scan returns the token at an offset, with an empty key for punctuation, and the offset after it.
 func scan(text string, at int) (token, int) {
@@ -132,6 +145,9 @@ func quoted(text string, start, end int) token {
 		return token{}
 	}
 	t := inner[0]
+	if len(inner) == 1 && t.class == variable {
+		return t
+	}
 	if len(inner) > 1 {
 		t = token{key: identity(inner), class: phrase}
 		for _, word := range inner {
@@ -142,7 +158,7 @@ func quoted(text string, start, end int) token {
 	} else if t.class == serial {
 		t.key = text[start:end] // 'address1' and 'address2' may be two fields.
 	}
-	t.start, t.end = int32(start), int32(end)
+	t.start, t.end, t.quoted = int32(start), int32(end), true
 	return t
 }
 
@@ -154,6 +170,8 @@ func classify(word string) token {
 		return token{key: word, class: errorName}
 	case len(word) == 3 && only(word, "0123456789"):
 		return token{key: word, class: status}
+	case strings.HasPrefix(word, "HTTP/"):
+		return token{key: "HTTP", class: plain}
 	case hasDigit && isCodeWord(word):
 		return token{key: word, class: code}
 	case last != word && last != "" && only(last, "abcdefghijklmnopqrstuvwxyz"):
@@ -183,35 +201,37 @@ func hideDigits(word string) string {
 
 // looksRandom catches the ID that happens to have no digit: short hex, or letters of jumbled case.
 func looksRandom(word string) bool {
+	tail := word[strings.LastIndexAny(word, "_-")+1:]
 	flips := 0
-	for i := 1; i < len(word); i++ {
-		if isLower(word[i-1]) && isUpper(word[i]) {
+	for i := 1; i < len(tail); i++ {
+		if isLower(tail[i-1]) && isUpper(tail[i]) {
 			flips++
 		}
 	}
-	last := word[strings.LastIndexAny(word, "_-")+1:]
-	return (flips >= 2 && flips*5 >= len(last)) || (len(last) >= 4 && only(last, "abcdef"))
+	mixed := len(tail) >= 10 && strings.ToLower(tail[1:]) != tail[1:]
+	return (flips >= 2 && flips*4 >= len(tail)) || (mixed && tail != word) || (len(tail) >= 4 && only(tail, "abcdef"))
 }
 
 // inContext refines a word's class by its neighbours.
-func inContext(errorCode string, tokens []token, i int, text string) class {
+func inContext(errorCode string, tokens []token, i int) class {
 	t := tokens[i]
 	if t.class != plain && t.class != serial && t.class != host {
 		return t.class
 	}
-	before, after := errorCode, ""
-	if i > 0 {
-		before = tokens[i-1].key
+	near := func(offset int) string {
+		if i+offset == -1 {
+			return strings.ToLower(errorCode)
+		}
+		if i+offset < 0 || i+offset >= len(tokens) {
+			return ""
+		}
+		return strings.ToLower(tokens[i+offset].key)
 	}
-	if i+1 < len(tokens) {
-		after = tokens[min(i+2, len(tokens)-1)].key // As in "'x' is required".
-	}
-	before = strings.ToLower(before)
-	inQuotes := t.start > 0 && strings.IndexByte("'\"`", text[t.start-1]) >= 0
+	isName := t.quoted || t.class == plain
 	switch {
-	case schemaCues[before] && (inQuotes || t.class == plain), t.class == plain && (after == "required" || after == "defined"):
+	case isName && (schemaCues[near(-1)] || complaints[near(1)] || (near(1) == "is" && (complaints[near(2)] || complaints[near(3)]))):
 		return schemaName
-	case t.class == plain && entityCues[before]:
+	case t.class == plain && entityCues[near(-1)] && (t.quoted || near(-2) == "for"):
 		return entity
 	}
 	return t.class
@@ -240,11 +260,4 @@ func identity(tokens []token) string {
 		}
 	}
 	return out.String()
-}
-
-// replaced returns a copy of tokens with another at position i.
-func replaced(tokens []token, i int, with token) []token {
-	tokens = slices.Clone(tokens)
-	tokens[i] = with
-	return tokens
 }
