@@ -112,6 +112,9 @@ func TestPastedFixesCureQueuesAndSubscriptions(t *testing.T) {
 	must(p.Events("").PutRule(t.Context(), &eventbridge.PutRuleInput{Name: rule, EventPattern: aws.String(`{"source":["shop"]}`)}))(t)
 	must(p.Events("").PutTargets(t.Context(), &eventbridge.PutTargetsInput{Rule: rule, Targets: []eventtypes.Target{{Id: aws.String("1"), Arn: &p.topic}}}))(t)
 
+	if path := p.undlq(4, "doctor", dead.Name).stdout; !strings.Contains(path, "topic "+awsx.Name(p.topic)) || !strings.Contains(path, "✗ queue "+hasty.Name) {
+		t.Errorf("the DLQ did not lead to its source and topic:\n%s", path)
+	}
 	p.cure("queue-policy", "queue-policy", "filter", "subscription-dlq", "subscription-dlq", "publisher-policy",
 		"no-dlq", "max-receive-count", "dlq-retention", "long-polling", "long-polling", "delivery-logging")
 	if policy := must(p.Refresh(t.Context(), bare))(t).Attributes["Policy"]; !strings.Contains(strings.NewReplacer(`": `, `":`, `, "`, `,"`).Replace(policy), kept) {

@@ -60,9 +60,10 @@ func (v diagnosisView) show(all bool) {
 	tally := fmt.Sprintf("%s, %s, %d not checked, %d info.", counted(v.report.Count(doctor.Error), "error"),
 		counted(v.report.Count(doctor.Warning), "warning"), v.report.Count(doctor.Unchecked), v.report.Count(doctor.Info))
 	if folded {
-		tally += " --all shows the info findings in full."
+		tally += " --all unfolds the info."
 	}
-	v.linef("\n%s", tally)
+	v.linef("")
+	v.hang("", tally)
 	// By now the first line has scrolled out of sight.
 	if v.terminal && v.report.Cause != nil && len(v.report.Findings) > 3 {
 		v.verdict()
@@ -138,7 +139,7 @@ func (v diagnosisView) path() {
 		if line.Broken {
 			line.Text = v.red(line.Text)
 		}
-		v.linef("  %s%s", line.Branch, line.Text)
+		v.hang("  "+line.Branch, line.Text)
 	}
 }
 

@@ -91,6 +91,8 @@ func (e *explainer) run(ctx context.Context, subject string) error {
 		return usagef("--id needs --from, to say where the dead letter is")
 	case !aboutMessage && len(meanings) > 0:
 		return e.showCode(meanings)
+	case !aboutMessage && strings.HasSuffix(subject, "Exception"): // Do not wait on standard input for what is no topic.
+		return unknownCode(subject)
 	case !aboutMessage && subject == "":
 		return usagef("give a topic and a message, or an error code")
 	case e.probe && e.flags.readOnly:

@@ -148,12 +148,16 @@ func (r *Report) conclude() {
 			r.Cause = &r.Findings[i]
 		}
 	}
-	errors, warnings, open := r.Count(Error), r.Count(Warning), r.Count(Unchecked)
+	// An error that stops no message yet still outranks a mere observation.
+	if i := slices.IndexFunc(r.Findings, func(f Finding) bool { return f.Severity == Error && (r.Cause == nil || !f.aside) }); i >= 0 && (r.Cause == nil || r.Cause.Severity == Info) {
+		r.Cause = &r.Findings[i]
+	}
+	warnings, open := r.Count(Warning), r.Count(Unchecked)
 	switch {
+	case r.Cause != nil && r.Cause.Severity == Info && r.Cause.Check == "backlog":
+		r.Cause, r.Verdict = nil, r.Cause.Summary+" Nothing was found that explains them: "+r.Cause.Advice
 	case r.Cause != nil:
 		r.Verdict = r.Cause.Summary
-	case errors > 0:
-		r.Cause, r.Verdict = &r.Findings[0], r.Findings[0].Summary
 	case open > 0:
 		r.Verdict = fmt.Sprintf("Nothing was found that stops messages, but %s could not run.", count(open, "check"))
 	case warnings > 0:

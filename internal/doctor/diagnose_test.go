@@ -92,6 +92,19 @@ func TestASettingOutranksItsSymptoms(t *testing.T) {
 	})
 }
 
+func TestOldDeadLettersAreNoCause(t *testing.T) {
+	inShop(t, func(s *shop) {
+		s.climb(s.dead, 90, 0)
+		if report := s.diagnose("dead"); report.Cause != nil || !strings.Contains(report.Verdict, "holds 90 dead letters") || !strings.Contains(report.Verdict, "undlq peek dead") {
+			t.Error(report.Verdict)
+		}
+		set(s.undelivered, "Policy", "")
+		if report := s.diagnose("dead"); report.Cause == nil || report.Cause.Check != "subscription-dlq" {
+			t.Error(report.Verdict)
+		}
+	})
+}
+
 func TestQueuesThatDeadLetterIntoEachOtherEndThePath(t *testing.T) {
 	inShop(t, func(s *shop) {
 		s.dead.Update(func(o *queueOptions) { o.DeadLetter = s.orders })
