@@ -2,6 +2,7 @@ package stored
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/md5"
 	"crypto/sha256"
 	"encoding/base64"
@@ -23,6 +24,8 @@ import (
 type fields struct {
 	id, body, md5, system, attributes, queue, undlq, list gjson.Result
 	count, foreign                                        int
+	// firstForeign names the first member that is not SQS's.
+	firstForeign string
 	// marked means that a member is there which no payload is likely to have.
 	marked bool
 }
@@ -60,7 +63,7 @@ func readFields(doc gjson.Result) (f fields) {
 			f.list = value
 		case "md5ofmessageattributes", "awsregion", "responsemetadata", "$metadata":
 		default:
-			f.foreign++
+			f.foreign, f.firstForeign = f.foreign+1, cmp.Or(f.firstForeign, key.Str)
 		}
 		return true
 	})

@@ -1,6 +1,7 @@
 package stored
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,9 +30,13 @@ type fileReader struct {
 	// listedDocument is where an array first held a payload that is not a string.
 	listedDocument place
 	// empties counts the "{}" met before it was known whether they are payloads or empty receives.
-	empties      int
+	empties int
+	// emptyLists counts the other values that were taken for empty receives.
+	emptyLists   int
 	firstPayload *message.Message
 	altered      int
+	// ignored names a member of a message that is not sent with it.
+	ignored string
 }
 
 func (b *builder) readFile(ctx context.Context, name string, in io.Reader) error {
@@ -122,6 +127,7 @@ func (r *fileReader) take(doc gjson.Result) (index int, err error) {
 	fields := readFields(doc)
 	switch {
 	case doc.Type == gjson.Null: // `--query Messages` prints this for an empty receive.
+		r.emptyLists++
 		return 0, nil
 	case fields.isMessage():
 		return doc.Index, r.takeMessage(doc, &fields)
@@ -130,6 +136,9 @@ func (r *fileReader) take(doc gjson.Result) (index int, err error) {
 		return 0, nil
 	}
 	if batch, ok := fields.batch(doc); ok {
+		if !batch.Exists() {
+			r.emptyLists++
+		}
 		batch.ForEach(func(_, element gjson.Result) bool {
 			index, err = r.take(element)
 			return err == nil
@@ -158,6 +167,7 @@ func (r *fileReader) takeMessage(doc gjson.Result, fields *fields) error {
 	if fields.bodyWasAltered(m) {
 		r.altered++
 	}
+	r.ignored = cmp.Or(r.ignored, fields.firstForeign)
 	if m.ID == "" {
 		m.ID = contentID(doc)
 		return r.add(m, barePayload)
@@ -202,6 +212,13 @@ func (r *fileReader) conclude(name string) error {
 	}
 	if r.payloads > 0 {
 		r.warnf("%s holds no SQS messages, so each of its %d JSON values is taken as a payload, with an ID made from its content", name, r.payloads)
+	}
+	if r.payloads > 0 && r.emptyLists > 0 {
+		r.warnf("%s: %d values such as null or {\"Records\":[]} hold nothing, and are skipped", name, r.emptyLists)
+	}
+	if r.ignored != "" {
+		r.warnf("%s is read as SQS messages, so only Body and its attributes are sent, and members such as %s are not; "+
+			"if these are whole payloads, write each as a string, as `jq tojson` does", name, quote(r.ignored))
 	}
 	if r.altered > 0 {
 		r.warnf("%s: the body of %d of %d messages does not match its MD5, so it was edited or saved in the wrong encoding", name, r.altered, r.messages)

@@ -143,6 +143,17 @@ func TestPayloadIDsOutliveEditsToOtherLines(t *testing.T) {
 	}
 }
 
+func TestWhatIsNotReadIsWarnedOf(t *testing.T) {
+	for text, want := range map[string]string{
+		`{"MessageId":"1","Body":"hi","To":"+15550100"}`: "members such as `To` are not",
+		`{"a":1} {"Records":[]} null {"a":2}`:            "2 values such as null",
+	} {
+		if _, warnings, err := read(t, text); err != nil || !strings.Contains(warnings, want) {
+			t.Errorf("%s: got %q, %v; want %q", text, warnings, err, want)
+		}
+	}
+}
+
 func TestMangledBodyIsWarnedOf(t *testing.T) {
 	all, warnings, err := read(t, strings.Replace(fixture("receive.json"), "ü", "├╝", 1))
 	if len(all) != 2 || !strings.Contains(warnings, "1 of 2 messages does not match its MD5") {
