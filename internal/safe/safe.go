@@ -85,15 +85,42 @@ func Command(words ...string) string {
 }
 
 var (
-	urlUser  = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+.-]*://)(?:([^/:@]*:)[^/]*|[^/:]*)@`)
-	urlValue = regexp.MustCompile(`([?&][^=&#]*=)[^&#]+`)
+	urlUser = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+.-]*://)(?:([^/:@]*:)[^/]*|[^/:]*)@`)
+	// urlValue also takes a lone word, which is a token as often as not.
+	urlValue = regexp.MustCompile(`([?&][^=&#]*=)[^&#]+|([?&])[^=&#]{16,}$`)
+	webPath  = regexp.MustCompile(`^(?i:https?)://[^/?#]*/([^?#]*)`)
+	// queueParent comes before a queue's name, which is no secret however it looks.
+	queueParent = regexp.MustCompile(`^(\d{12}|queue)$`)
 )
 
-// Endpoint masks the password, or lone token, and the query values of a URL.
-// Anything that is not a URL is returned as it is.
+// Endpoint masks a URL's password or lone token, its query values, and what
+// looks like a token in a web address's path. Anything that is not a URL is returned as it is.
 func Endpoint(endpoint string) string {
 	if !strings.Contains(endpoint, "://") {
 		return endpoint
 	}
-	return urlValue.ReplaceAllString(urlUser.ReplaceAllString(endpoint, "${1}${2}****@"), "${1}****")
+	endpoint = urlValue.ReplaceAllString(urlUser.ReplaceAllString(endpoint, "${1}${2}****@"), "${1}${2}****")
+	path := webPath.FindStringSubmatchIndex(endpoint)
+	if path == nil {
+		return endpoint
+	}
+	parts := strings.Split(endpoint[path[2]:path[3]], "/")
+	for i, part := range parts {
+		if isToken(part) && (i == 0 || !queueParent.MatchString(parts[i-1])) {
+			parts[i] = "****"
+		}
+	}
+	return endpoint[:path[2]] + strings.Join(parts, "/") + endpoint[path[3]:]
+}
+
+// isToken tells random text from words: it is long, and has more digits and capitals than a name would.
+func isToken(part string) bool {
+	const shortest, fewestOdd = 16, 5
+	odd := 0
+	for _, r := range part {
+		if unicode.IsDigit(r) || unicode.IsUpper(r) {
+			odd++
+		}
+	}
+	return len(part) >= shortest && odd >= fewestOdd
 }

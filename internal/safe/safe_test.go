@@ -24,6 +24,12 @@ func TestEscaping(t *testing.T) {
 		{"control word", safe.Shell, "a\x1b'", `$'a\033\047'`},
 		{"password", safe.Endpoint, "https://ops:p@ss@example.com/in", "https://ops:****@example.com/in"},
 		{"token", safe.Endpoint, "https://tok@example.com:8/a@b?key=1&b=2", "https://****@example.com:8/a@b?key=****&b=****"},
+		{"path token", safe.Endpoint, "https://example.com/services/T01/aB3dE5fG7hI9jK1lM3nO?v=1", "https://example.com/services/T01/****?v=****"},
+		{"path UUID", safe.Endpoint, "https://example.com/2bcfbf39-05c3-41de-beaa-fcfcc21c8f55/in", "https://example.com/****/in"},
+		{"lone query", safe.Endpoint, "https://example.com/in?abcdefghijklmnopqrst", "https://example.com/in?****"},
+		{"words", safe.Endpoint, "https://example.com/v2/orderNotificationHandler", "https://example.com/v2/orderNotificationHandler"},
+		{"queue", safe.Endpoint, "https://example.com/123456789012/Stack-OrdersDLQ1A2B3C4D", "https://example.com/123456789012/Stack-OrdersDLQ1A2B3C4D"},
+		{"archive", safe.Endpoint, "s3://vault/INC-20260102-0304", "s3://vault/INC-20260102-0304"},
 		{"email", safe.Endpoint, "ops@example.com", "ops@example.com"},
 	} {
 		if got := c.escape(c.in); got != c.want {

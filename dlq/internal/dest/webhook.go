@@ -59,7 +59,7 @@ func withoutSecrets(address string) string {
 
 // webhookRoute posts with the headers that SNS sets for this subscription.
 func (r *Router) webhookRoute(s wiring.Subscription) route {
-	if s.Endpoint != "" && withoutSecrets(s.Endpoint) != withoutSecrets(r.webhook.url) {
+	if s.Endpoint != "" && withoutSecrets(s.Endpoint) != withoutSecrets(r.webhook.Name) {
 		r.warnf("messages that failed at %s go to %s", s.Endpoint, r.webhook.Name)
 	}
 	policy := cmp.Or(s.Attributes["EffectiveDeliveryPolicy"], s.Attributes["DeliveryPolicy"])
