@@ -31,6 +31,8 @@ type item struct {
 	repeat bool
 	// taken means that a live owner is sending it.
 	taken bool
+	// recalled means that its source queue is the ledger's word, not SQS's.
+	recalled bool
 
 	archive *archive.Archive
 	segment string
@@ -101,7 +103,7 @@ func (a *assessor) read(ctx context.Context, batch []*Message) ([]*item, error) 
 			attributes := map[string]string{"DeadLetterQueueSourceArn": it.entry.Source}
 			maps.Copy(attributes, m.Attributes)
 			m.Attributes = attributes
-			it.letter = origin.Decode(m)
+			it.letter, it.recalled = origin.Decode(m), true
 		}
 		if a.plan.FetchPayloads {
 			if err := origin.Fetch(ctx, a.engine.clients, it.letter); err != nil {
@@ -169,7 +171,7 @@ func (a *assessor) route(ctx context.Context, it *item, r *rule) {
 	if r.fix != nil {
 		result, err := repair.Apply(ctx, r.fix, letter)
 		if err != nil {
-			it.end(Failed, "the fix failed: "+err.Error())
+			it.end(Failed, err.Error())
 			return
 		}
 		letter, it.fixed, it.unsigned = result.Letter, result.Changed, result.BreaksSignature
@@ -184,7 +186,7 @@ func (a *assessor) route(ctx context.Context, it *item, r *rule) {
 			it.business, it.payload = idempotency.Digest(key), idempotency.Digest(jq.Canonical(letter))
 		}
 	}
-	request := dest.Request{Letter: letter, DedupeKey: cmp.Or(it.business, idempotency.Digest(it.entry.Key.Queue, it.entry.Key.ID))}
+	request := dest.Request{Letter: letter, Recalled: it.recalled, DedupeKey: cmp.Or(it.business, idempotency.Digest(it.entry.Key.Queue, it.entry.Key.ID))}
 	// A FIFO queue would discard a second restore that looks like the first.
 	if it.intent.Force {
 		request.Salt = a.run

@@ -70,6 +70,8 @@ func (e *CallError) nextStep() string {
 		return "Check that the KMS key is enabled and that you have kms:Decrypt and kms:GenerateDataKey on it; a dead letter needs its source queue's key too"
 	case IsDenied(e.Err):
 		return "Ask for " + e.Permission + "; `undlq iam` prints the policy"
+	case e.Permission == "sqs:GetQueueUrl" && MayBeDenied(e.Err):
+		return "Check the name, --region and --profile; without " + e.Permission + ", give the queue's URL or ARN"
 	case IsNotFound(e.Err):
 		return "Check the name, --region and --profile"
 	case IsThrottle(e.Err):
@@ -128,6 +130,12 @@ func IsDenied(err error) bool {
 	return codeHas(err, "accessdenied", "authorizationerror", "unauthorized", "forbidden")
 }
 
+// MayBeDenied is IsDenied for sqs:GetQueueUrl, which tells a caller without the
+// permission that the queue "does not exist or you do not have access to it".
+func MayBeDenied(err error) bool {
+	return IsDenied(err) || IsNotFound(err) && strings.Contains(brief(err), "do not have access")
+}
+
 // IsNotFound reports a missing resource.
 func IsNotFound(err error) bool {
 	return !IsKeyError(err) && codeHas(err, "notfound", "nonexistent", "doesnotexist", "nosuch")
@@ -148,6 +156,22 @@ func IsLoginError(err error) bool {
 	return strings.Contains(err.Error(), "get identity:") ||
 		codeHas(err, "expiredtoken", "invalidclienttokenid", "unrecognizedclient", "invalidaccesskeyid",
 			"signaturedoesnotmatch", "invalidsecurity", "invalidsignature", "missingauthenticationtoken")
+}
+
+// Reply is the HTTP response behind an error, or nil if AWS did not answer.
+func Reply(err error) *http.Response {
+	if failed, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && failed.Response != nil {
+		return failed.Response.Response
+	}
+	return nil
+}
+
+// Status is the HTTP status behind an error, or zero.
+func Status(err error) int {
+	if reply := Reply(err); reply != nil {
+		return reply.StatusCode
+	}
+	return 0
 }
 
 func neverConnected(err error) bool {

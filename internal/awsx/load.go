@@ -122,6 +122,9 @@ func CheckEndpoint(endpoint string) error {
 // RegionOf is the region that an ARN or a queue URL names, or empty.
 func RegionOf(ref string) string {
 	if parsed, err := url.Parse(ref); err == nil && strings.HasPrefix(parsed.Scheme, "http") {
+		if parsed.Hostname() == "queue.amazonaws.com" { // Older SDKs print this host.
+			return "us-east-1"
+		}
 		if match := hostRegion.FindStringSubmatch(parsed.Hostname()); match != nil {
 			return match[1]
 		}

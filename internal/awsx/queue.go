@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
+	"path"
 	"regexp"
 	"strconv"
 	"strings"
@@ -62,7 +63,10 @@ func (c *Clients) Queue(ctx context.Context, ref string) (*Queue, error) {
 		return nil, fmt.Errorf("%q is not the name, URL or ARN of an SQS queue; `undlq list` shows the dead-letter queues", ref)
 	}
 	found, err := c.SQS(parsed.Region).GetQueueUrl(ctx, input)
-	if err != nil {
+	if parsed.Service == "sqs" && MayBeDenied(err) {
+		// An ARN says all that the look-up would have, and many roles lack it.
+		return c.Refresh(ctx, QueueOf(ref))
+	} else if err != nil {
 		return nil, c.Fail(err, "sqs:GetQueueUrl", ref)
 	}
 	return c.Refresh(ctx, &Queue{Name: *input.QueueName, URL: aws.ToString(found.QueueUrl), Region: parsed.Region})
@@ -74,11 +78,17 @@ func (c *Clients) queueAt(ctx context.Context, queueURL string) (*Queue, error) 
 	if err != nil || parsed.Path == "" {
 		return nil, fmt.Errorf("%q is not a queue URL, which looks like https://sqs.REGION.amazonaws.com/ACCOUNT/NAME", queueURL)
 	}
-	queue := &Queue{Name: parsed.Path[strings.LastIndexByte(parsed.Path, '/')+1:], URL: parsed.String()}
-	if region := hostRegion.FindStringSubmatch(parsed.Hostname()); region != nil {
-		queue.Region = region[1]
+	return c.Refresh(ctx, &Queue{Name: path.Base(parsed.Path), URL: parsed.String(), Region: RegionOf(queueURL)})
+}
+
+// QueueOf is what a queue's ARN says by itself.
+func QueueOf(queueARN string) *Queue {
+	id := ParseARN(queueARN)
+	return &Queue{
+		Name: id.Resource, ARN: queueARN, Region: id.Region, FIFO: IsFIFO(queueARN), MaxMessageBytes: MaxQueueBytes,
+		// SQS reads only the account and the name from a URL.
+		URL: fmt.Sprintf("https://sqs.%s.amazonaws.com/%s/%s", id.Region, id.AccountID, id.Resource),
 	}
-	return c.Refresh(ctx, queue)
 }
 
 // Refresh describes a queue again. It needs only q's URL, and its Region if that is not the configured one.

@@ -30,7 +30,11 @@ func ruleLetter(rule, target, body string) sandbox.Message {
 	return sandbox.Message{Body: body, Attributes: sandbox.Text("RULE_ARN", rule, "TARGET_ARN", target, "ERROR_CODE", "NO_PERMISSIONS", "ERROR_MESSAGE", "no")}
 }
 
-var lambdaLetter = sandbox.Message{Body: payload, Attributes: sandbox.Text("RequestID", "r1", "ErrorCode", "200", "ErrorMessage", "boom")}
+var lambdaLetter = sandbox.Message{Body: payload, Attributes: attributes{
+	"RequestID":    {DataType: "String", StringValue: "r1"},
+	"ErrorCode":    {DataType: "Number", StringValue: "200"},
+	"ErrorMessage": {DataType: "String", StringValue: "boom"},
+}}
 
 func TestRedriveToFunction(t *testing.T) {
 	inWorld(t, "from its dead-letter queue", func(t *testing.T, w *world) {
@@ -49,9 +53,18 @@ func TestRedriveToFunction(t *testing.T) {
 	})
 	inWorld(t, "Lambda's attribute names on a queue's dead letter", func(t *testing.T, w *world) {
 		orders := w.source("orders")
-		w.send(w.router(dest.Options{}), lambdaLetter)
-		only(t, orders.Arrivals())
-		w.wantWarnings("no function uses dead")
+		m := sandbox.Message{Body: payload, Attributes: sandbox.Text("RequestID", "r1", "ErrorCode", "503")}
+		w.wantLeft(w.router(dest.Options{}), lambdaLetter, "no function's latest version uses dead")
+		w.send(w.router(dest.Options{}), m)
+		allow := w.Deny("lambda:ListFunctions")
+		w.send(w.router(dest.Options{}), m)
+		if got := orders.Arrivals(); len(got) != 2 || len(got[0].Attributes) != 2 {
+			t.Errorf("got %+v", got)
+		}
+		w.wantWarnings("denied: lambda:ListFunctions")
+		allow()
+		w.CreateFunction("resize", sandbox.FunctionOptions{DeadLetterARN: w.dead.ARN})
+		w.wantLeft(w.router(dest.Options{}), m, "resize, orders")
 	})
 	inWorld(t, "from its on-failure destination", func(t *testing.T, w *world) {
 		f := w.CreateFunction("resize", sandbox.FunctionOptions{OnFailureARN: w.dead.ARN})

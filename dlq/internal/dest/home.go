@@ -81,16 +81,16 @@ func (r *Router) sourceQueueRoute(ctx context.Context, c claim) (route, error) {
 	if !c.nearby("sqs") {
 		return route{}, c.unlinked(nil)
 	}
+	if c.vouched {
+		// No sender can write this ARN, so it holds whatever the redrive policy has since become.
+		return r.routeTo(ctx, c.from, asItIs)
+	}
 	source, err := r.options.Wiring.Queue(ctx, c.from)
 	linked := err == nil && source.DeadLetterARN == c.queue
 	if awsx.IsDenied(err) {
 		var sources []string
 		sources, err = r.sourceQueues(ctx, c)
 		linked = slices.Contains(sources, c.from)
-		if awsx.IsDenied(err) && r.options.Source != nil {
-			// On a live queue SQS itself wrote the ARN: no sender can.
-			linked, err = true, r.optional(err, "the redrive policy of "+awsx.Name(c.from))
-		}
 	} else if err != nil {
 		return route{}, err
 	}
@@ -101,31 +101,40 @@ func (r *Router) sourceQueueRoute(ctx context.Context, c claim) (route, error) {
 }
 
 // unmarkedRoute is for a message that does not say where it failed. It goes
-// back only if just one endpoint could have lost it.
-func (r *Router) unmarkedRoute(ctx context.Context, c claim) (route, error) {
-	sources, err := r.sourceQueues(ctx, c)
-	if awsx.IsDenied(err) || awsx.IsNotFound(err) {
-		return route{}, noRoute("it does not say where it failed, and the source queues of %s are not known (%s); name a destination with --to",
-			awsx.Name(c.queue), awsx.Unchecked(err))
-	} else if err != nil {
-		return route{}, err
+// back only if just one endpoint could have lost it, these functions included.
+func (r *Router) unmarkedRoute(ctx context.Context, c claim, functions ...string) (route, error) {
+	var sources []string
+	bySNS := c.vouched
+	if !bySNS {
+		var err error
+		if sources, err = r.sourceQueues(ctx, c); awsx.IsDenied(err) || awsx.IsNotFound(err) {
+			return route{}, noRoute("it does not say where it failed, and the source queues of %s are not known (%s); name a destination with --to",
+				awsx.Name(c.queue), awsx.Unchecked(err))
+		} else if err != nil {
+			return route{}, err
+		}
 	}
 	raw, err := r.rawSubscriptions(ctx, c)
-	if err != nil {
+	if err != nil && !passing(err) && (bySNS || r.openTo(ctx, c.queue, "")) {
+		return route{}, noRoute("it may have failed at a raw SNS subscription, and those could not be read (%s); name a destination with --to", awsx.Unchecked(err))
+	}
+	if err := r.optional(err, "SNS subscriptions that feed "+awsx.Name(c.queue)); err != nil {
 		return route{}, err
 	}
-	if c.bySNS && len(raw) > 0 {
-		sources = nil
+	if bySNS && len(raw) == 0 {
+		return route{}, noRoute("SNS left it, but no raw subscription uses %s now; name a destination with --to", awsx.Name(c.queue))
 	}
-	endpoints := slices.Clone(sources)
+	endpoints := slices.Concat(sources, functions)
 	for _, s := range raw {
 		endpoints = append(endpoints, s.Endpoint)
 	}
-	if err := c.onlyOne(endpoints); err != nil {
+	switch err := c.onlyOne(endpoints); {
+	case err != nil:
 		return route{}, err
-	}
-	if len(raw) > 0 {
+	case len(raw) > 0:
 		return r.subscriptionRoute(ctx, raw[0])
+	case len(functions) > 0:
+		return r.routeTo(ctx, functions[0], asFailedEvent)
 	}
 	return r.routeTo(ctx, sources[0], asItIs)
 }
@@ -152,25 +161,25 @@ func (c claim) onlyOne(candidates []string) error {
 
 func (r *Router) functionDLQRoute(ctx context.Context, c claim) (route, error) {
 	functions, err := r.options.Wiring.Functions(ctx, awsx.ParseARN(c.queue).Region)
-	if awsx.IsDenied(err) {
-		return route{}, noRoute("Lambda's dead letters do not name their function, and it could not be looked up (%s); name it with --to", awsx.Unchecked(err))
-	} else if err != nil {
-		return route{}, err
-	}
 	var feeders []string
 	for _, function := range functions {
 		if function.DeadLetterARN == c.queue {
 			feeders = append(feeders, function.ARN)
 		}
 	}
-	if len(feeders) == 0 {
-		// Applications use these attribute names too.
-		found, err := r.unmarkedRoute(ctx, c)
-		if err == nil {
-			r.warnf("some messages have Lambda's error attributes, but no function uses %s; they go to %s, which does",
-				awsx.Name(c.queue), awsx.Name(found.to.Name))
+	switch {
+	case !c.vouched:
+		// An application may have set these attributes, so they narrow nothing down.
+		if err := r.optional(err, "Lambda functions that feed "+awsx.Name(c.queue)); err != nil {
+			return route{}, err
 		}
-		return found, err
+		return r.unmarkedRoute(ctx, c, feeders...)
+	case awsx.IsDenied(err):
+		return route{}, noRoute("Lambda's dead letters do not name their function, and it could not be looked up (%s); name it with --to", awsx.Unchecked(err))
+	case err != nil:
+		return route{}, err
+	case len(feeders) == 0:
+		return route{}, noRoute("Lambda left it, but no function's latest version uses %s now; name the function with --to", awsx.Name(c.queue))
 	}
 	if err := c.onlyOne(feeders); err != nil {
 		return route{}, err

@@ -45,8 +45,9 @@ func TestRedriveToQueue(t *testing.T) {
 	inWorld(t, "a source that AWS does not link is not followed", func(t *testing.T, w *world) {
 		w.source("orders")
 		stored := must(w.storedRouter(dest.Options{}))
+		w.wantLeft(stored, sandbox.Message{Body: "a", SourceARN: w.dead.ARN}, "does not link")
+		w.wantLeft(w.router(dest.Options{}), sandbox.Message{Body: "a", SourceARN: w.dead.ARN}, "the queue being read")
 		for _, r := range []*dest.Router{stored, w.router(dest.Options{})} {
-			w.wantLeft(r, sandbox.Message{Body: "a", SourceARN: w.dead.ARN}, "does not link")
 			w.wantLeft(r, sandbox.Message{Body: "a", SourceARN: "arn:aws:sqs:eu-west-1:123456789012:orders"}, "does not link")
 		}
 		w.wantLeft(stored, sandbox.Message{Body: "a", SourceARN: w.plain("payroll").ARN}, "does not link")
@@ -63,8 +64,47 @@ func TestRedriveToQueue(t *testing.T) {
 		m := sandbox.Message{Body: "a", SourceARN: orders.ARN}
 		w.send(live, m)
 		only(t, orders.Arrivals())
-		w.wantWarnings("redrive policy of orders not checked", "settings of orders not checked")
+		w.wantWarnings("settings of orders not checked")
 		w.wantLeft(stored, m, "could not be checked (denied: ")
+	})
+	inWorld(t, "SQS's word outlasts the redrive policy, and the ledger's does not", func(t *testing.T, w *world) {
+		orders, r := w.plain("orders"), w.router(dest.Options{})
+		m := sandbox.Message{Body: "a", SourceARN: orders.ARN}
+		w.send(r, m)
+		only(t, orders.Arrivals())
+		if _, err := r.Route(t.Context(), dest.Request{Letter: w.letter(m), Recalled: true}); err == nil || !strings.Contains(err.Error(), "does not link") {
+			t.Errorf("a restored message: %v", err)
+		}
+	})
+	inWorld(t, "a role without GetQueueUrl", func(t *testing.T, w *world) {
+		orders := w.source("orders")
+		w.Fail("sqs:GetQueueUrl", sandbox.Fault{Err: &sandbox.Error{
+			Code: "AWS.SimpleQueueService.NonExistentQueue", Type: "QueueDoesNotExist", Message: "The specified queue does not exist or you do not have access to it.",
+		}})
+		for _, to := range []string{"", "orders", orders.ARN, orders.URL} {
+			sent := w.send(w.router(dest.Options{To: to}), sandbox.Message{Body: "a", SourceARN: orders.ARN})
+			if sent.To.Name != orders.ARN || only(t, sent.To.Returns(t.Context())).DeadLetterARN != w.dead.ARN {
+				t.Errorf("--to %q: %+v", to, sent.To)
+			}
+		}
+		w.wantWarnings()
+		if _, err := w.tryRouter(dest.Options{To: "missing"}); !awsx.IsNotFound(err) {
+			t.Errorf("a missing queue: %v", err)
+		}
+		if _, err := w.clients.Queue(t.Context(), "dead"); err == nil || !strings.Contains(err.Error(), "give the queue's URL or ARN") {
+			t.Errorf("a name alone: %v", err)
+		}
+	})
+	inWorld(t, "a namesake in the configured region is not the destination", func(t *testing.T, w *world) {
+		home, abroad := w.plain("orders"), w.CreateQueue("orders", sandbox.QueueOptions{Region: "eu-west-1"})
+		w.dead = w.CreateQueue("dead", sandbox.QueueOptions{Region: "eu-west-1"})
+		w.send(w.router(dest.Options{To: "orders"}), sandbox.Message{Body: "a"})
+		only(t, abroad.Arrivals())
+		config := w.Config()
+		config.Region = "eu-west-1"
+		w.clients = awsx.New(config)
+		w.send(w.router(dest.Options{To: "https://queue.amazonaws.com/" + sandbox.Account + "/orders"}), sandbox.Message{Body: "a"})
+		only(t, home.Arrivals())
 	})
 	inWorld(t, "a missing source fails", func(t *testing.T, w *world) {
 		orders := w.source("orders")

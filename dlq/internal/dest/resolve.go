@@ -108,12 +108,18 @@ func (r *Router) newDestination(kind Kind, arn string) *Destination {
 }
 
 func (r *Router) queue(ctx context.Context, ref string) (*Destination, error) {
+	arn := r.queueARN(ref)
+	if source := r.options.Source; source != nil && source.Region != r.options.Clients.Region() && !queueURL.MatchString(ref) {
+		// A name means the dead-letter queue's neighbour, not its namesake in the configured region.
+		ref = cmp.Or(arn, ref)
+	}
 	queue, err := r.target.Queue(ctx, ref)
-	if awsx.IsDenied(err) {
+	if awsx.MayBeDenied(err) && arn != "" {
+		queue, err = r.target.Queue(ctx, arn)
+	}
+	if awsx.IsDenied(err) && arn != "" {
 		// The right to send is often all that another team grants.
-		if assumed := r.assumeQueue(ref); assumed != nil {
-			queue, err = assumed, r.optional(err, "the settings of "+assumed.Name)
-		}
+		queue, err = awsx.QueueOf(arn), r.optional(err, "the settings of "+awsx.Name(arn))
 	}
 	if err != nil {
 		return nil, err
@@ -124,32 +130,23 @@ func (r *Router) queue(ctx context.Context, ref string) (*Destination, error) {
 	return d, nil
 }
 
-// assumeQueue is what a reference says by itself, or nil if it does not name the account.
-func (r *Router) assumeQueue(ref string) *awsx.Queue {
-	id, url := awsx.ParseARN(ref), ""
+// queueARN is the ARN that a reference stands for, or empty if that takes a look-up.
+func (r *Router) queueARN(ref string) string {
+	id, source := awsx.ParseARN(ref), r.options.Source
 	if parts := queueURL.FindStringSubmatch(ref); parts != nil {
-		url = ref
-		id.Partition, id.Service, id.AccountID, id.Resource = "aws", "sqs", parts[2], parts[3]
-		if region := hostRegion.FindStringSubmatch(parts[1]); region != nil {
-			id.Region = region[1]
-		}
-		if source := r.options.Source; source != nil {
+		id.Partition, id.Service, id.AccountID, id.Resource = "aws", "sqs", parts[1], parts[2]
+		id.Region = cmp.Or(awsx.RegionOf(ref), r.options.Target.Region())
+		if source != nil {
 			id.Partition = awsx.ParseARN(source.ARN).Partition
 		}
-	} else if source := r.options.Source; id.Service == "" && source != nil && r.options.Target == r.options.Clients {
+	} else if id.Service == "" && source != nil && r.options.Target == r.options.Clients {
 		id = awsx.ParseARN(source.ARN)
-		id.Region, id.Resource = "", ref
+		id.Resource = ref
 	}
 	if id.Service != "sqs" {
-		return nil
+		return ""
 	}
-	id.Region = cmp.Or(id.Region, r.options.Target.Region())
-	// SQS reads only the account and the name from a URL.
-	url = cmp.Or(url, fmt.Sprintf("https://sqs.%s.amazonaws.com/%s/%s", id.Region, id.AccountID, id.Resource))
-	return &awsx.Queue{
-		Name: id.Resource, ARN: id.String(), URL: url, Region: id.Region,
-		FIFO: awsx.IsFIFO(id.Resource), MaxMessageBytes: awsx.MaxQueueBytes,
-	}
+	return id.String()
 }
 
 // exists passes on only the news that a destination is missing.
@@ -163,7 +160,4 @@ func (r *Router) exists(err error, d *Destination) error {
 // sameFunction ignores versions and aliases.
 func sameFunction(a, b string) bool { return wiring.Unqualified(a) == wiring.Unqualified(b) }
 
-var (
-	queueURL   = regexp.MustCompile(`^https?://([^/@]+)/(?:[^?#]*/)?(\d{12})/([\w.-]+)/?$`)
-	hostRegion = regexp.MustCompile(`(?:^|\.)([a-z]{2,4}(?:-[a-z]+)+-\d+)\.`)
-)
+var queueURL = regexp.MustCompile(`^https?://[^/@]+/(?:[^?#]*/)?(\d{12})/([\w.-]+)/?$`)

@@ -51,6 +51,8 @@ type Request struct {
 	DedupeKey string
 	// Salt is mixed into a FIFO deduplication ID, for a send that is meant to arrive again.
 	Salt string
+	// Recalled means that the message's source queue comes from the ledger, not from SQS.
+	Recalled bool
 }
 
 // Router is safe for concurrent use. It asks AWS about each route once.
@@ -76,8 +78,9 @@ type claim struct {
 	from string
 	// via is the subscription or target that it names.
 	via string
-	// bySNS is the hint that SNS wrote a message that has no envelope.
-	bySNS bool
+	// vouched means that AWS marked the message as its own work: SQS named the source
+	// on a live queue, Lambda left exactly its attributes, or SNS sent it without an envelope.
+	vouched bool
 }
 
 // route is a destination, and how to turn a letter into what that expects.
@@ -120,7 +123,7 @@ func NewRouter(ctx context.Context, options Options) (*Router, error) {
 // Route says where a message goes, and as what. A *NoRoute means that it is left; any other error, that it failed.
 func (r *Router) Route(ctx context.Context, request Request) (*Delivery, error) {
 	letter := request.Letter
-	claim := r.claimOf(letter)
+	claim := r.claimOf(request)
 	found, err := r.routes.get(claim, func() (route, error) { return r.find(ctx, claim) })
 	switch {
 	case err != nil:
@@ -140,7 +143,8 @@ func (r *Router) Route(ctx context.Context, request Request) (*Delivery, error) 
 	return delivery, nil
 }
 
-func (r *Router) claimOf(l *origin.Letter) claim {
+func (r *Router) claimOf(request Request) claim {
+	l := request.Letter
 	c := claim{queue: l.Message.Meta.Queue, kind: l.Kind}
 	if r.options.Source != nil {
 		c.queue = r.options.Source.ARN
@@ -154,6 +158,9 @@ func (r *Router) claimOf(l *origin.Letter) claim {
 		}
 	case l.Message.SourceARN() != "":
 		c.kind, c.from = origin.SQS, l.Message.SourceARN()
+		c.vouched = r.options.Source != nil && !request.Recalled
+	case l.Kind == origin.LambdaDLQ:
+		c.vouched = l.SentByLambda()
 	case l.Kind == origin.SNS && l.Envelope != nil:
 		c.from, c.via = l.Envelope.TopicARN, l.Envelope.SubscriptionARN
 	case l.Kind == origin.LambdaDestination:
@@ -163,7 +170,7 @@ func (r *Router) claimOf(l *origin.Letter) claim {
 	case l.Kind == origin.Scheduler && l.Schedule != nil:
 		c.from, c.via = l.Schedule.ARN, l.TargetARN
 	default:
-		c.bySNS = l.SentBySNS()
+		c.vouched = l.SentBySNS()
 	}
 	return c
 }

@@ -57,9 +57,7 @@ func TestRedriveToSubscriber(t *testing.T) {
 		topic.Subscribe(subscribe{Queue: w.plain("billing")})
 		w.wantLeft(w.router(dest.Options{}), m, "does not link")
 		topic.Subscribe(subscribe{Queue: w.Queue("analytics"), DeadLetter: w.dead})
-		w.send(w.router(dest.Options{}), m)
-		only(t, w.Queue("analytics").Arrivals())
-		w.wantWarnings("no longer exists; they go to analytics")
+		w.wantLeft(w.router(dest.Options{}), m, "if analytics took its place, name that with --to")
 		topic.Subscribe(subscribe{Queue: w.plain("shipping"), DeadLetter: w.dead})
 		w.wantLeft(w.router(dest.Options{}), m, "analytics, shipping")
 	})
@@ -75,6 +73,29 @@ func TestRedriveToSubscriber(t *testing.T) {
 		}
 		topic.Subscribe(subscribe{Queue: w.plain("billing"), DeadLetter: w.dead, Raw: true})
 		w.wantLeft(w.router(dest.Options{}), m, "analytics, billing")
+	})
+	inWorld(t, "a source queue does not get another subscriber's dead letters", func(t *testing.T, w *world) {
+		old := w.topic("events")
+		enveloped := old.Subscribe(subscribe{Queue: w.plain("analytics"), DeadLetter: w.dead}).Queued(order, time.Now())
+		raw := old.Subscribe(subscribe{Queue: w.plain("billing"), DeadLetter: w.dead, Raw: true}).Queued(order, time.Now())
+		unsigned := raw
+		unsigned.SenderID = ""
+		old.Subscribe(subscribe{Queue: w.source("orders")})
+		allow := w.Deny("sns:GetSubscriptionAttributes", "sns:ListSubscriptions", "sns:ListTopics", "sns:ListSubscriptionsByTopic")
+		for _, m := range []sandbox.Message{enveloped, raw, unsigned} {
+			w.wantLeft(w.router(dest.Options{}), m, "denied: sns:")
+		}
+		allow()
+		old.Delete()
+		w.topic("events").Subscribe(subscribe{Queue: w.Queue("orders")})
+		w.wantLeft(w.router(dest.Options{}), enveloped, "does not link")
+		w.wantLeft(w.router(dest.Options{}), raw, "no raw subscription uses dead")
+	})
+	inWorld(t, "an only source needs no SNS permission if SNS cannot write to the queue", func(t *testing.T, w *world) {
+		orders := w.source("orders")
+		w.Deny("sns:ListSubscriptions", "sns:ListTopics")
+		w.send(w.router(dest.Options{}), sandbox.Message{Body: "a"})
+		only(t, orders.Arrivals())
 	})
 	inWorld(t, "an envelope from elsewhere", func(t *testing.T, w *world) {
 		w.source("orders")

@@ -31,8 +31,9 @@ func (r *Router) subscriberRoute(ctx context.Context, c claim) (route, error) {
 			return route{}, err
 		}
 		if c.namesSubscription() && failed[0].ARN != c.via {
-			r.warnf("some messages failed at a subscription of %s that no longer exists; they go to %s, its only subscriber that now uses %s",
-				awsx.Name(c.from), awsx.Name(failed[0].Endpoint), awsx.Name(c.queue))
+			// It may be a replacement, or a healthy subscriber that shares the queue and has had the message.
+			return route{}, noRoute("it failed at a subscription of %s that no longer exists; if %s took its place, name that with --to",
+				awsx.Name(c.from), awsx.Name(failed[0].Endpoint))
 		}
 		return r.subscriptionRoute(ctx, failed[0])
 	}
@@ -51,15 +52,16 @@ func (r *Router) subscribedQueueRoute(ctx context.Context, c claim, candidates [
 			(lookupErr == nil || !r.admits(ctx, queue, c.from))
 	})
 	known := len(candidates) == 1 && candidates[0].ARN == c.via
+	// Where SNS can write, the envelope may be that of another subscriber, who is gone or cannot be read.
+	open := r.openTo(ctx, c.queue, c.from)
+	stranger := open && !known && (lookupErr != nil || c.namesSubscription())
 	switch {
-	case len(subscribed) > 0:
+	case len(subscribed) > 0 && !stranger:
 		sources = subscribed
 	case r.webhook != nil && !known:
+		r.warnf("messages whose subscription is gone or cannot be read go to %s", r.webhook.Name)
 		return r.webhookRoute(wiring.Subscription{TopicARN: c.from, ARN: c.via}), nil
-	case len(sources) == 0, known:
-		return route{}, c.unlinked(lookupErr)
-	case r.admits(ctx, c.queue, c.from):
-		// SNS can write here, so the envelope is likely that of a subscriber who is gone or cannot be read.
+	case len(sources) == 0, known, open:
 		return route{}, c.unlinked(lookupErr)
 	}
 	if err := c.onlyOne(sources); err != nil {
@@ -78,6 +80,20 @@ func (c claim) namesSubscription() bool {
 func (r *Router) admits(ctx context.Context, queueARN, topicARN string) bool {
 	queue, err := r.options.Wiring.Queue(ctx, queueARN)
 	return err == nil && slices.Contains(admittedTopics(queue), topicARN)
+}
+
+// openTo reports whether a queue's policy may let a topic write to it, or any topic if topicARN is empty.
+func (r *Router) openTo(ctx context.Context, queueARN, topicARN string) bool {
+	queue, err := r.options.Wiring.Queue(ctx, queueARN)
+	if err != nil {
+		return true
+	}
+	named := admittedTopics(queue)
+	if len(named) > 0 {
+		return topicARN == "" || slices.Contains(named, topicARN)
+	}
+	policy := queue.Attributes["Policy"]
+	return strings.Contains(policy, "sns.amazonaws.com") || strings.Contains(policy, ":sns:")
 }
 
 // candidates are the subscriptions that an envelope may have been sent for.
@@ -126,7 +142,7 @@ func (r *Router) subscriptionRoute(ctx context.Context, s wiring.Subscription) (
 func (r *Router) rawSubscriptions(ctx context.Context, c claim) ([]wiring.Subscription, error) {
 	all, err := r.options.Wiring.OwnSubscriptions(ctx, awsx.ParseARN(c.queue).Region)
 	raw := slices.DeleteFunc(all, func(s wiring.Subscription) bool { return !s.Raw || s.DeadLetterARN != c.queue })
-	return raw, r.optional(err, "SNS subscriptions that feed "+awsx.Name(c.queue))
+	return raw, err
 }
 
 const topicPattern = `arn:[\w-]+:sns:[a-z]{2,4}(?:-[a-z]+)+-\d+:\d+:[\w.-]+`

@@ -23,6 +23,12 @@ func lambdaDLQ(l *Letter, all attributes) {
 	l.id("Lambda request ID", request)
 }
 
+// SentByLambda reports exactly the attributes that Lambda writes. Applications use the same names.
+func (l *Letter) SentByLambda() bool {
+	all := l.Message.MessageAttributes
+	return l.Kind == LambdaDLQ && len(all) == len(l.ErrorAttributes) && all["ErrorCode"].DataType == "Number"
+}
+
 func lambdaDestination(l *Letter, doc gjson.Result) bool {
 	request := doc.Get("requestContext")
 	function, condition := request.Get("functionArn").Str, request.Get("condition").Str

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	smithyhttp "github.com/aws/smithy-go/transport/http"
 	"github.com/tidwall/gjson"
 
 	"github.com/undlq/undlq/internal/awsx"
@@ -23,6 +22,8 @@ var (
 		Text: "payload's S3 object is denied (403): reading it needs s3:GetObject"}
 	payloadFrozen = Defect{Code: "PayloadFrozen", Unreadable: true,
 		Text: "payload's S3 object is in an archive storage class; restore it first"}
+	payloadRefused = Defect{Code: "PayloadRefused", Unreadable: true,
+		Text: "payload's S3 object was refused, as when its key is disabled or is the sender's own"}
 	payloadTooLarge = Defect{Code: "PayloadTooLarge", Unreadable: true,
 		Text: fmt.Sprintf("payload's S3 object is larger than %d MiB", MaxPayload>>20)}
 	badPointer = Defect{Code: "BadPointer", Unreadable: true,
@@ -70,8 +71,10 @@ func Fetch(ctx context.Context, clients *awsx.Clients, l *Letter) error {
 		return nil
 	}
 	data, err := download(ctx, clients.S3(""), l.Pointer)
-	if status, region := refusal(err); region != "" && (status == http.StatusMovedPermanently || status == http.StatusBadRequest) {
-		data, err = download(ctx, clients.S3(region), l.Pointer)
+	if status := awsx.Status(err); status == http.StatusMovedPermanently || status == http.StatusBadRequest {
+		if region := awsx.Reply(err).Header.Get("X-Amz-Bucket-Region"); region != "" {
+			data, err = download(ctx, clients.S3(region), l.Pointer)
+		}
 	}
 	if err == nil {
 		l.Message.Meta.Payload = data
@@ -101,21 +104,12 @@ func download(ctx context.Context, client *s3.Client, p *Pointer) ([]byte, error
 	return data, err
 }
 
-// refusal returns S3's status, and the bucket's region if S3 named it.
-func refusal(err error) (status int, region string) {
-	response, ok := errors.AsType[*smithyhttp.ResponseError](err)
-	if !ok || response.Response == nil || response.Response.Response == nil {
-		return 0, ""
-	}
-	return response.HTTPStatusCode(), response.Response.Header.Get("X-Amz-Bucket-Region")
-}
-
 // fetchDefect is nil for a failure that says nothing about this message.
 func fetchDefect(err error) *Defect {
-	switch status, _ := refusal(err); {
+	switch status := awsx.Status(err); {
 	case errors.Is(err, errTooLarge):
 		return &payloadTooLarge
-	case awsx.IsLoginError(err):
+	case awsx.IsLoginError(err), awsx.IsThrottle(err), awsx.Code(err) == "RequestTimeout":
 		return nil
 	case awsx.Code(err) == "InvalidObjectState":
 		return &payloadFrozen
@@ -125,6 +119,8 @@ func fetchDefect(err error) *Defect {
 		return &payloadGone
 	case status == http.StatusForbidden:
 		return &payloadDenied
+	case status == http.StatusBadRequest, status == http.StatusMethodNotAllowed, status == http.StatusMovedPermanently:
+		return &payloadRefused
 	}
 	return nil
 }

@@ -57,6 +57,9 @@ func TestFetch(t *testing.T) {
 		{key: "404-NoSuchBucket", defect: "PayloadGone"},
 		{key: "403-AccessDenied", defect: "PayloadDenied"},
 		{key: "403-InvalidObjectState", defect: "PayloadFrozen"},
+		{key: "400-KMS.DisabledException", defect: "PayloadRefused"},
+		{key: "400-InvalidRequest", defect: "PayloadRefused"},
+		{key: "400-ExpiredToken", err: "log in again"},
 		{key: "403-InvalidAccessKeyId", err: "log in again"},
 		{key: "500-InternalError", err: "s3:GetObject on s3://payloads/500-InternalError"},
 	} {
