@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/http"
+	"net/http/httptest"
 	"os/exec"
 	"slices"
 	"strconv"
@@ -35,6 +37,12 @@ func TestJourneys(t *testing.T) {
 			j := &journey{sandbox: sandbox.New()}
 			env.Values[journeyKey{}] = j
 			env.Defer(j.sandbox.Close)
+			// Whatever would leave for AWS itself lands here, and fails the test.
+			tripwire := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+				t.Errorf("a journey tried to reach %s", r.Host)
+			}))
+			env.Defer(tripwire.Close)
+			env.Setenv("HTTPS_PROXY", tripwire.URL)
 			_, err := j.sandbox.Listen()
 			env.Vars = append(env.Vars, j.sandbox.Env()...)
 			return err

@@ -9,6 +9,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -124,11 +126,16 @@ func newWorld(t *testing.T, server func() (string, error)) *world {
 	if err != nil {
 		t.Fatal(err)
 	}
+	// Whatever would leave for AWS itself lands here, and fails the test.
+	tripwire := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		t.Errorf("a command tried to reach %s", r.Host)
+	}))
+	t.Cleanup(tripwire.Close)
 	dir := t.TempDir()
 	config := aws.Config{Region: region, BaseEndpoint: &url, Credentials: credentials.NewStaticCredentialsProvider("test", "test", "")}
 	return &world{Clients: awsx.New(config), t: t, url: url, dir: dir, env: []string{
 		"PATH=" + pinnedCLI(t, url) + string(os.PathListSeparator) + os.Getenv("PATH"), "HOME=" + dir, "UNDLQ_STATE_DIR=" + filepath.Join(dir, "state"),
-		"AWS_ENDPOINT_URL=" + url, "AWS_REGION=" + region, "AWS_DEFAULT_REGION=" + region, "AWS_PAGER=",
+		"AWS_ENDPOINT_URL=" + url, "AWS_REGION=" + region, "AWS_DEFAULT_REGION=" + region, "AWS_PAGER=", "HTTPS_PROXY=" + tripwire.URL,
 		"AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test", "AWS_EC2_METADATA_DISABLED=true",
 	}}
 }

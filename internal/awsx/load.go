@@ -48,10 +48,9 @@ type LoadOptions struct {
 // Load follows the SDK's default chain: variables, profiles, SSO, roles and instance credentials.
 func Load(ctx context.Context, options LoadOptions) (aws.Config, error) {
 	needsMFA := false
-	loaded, err := config.LoadDefaultConfig(ctx,
+	loaded, err := loadWithEndpoint(ctx, options.Endpoint,
 		config.WithSharedConfigProfile(options.Profile),
 		config.WithRegion(options.Region),
-		config.WithBaseEndpoint(options.Endpoint),
 		config.WithHTTPClient(newHTTPClient()),
 		config.WithLogger(logging.Nop{}),
 		config.WithAssumeRoleCredentialOptions(func(role *stscreds.AssumeRoleOptions) {
@@ -68,9 +67,6 @@ func Load(ctx context.Context, options LoadOptions) (aws.Config, error) {
 	}
 	if err != nil {
 		return aws.Config{}, fmt.Errorf("cannot load the AWS configuration: %w", err)
-	}
-	if options.Endpoint != "" {
-		loaded.BaseEndpoint = &options.Endpoint // Even under AWS_IGNORE_CONFIGURED_ENDPOINT_URLS.
 	}
 	if quick, ok := loaded.HTTPClient.(*awshttp.BuildableClient); ok {
 		patient := quick.WithTransportOptions(func(t *http.Transport) { t.ResponseHeaderTimeout = invokeTimeout })
