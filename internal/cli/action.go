@@ -63,7 +63,10 @@ func (act *action) runPlan(ctx context.Context, plan dlq.Plan) error {
 	if err != nil {
 		return err
 	}
-	proposal, err := engine.Prepare(ctx, plan, act.prepareOptions())
+	options := act.prepareOptions()
+	// Who else gets a copy is said even when nobody is asked.
+	options.Survey = options.Survey || slices.ContainsFunc(plan.Rules, func(rule dlq.Rule) bool { return rule.Action == dlq.Republish })
+	proposal, err := engine.Prepare(ctx, plan, options)
 	if err != nil {
 		return hintAtPath(err, plan.Source)
 	}

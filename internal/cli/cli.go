@@ -91,6 +91,7 @@ func Run(ctx context.Context, args []string, options Options) int {
 	if wantsJSON {
 		root.SetOut(&help)
 	}
+	addCompletion(root)
 	command, err := root.ExecuteContextC(ctx)
 	a.err.status()
 	a.flags.json = a.flags.json || (wantsJSON && !a.started)

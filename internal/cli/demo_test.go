@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/internal/demo"
 )
 
 func TestDemoDrainsEveryQueue(t *testing.T) {
@@ -31,6 +32,19 @@ func TestDemoDrainsEveryQueue(t *testing.T) {
 				t.Errorf("%s prints a null: %s", step.Command, step.Output)
 			}
 		}
+	})
+}
+
+func TestRepublishNamesWhoGetsASecondCopy(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		incident, err := demo.Start(demo.Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer incident.Close()
+		newShell(t, incident.Config()).run(exitOK, "republish", "billing-sns-dlq", "--yes").
+			says("analytics (sqs, on order-events): 12 messages", "orders (sqs, on order-events): 12 messages")
 	})
 }
 

@@ -77,7 +77,7 @@ func (m *meter) run(p dlq.Progress) {
 	var lines []string
 	for _, action := range p.Actions {
 		if action.Action != dlq.Leave {
-			lines = append(lines, fmt.Sprintf("%-9s  %s", action.Action, m.bar(action.Outcomes.Total(), action.Expected)))
+			lines = append(lines, fmt.Sprintf("%-9s  %s", action.Action, m.bar(action.Outcomes.Done(), action.Expected)))
 		}
 	}
 	if len(lines) > 0 && p.Phase == dlq.PhaseRunning {

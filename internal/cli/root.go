@@ -78,12 +78,21 @@ func parentOf(parent *cobra.Command, children ...*cobra.Command) *cobra.Command 
 	parent.AddCommand(children...)
 	parent.RunE = func(*cobra.Command, []string) error {
 		var names []string
-		for _, child := range children {
+		for _, child := range parent.Commands() {
 			names = append(names, child.Name())
 		}
 		return usagef("%s takes one of these commands: %s", parent.Name(), strings.Join(names, ", "))
 	}
 	return parent
+}
+
+// addCompletion comes after the root's output is set, which cobra's command keeps from then on.
+func addCompletion(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.Short, completion.Args = "Print a shell's completion script", cobra.ArbitraryArgs
+		parentOf(completion)
+	}
 }
 
 func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {

@@ -42,6 +42,7 @@ func TestBadValuesAreWrongUsageBeforeAnyCall(t *testing.T) {
 		"start, status, cancel":  {"move", "q"},
 		"keeps its rules":        {"resume", "--yes", "--fix", "."},
 		"save the messages":      {"plan", "-"},
+		"bash, zsh, fish":        {"completion", "tcsh"},
 		"did you mean list":      {"lsit"},
 		"did you mean republish": {"republsh", "q", "--yes"},
 	} {
