@@ -95,8 +95,9 @@ func profileOf(letter *origin.Letter) (payload string, attributes map[string]str
 	attributes = map[string]string{}
 	for name, a := range letter.Attributes() {
 		lower := strings.ToLower(name)
-		if letter.Failure == nil || !(strings.Contains(lower, "error") || strings.Contains(lower, "exception") ||
-			strings.Contains(lower, "fail") || a.StringValue == letter.Failure.Text) {
+		reports := letter.Failure != nil && (a.StringValue == letter.Failure.Text ||
+			strings.Contains(lower, "error") || strings.Contains(lower, "exception") || strings.Contains(lower, "fail"))
+		if !reports {
 			attributes[name] = origin.Text(a)
 		}
 	}

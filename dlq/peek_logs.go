@@ -50,7 +50,7 @@ func (t *logTrail) add(row int, letter *origin.Letter, clue evidence.Clue) {
 	}
 	if header := m.TraceHeader(); header != "" {
 		if root := traceRoot.FindStringSubmatch(header); root != nil {
-			wanted.Trace = root[1]
+			wanted.Trace = strings.Clone(root[1])
 		}
 	}
 	t.wanted = append(t.wanted, wanted)

@@ -172,6 +172,16 @@ func TestAMergedGroupKnowsNewValues(t *testing.T) {
 	}
 }
 
+func TestWordsThatVaryTogetherMerge(t *testing.T) {
+	texts := []Text{{Masked: "the parcel for alfred left reading too late", Count: 1}}
+	for i, name := range pools["name"] {
+		texts = append(texts, Text{Masked: fmt.Sprintf("the parcel for %s left %sville too late", name, pools["name"][len(pools["name"])-1-i]), Count: 1})
+	}
+	if groups := Merge(texts); len(groups) != 1 || groups[0].Title != "the parcel for <*> left <*> too late" {
+		t.Errorf("%+v", groups)
+	}
+}
+
 func FuzzMerge(f *testing.F) {
 	for _, seed := range []string{"", "''", "a..b:::c", "\"'x'\" <n", "://", "1:", "é1 \xff", "x (<addr> ("} {
 		f.Add(seed, seed+" 1")

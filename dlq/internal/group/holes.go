@@ -27,19 +27,31 @@ func openRare(templates []*template) (changed bool) {
 	for _, bucket := range buckets {
 		once, values := 0, map[string]bool{}
 		for _, t := range bucket {
-			if t.count == 1 {
+			if t.count == 1 && !hidesOutcome(t.tokens, opened[t]) {
 				once++
+				values[t.tokens[slices.Index(opened[t], holeToken)].key] = true
 			}
-			values[t.tokens[slices.Index(opened[t], holeToken)].key] = true
 		}
 		if once < fewestTexts || once*2 < len(bucket) || len(values) < fewestValues {
 			continue
 		}
 		for _, t := range bucket {
-			t.tokens, changed = opened[t], true
+			// Among enough names, one that ends like a participle is a name too.
+			if !hidesOutcome(t.tokens, opened[t]) || (t.count == 1 && once >= beyondDoubt*fewestTexts) {
+				t.tokens, changed = opened[t], true
+			}
 		}
 	}
 	return changed
+}
+
+func hidesOutcome(tokens, opened []token) bool {
+	for i, word := range tokens {
+		if word.class == outcome && opened[i] == holeToken {
+			return true
+		}
+	}
+	return false
 }
 
 // withoutRare returns nil unless the rare words are two or more, all able to vary, and the lesser part.
@@ -61,7 +73,7 @@ func withoutRare(tokens []token, frequency map[string]int) []token {
 		if word.varies() || frequency[word.key]*3 > usual {
 			continue
 		}
-		if word.class >= code {
+		if word.class >= code && word.class != outcome {
 			return nil
 		}
 		tokens[i] = holeToken

@@ -195,7 +195,7 @@ func (m *masker) placeholder(word, punctuation, rest string) string {
 
 // numeric names the placeholder of a word that starts with a digit or a sign.
 func numeric(word string) string {
-	number := strings.TrimRight(word, "abcdefghijklmnopqrstuvwxyzµKMGTBi%")
+	number := strings.TrimRight(word, "abcdefghijklmnopqrstuvwxyzµKMGTB%")
 	switch {
 	case strings.Count(word, ".") == 3 && only(word, "0123456789."):
 		return anyAddress

@@ -53,10 +53,10 @@ var levels = map[string]level{
 // levelOf finds a level among a line's first words: in capitals, or in any case if it is set off.
 func levelOf(line string) level {
 	line = line[:min(len(line), 160)]
-	for start, end := 0, 0; start < len(line) && line[start] != '\n' && line[start] != '{'; start = max(end, start+1) {
-		for end = start; end < len(line) && inWord(line[end]); {
-			end++
-		}
+	if end := strings.IndexAny(line, "\n{"); end >= 0 {
+		line = line[:end]
+	}
+	for start, end := range wordsOf(line) {
 		word := line[start:end]
 		if len(word) < 3 || len(word) > len("INFORMATION") {
 			continue
@@ -73,7 +73,10 @@ func levelOf(line string) level {
 	return unlevelled
 }
 
-var troubleWords = []string{"err", "exception", "fail", "fatal", "panic", "critical", "severe", "timeout", "timed out", "traceback", "\n", `"level":5`, `"level":6`}
+var troubleWords = []string{
+	"err", "exception", "fail", "fatal", "panic", "critical", "severe", "timeout", "timed out", "traceback",
+	"cannot", "could not", "unable to", "outofmemory", "\n", `"level":5`, `"level":6`,
+}
 
 // mayFail spares most lines all further reading.
 func mayFail(text string) bool {

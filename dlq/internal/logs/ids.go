@@ -1,6 +1,7 @@
 package logs
 
 import (
+	"iter"
 	"slices"
 	"strings"
 )
@@ -21,6 +22,21 @@ type marks struct {
 
 func inWord(b byte) bool {
 	return b|0x20 >= 'a' && b|0x20 <= 'z' || b >= '0' && b <= '9' || b == '-' || b == '_'
+}
+
+// wordsOf yields where each word starts and ends.
+func wordsOf(text string) iter.Seq2[int, int] {
+	return func(yield func(start, end int) bool) {
+		for at := 0; at < len(text); at++ {
+			start := at
+			for at < len(text) && inWord(text[at]) {
+				at++
+			}
+			if at > start && !yield(start, at) {
+				return
+			}
+		}
+	}
 }
 
 func hasDigit(word string) bool { return strings.ContainsAny(word, "0123456789") }
@@ -47,14 +63,8 @@ func (j *Joiner) scan(text string) (m marks) {
 	var label, beforeLabel string
 	var traces []string
 	inPrefix := true
-	for start, end := 0, 0; start < len(text); start = max(end, start+1) {
-		for end = start; end < len(text) && inWord(text[end]); {
-			end++
-		}
+	for start, end := range wordsOf(text) {
 		word := text[start:end]
-		if word == "" {
-			continue
-		}
 		names := j.lookUp(word)
 		for _, i := range names {
 			if !slices.Contains(m.names, i) {

@@ -74,6 +74,11 @@ Caused by: java.net.SocketTimeoutException: Read timed out
 	{"another's error", "INFO [@R] message @A\nINFO [@R] message @B\nERROR [@R] message @B: KeyError: 'b'\nERROR [@R] message @X: KeyError: 'x'", " | KeyError: 'b'"},
 	{"a customer's ID is no link", "INFO got @A for customer @R\nERROR customer @R KeyError: 'a'", ""},
 	{"a payload is no error", `INFO got @A {"error":"none of ours"}`, ""},
+	{"Node's console.error", "@T\t@R\tERROR\tcould not handle @A Error: socket hang up\n    at f (a.js:1:2) {\n  code: 'ECONNRESET'\n}", "Error: socket hang up"},
+	{"a request named in words", "@T INFO received @A RequestId: r-1\n@T INFO received @B RequestId: r-2\n@T ERROR RequestId: r-1 KeyError: 'a'\n@T ERROR RequestId: r-2 payment was declined", "KeyError: 'a' | payment was declined"},
+	{"a request in brackets", "INFO [req-7] start @A\nERROR [req-7] handler failed: CustomerNotFound: c-17\nINFO [req-7] done with @A", "CustomerNotFound: c-17"},
+	{"a short request ID", `{"level":"info","requestId":"abcdef","messageId":"@A"}` + "\n" + `{"level":"error","requestId":"abcdef","msg":"quota used up"}`, "quota used up"},
+	{"Java, inline", "@T [main] ERROR c.s.Worker - Failed @A: java.lang.IllegalStateException: no stock\n\tat a.B.c(B.java:1)", "java.lang.IllegalStateException: no stock"},
 	{"a trace", `{"level":"error","xray_trace_id":"1-67ab12cd-0123456789abcdef01234567","error":"quota used up"}`, "quota used up"},
 	{"aws logs tail", "2026-12-25T03:14:00.000000+00:00 d/[$LATEST]1 START RequestId: @R\n2026-12-25T03:14:00.000000+00:00 d/[$LATEST]2 START RequestId: @S\n" +
 		"2026-12-25T03:14:01.000000+00:00 d/[$LATEST]1 got @A\n2026-12-25T03:14:01.000000+00:00 d/[$LATEST]2 got @B\n2026-12-25T03:14:02.000000+00:00 d/[$LATEST]1 [ERROR] KeyError: 'a'", "KeyError: 'a'"},

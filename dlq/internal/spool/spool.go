@@ -81,7 +81,7 @@ func (f *File) Write(n int, appendRecord func(buffer []byte, i int) []byte) (Pla
 	if need := headerBytes + s2.MaxEncodedLen(len(b.plain)); len(b.packed) < need {
 		b.packed = make([]byte, need)
 	}
-	packed := s2.Encode(b.packed[headerBytes:], b.plain)
+	packed := s2.Encode(b.packed[headerBytes:], b.plain) //nolint:staticcheck // S2's format is fixed, and its successor would be one more dependency.
 	binary.LittleEndian.PutUint32(b.packed, uint32(len(packed)))
 	binary.LittleEndian.PutUint32(b.packed[4:], crc32.ChecksumIEEE(packed))
 	length := int64(headerBytes + len(packed))
