@@ -155,7 +155,7 @@ func (r *Report) conclude() {
 	warnings, open := r.Count(Warning), r.Count(Unchecked)
 	switch {
 	case r.Cause != nil && r.Cause.Severity == Info && r.Cause.Check == "backlog":
-		r.Cause, r.Verdict = nil, r.Cause.Summary+" Nothing was found that explains them: "+r.Cause.Advice
+		r.Cause, r.Verdict = nil, r.Cause.Summary+" The set-up does not show why: "+r.Cause.Advice
 	case r.Cause != nil:
 		r.Verdict = r.Cause.Summary
 	case open > 0:
