@@ -29,6 +29,8 @@ type item struct {
 	reason  string
 	// repeat marks a message that this run has counted already, and must only delete.
 	repeat bool
+	// again marks a repeat that SQS delivered once more after this attempt had deleted it.
+	again bool
 	// taken means that a live owner is sending it.
 	taken bool
 	// recalled means that its source queue is the ledger's word, not SQS's.
@@ -215,7 +217,7 @@ func (a *assessor) intentFor(it *item, r *rule) idempotency.Intent {
 	intent := idempotency.Intent{
 		Entry: it.entry, Send: idempotency.Send{Kind: idempotency.Move},
 		InQueue: a.queue != nil || it.mayBeInQueue() || (it.entry.RestoredTo() != "" && it.entry.RestoredTo() == it.entry.Key.Queue),
-		Lasting: a.set != nil, Resend: a.plan.InDoubt == ChooseResend,
+		Run:     a.run, Lasting: a.set != nil, Resend: a.plan.InDoubt == ChooseResend,
 	}
 	if r.Action == Restore {
 		intent.Send.Kind, intent.Force, intent.InQueue = idempotency.Restore, a.plan.Force, false

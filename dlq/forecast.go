@@ -114,6 +114,9 @@ func (f *forecast) predict(ctx context.Context, it *item) {
 			it.end(f.absent(it.entry, it.rule, notInQueue))
 		}
 	}
+	if it.awaits != nil {
+		f.twins.park(it)
+	}
 	if key, ordered := laneOf(it.message()); ordered && !f.gone(it) {
 		if f.blocked[key] && it.rule != noRule && it.outcome == "" {
 			it.end(Left, overtakeReason)
@@ -130,8 +133,6 @@ func (f *forecast) predict(ctx context.Context, it *item) {
 	}
 	if it.keeper {
 		f.twins.decide(it.entry.Key, it.outcome == Sent || it.outcome == AlreadySent)
-	} else if it.awaits != nil {
-		f.twins.park(it)
 	}
 	f.tally.add(f.lineFor(it))
 	f.steps[f.stepFor(it)]++

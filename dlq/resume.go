@@ -47,6 +47,10 @@ func (e *Engine) PrepareResume(ctx context.Context, run string, adjust func(*Pla
 	if record.Result != nil && record.Result.Canary == CanaryPassed {
 		plan.Canary = 0
 	}
+	if plan.InDoubt == ChooseResend {
+		// What is in doubt now may not be what was checked then.
+		plan.InDoubt = ChooseLeave
+	}
 	if plan.Only = (Selection{}); adjust != nil {
 		plan.Rules = slices.Clone(plan.Rules)
 		adjust(&plan)
@@ -95,7 +99,10 @@ func (j *job) recall(ctx context.Context, ledger *idempotency.Ledger) error {
 				lingering = append(lingering, line.ID)
 			}
 		case j.queue != nil && line.Outcome != NotFound:
-			j.named[line.ID] = coverage{Rule: line.Rule, Matched: true}
+			// An ID that was asked for is left by a stop whether or not the rules would have taken it.
+			if _, named := j.named[line.ID]; !named || line.Reason != stoppedReason {
+				j.named[line.ID] = coverage{Rule: line.Rule, Matched: true}
+			}
 		}
 	}
 	j.forgetMatches()
@@ -195,6 +202,26 @@ func (f *forecast) predictRest() {
 	}
 }
 
+func (r *Run) stillGoing() error {
+	return fmt.Errorf("run %s is still going in another process; wait for it to end", r.run)
+}
+
+// takeOver is for a resume that has joined the ledger. Of two that start together, at least one sees the other here.
+func (r *Run) takeOver(ctx context.Context) error {
+	runs, err := r.ledger.LiveRuns(ctx, r.drained())
+	if err != nil {
+		return err
+	}
+	if len(slices.DeleteFunc(runs, func(run string) bool { return run != r.run })) > 1 {
+		return r.stillGoing()
+	}
+	// Another attempt may have gone on since the proposal was made.
+	if r.resumed.record, err = r.engine.readRun(r.run); err != nil {
+		return err
+	}
+	return r.recall(ctx, r.ledger)
+}
+
 // awaitPredecessor waits out the last beat of an attempt that was killed, and refuses one that lives.
 func (r *Run) awaitPredecessor(ctx context.Context) error {
 	deadline := time.Now().Add(r.resumed.record.Plan.Visibility + time.Second)
@@ -204,7 +231,7 @@ func (r *Run) awaitPredecessor(ctx context.Context) error {
 			return err
 		}
 		if time.Now().After(deadline) {
-			return fmt.Errorf("run %s is still going in another process; wait for it to end", r.run)
+			return r.stillGoing()
 		}
 		r.warn(fmt.Sprintf("waiting up to %s to be sure that run %s is not still going", r.resumed.record.Plan.Visibility, r.run))
 		if !sleep(ctx, 250*time.Millisecond) {

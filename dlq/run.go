@@ -40,6 +40,7 @@ type Run struct {
 	reading, calls       context.Context
 	stopReading, cutOff  context.CancelFunc
 	background, underWay sync.WaitGroup
+	stopBeating          func()
 
 	// mu guards all that follows, and changed is broadcast for whatever a goroutine may wait for.
 	mu      sync.Mutex
@@ -87,15 +88,17 @@ func (e *Engine) Start(ctx context.Context, proposal *Proposal, options RunOptio
 		return nil, err
 	}
 	r := newRun(j, ledger, options)
+	r.reading, r.stopReading = context.WithCancel(context.WithoutCancel(ctx))
+	r.calls, r.cutOff = context.WithCancel(context.WithoutCancel(ctx))
 	if err := r.open(ctx, proposal.Selected); err != nil {
-		if r.owner != nil {
+		defer r.cutOff()
+		if r.stopReading(); r.owner != nil {
+			r.stopBeating()
 			_ = r.owner.Leave(context.WithoutCancel(ctx)) // It expires anyway.
 		}
 		return nil, errors.Join(err, ledger.Close())
 	}
-	r.reading, r.stopReading = context.WithCancel(context.WithoutCancel(ctx))
-	r.calls, r.cutOff = context.WithCancel(context.WithoutCancel(ctx))
-	r.setUp()
+	r.locked(r.setUp)
 	go r.conduct(context.AfterFunc(ctx, r.Stop))
 	return r, nil
 }
@@ -126,24 +129,26 @@ func (r *Run) drained() string {
 
 // open makes sure that the run can be recorded before it touches a message.
 func (r *Run) open(ctx context.Context, expected int) (err error) {
-	if r.resumed != nil {
-		if err := r.awaitPredecessor(ctx); err != nil {
-			return err
-		}
-		// The other attempt may have gone on since the proposal was made.
-		if err := r.recall(ctx, r.ledger); err != nil {
-			return err
-		}
-	}
 	if err := r.ledger.Prune(ctx); err != nil {
 		return err
 	}
 	r.who = r.engine.who(ctx)
+	if r.resumed != nil {
+		if err := r.awaitPredecessor(ctx); err != nil {
+			return err
+		}
+	}
 	owner, err := r.ledger.Join(ctx, idempotency.OwnerOptions{Run: r.run, Queue: r.drained(), Silence: r.plan.Visibility})
 	if err != nil {
 		return err
 	}
 	r.owner, r.intake.shownDepth = owner, expected
+	r.startBeating()
+	if r.resumed != nil {
+		if err := r.takeOver(ctx); err != nil {
+			return err
+		}
+	}
 	if r.queue != nil {
 		// After joining, so that a move task that starts now sees this run, or this run sees it.
 		if err := refusal([]Check{r.checkNoMove(ctx)}); err != nil {
@@ -194,9 +199,6 @@ func (r *Run) openRecord(expected int) error {
 func (r *Run) conduct(forgetCaller func() bool) {
 	defer close(r.done)
 	defer forgetCaller()
-	beating, stopBeating := context.WithCancel(r.calls)
-	var heart sync.WaitGroup
-	heart.Go(func() { r.beat(beating) })
 
 	r.mu.Lock()
 	r.background.Go(r.readSource)
@@ -226,8 +228,7 @@ func (r *Run) conduct(forgetCaller func() bool) {
 	if r.holder != nil {
 		r.holder.Release()
 	}
-	stopBeating()
-	heart.Wait()
+	r.stopBeating()
 	r.finish()
 	r.cutOff()
 }
@@ -242,12 +243,18 @@ func (r *Run) setUp() {
 	r.canary.gated = r.plan.Canary > 0 && r.plan.sends()
 }
 
-func (r *Run) beat(ctx context.Context) {
-	for sleep(ctx, r.plan.Visibility/3) {
-		if err := r.owner.Beat(ctx); err != nil && ctx.Err() == nil {
-			r.fail(err)
+// startBeating does not wait for the run to be set up, as reading a long history can outlast a beat.
+func (r *Run) startBeating() {
+	ctx, cancel := context.WithCancel(r.calls)
+	var heart sync.WaitGroup
+	heart.Go(func() {
+		for sleep(ctx, r.plan.Visibility/3) {
+			if err := r.owner.Beat(ctx); err != nil && ctx.Err() == nil {
+				r.fail(err)
+			}
 		}
-	}
+	})
+	r.stopBeating = func() { cancel(); heart.Wait() }
 }
 
 // until waits, with the lock held, for a condition or for the run to be halted. It reports the former.
@@ -288,15 +295,11 @@ func (r *Run) stop(reason error) {
 	}
 	r.halt = reason
 	r.stopReading()
-	r.underWayGrace()
+	grace := time.AfterFunc(stopGrace, r.cutOff)
+	context.AfterFunc(r.calls, func() { grace.Stop() })
 	r.abandonWaiting()
 	r.wakeDispatcher()
 	r.roomy.Broadcast()
-}
-
-func (r *Run) underWayGrace() {
-	timer := time.AfterFunc(stopGrace, r.cutOff)
-	context.AfterFunc(r.calls, func() { timer.Stop() })
 }
 
 func (r *Run) wakeDispatcher() {

@@ -1,6 +1,7 @@
 package dlq
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -17,6 +18,8 @@ type canary struct {
 	// flying counts the picks that are not through, and sent holds those that were accepted.
 	flying int
 	sent   []*item
+	// doubtful counts the picks that got no answer, and so no ID to be known again by.
+	doubtful int
 
 	watchingUntil    time.Time
 	asking, approved bool
@@ -33,8 +36,12 @@ func (c *canary) landed(it *item) {
 	if !it.approved {
 		return
 	}
-	if c.flying--; it.outcome == Sent {
+	c.flying--
+	switch it.outcome {
+	case Sent:
 		c.sent = append(c.sent, it)
+	case InDoubt:
+		c.doubtful++
 	}
 }
 
@@ -156,6 +163,9 @@ type exposure struct {
 
 func (r *Run) exposure() exposure {
 	e := exposure{clients: map[*awsx.Queue]*awsx.Clients{}}
+	if r.canary.doubtful > 0 {
+		e.unseen = fmt.Sprintf("%d of it got no clear answer, so a failure of those would not be seen", r.canary.doubtful)
+	}
 	seen := map[*dest.Destination]bool{}
 	for _, it := range r.canary.sent {
 		to := it.delivery.To
@@ -163,13 +173,16 @@ func (r *Run) exposure() exposure {
 			continue
 		}
 		seen[to], e.async = true, true
-		r.until(func() bool { _, known := r.watch.returns[to]; return known || !r.watch.on })
+		r.until(func() bool { _, known := r.watch.returns[to]; return known })
 		returns := slices.DeleteFunc(slices.Clone(r.watch.returns[to]), func(back dest.Return) bool { return back.DeadLetterARN == "" })
 		if len(returns) == 0 {
 			e.unseen = fmt.Sprintf("no dead-letter queue is known for %s, so a failure would not be seen", awsx.Name(to.Name))
 		}
 		for _, back := range returns {
 			e.returns, e.slowest = append(e.returns, back), max(e.slowest, back.After)
+			if back.After == 0 && r.plan.Watch == 0 {
+				e.unseen = fmt.Sprintf("how long a bounce to %s takes is not known; say how long to wait with --watch", awsx.Name(back.DeadLetterARN))
+			}
 			if back.Via != nil {
 				e.clients[back.Via] = to.Clients
 			}
@@ -181,23 +194,20 @@ func (r *Run) exposure() exposure {
 func (r *Run) watchCanary() (Verdict, string) {
 	c, sentAt := &r.canary, time.Now()
 	e := r.exposure()
-	watch := r.plan.Watch
-	if watch == 0 {
-		watch = watchFor(e.slowest)
-	}
+	watch := cmp.Or(r.plan.Watch, watchFor(e.slowest))
 	switch {
 	case r.canaryBounced():
 		return CanaryBounced, r.bounceReason()
 	case len(c.sent) == 0:
-		return CanaryUnchecked, "none of it could be sent"
-	case !e.async:
+		return CanaryUnchecked, cmp.Or(e.unseen, "none of it could be sent")
+	case !e.async && e.unseen == "":
 		return CanaryPassed, fmt.Sprintf("%d sent, and none failed", len(c.sent))
 	case len(e.returns) == 0:
 		return CanaryUnchecked, e.unseen
 	case r.plan.Watch == 0 && !r.moreToSend():
 		return CanaryUnchecked, "there was nothing more to send, and --watch was not given"
 	case watch == 0:
-		return CanaryUnchecked, "how long a bounce takes is not known; say how long to wait with --watch"
+		return CanaryUnchecked, e.unseen
 	}
 
 	c.watchingUntil = sentAt.Add(watch)
@@ -265,7 +275,7 @@ func (r *Run) hidesBounces(e exposure) string {
 		if slices.ContainsFunc(r.canary.sent, func(it *item) bool { return it.lane != nil && r.flow.lanes[it.lane.key] != nil }) {
 			return fmt.Sprintf("a bounce in %s would not be seen: %s", name, lease.FIFOHides)
 		}
-		if !r.intake.dry && !r.depthFellByAll() {
+		if (!r.intake.dry || r.intake.overLimit) && !r.depthFellByAll() {
 			return fmt.Sprintf("a bounce in %s would not be seen: %v, and its depth has not fallen by what was sent", name, errNoSight)
 		}
 	}

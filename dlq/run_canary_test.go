@@ -172,3 +172,53 @@ func TestRunStopsWhenTheDepthDoesNotFall(t *testing.T) {
 		}
 	})
 }
+
+func TestCanaryOfARestoreToALiveQueueIsWatched(t *testing.T) {
+	for _, broken := range []bool{false, true} {
+		inDrill(t, "orders", func(d *drill) {
+			d.consume(broken)
+			d.dead.SeedFrom(d.source, 30)
+			plan := fromStore(t.TempDir(), dlq.Restore)
+			d.run(d.plan(dlq.Archive, plan.Source))
+			plan.Canary, plan.Rules[0].To = 4, d.source.Name
+			if broken {
+				d.verdict(d.run(plan), dlq.CanaryBounced, 4, "came back")
+			} else {
+				d.verdict(d.run(plan), dlq.CanaryPassed, 30, "none came back")
+			}
+		})
+	}
+}
+
+func TestCanaryInDoubtDoesNotPass(t *testing.T) {
+	inDrill(t, "orders", func(d *drill) {
+		d.consume(false)
+		d.dead.SeedFrom(d.source, 30)
+		d.sb.FailNext("sqs:SendMessage", 1, sandbox.Fault{OmitEntries: []int{0}})
+		d.verdict(d.run(d.canaryPlan()), dlq.CanaryUnchecked, 3, "no clear answer")
+	})
+}
+
+func TestCanaryFromAnArchiveIsKnownAgainWhenTheLocalClockIsAhead(t *testing.T) {
+	inDrill(t, "orders", func(d *drill) {
+		d.sb.SetConditions(sandbox.Conditions{ClockSkew: -time.Minute})
+		d.consume(true)
+		d.dead.SeedFrom(d.source, 30)
+		time.Sleep(time.Hour)
+		topic := d.sb.CreateTopic("events", sandbox.TopicOptions{})
+		topic.Subscribe(sandbox.SubscriptionOptions{Queue: d.source, Raw: true})
+		plan := fromStore(t.TempDir(), dlq.Republish)
+		d.run(d.plan(dlq.Archive, plan.Source))
+		plan.Canary, plan.Rules[0].To = 4, topic.ARN
+		d.verdict(d.run(plan), dlq.CanaryBounced, 4, "came back")
+	})
+}
+
+func TestCanaryDoesNotPassAtTheInFlightLimit(t *testing.T) {
+	inDrill(t, "orders", func(d *drill) {
+		d.consume(true)
+		d.dead.Update(func(o *sandbox.QueueOptions) { o.InFlightLimit = 50 })
+		d.dead.SeedFrom(d.source, 200)
+		d.verdict(d.run(d.canaryPlan()), dlq.CanaryUnchecked, 4, "too deep")
+	})
+}

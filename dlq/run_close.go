@@ -61,7 +61,8 @@ func (r *Run) closeItems(batch []*item) (then func()) {
 			if awsx.FateOf(err) == awsx.Barred {
 				fatal = err
 			}
-			if line := r.lineFor(it); !it.repeat || r.resumed != nil {
+			if !it.again {
+				line := r.lineFor(it)
 				line.Undeleted, line.Reason = true, "it could not be deleted: "+err.Error()
 				undeleted = append(undeleted, line)
 			}
@@ -183,7 +184,7 @@ func (r *Run) unreached() int {
 		return 0
 	case in.exhausted:
 		return max(0, in.reach.Unreached-len(in.awaited))
-	case r.queue == nil || r.plan.selective():
+	case r.queue == nil || r.resumed != nil || r.plan.selective():
 		return max(0, r.record.Expected-r.tally.outcomes.Total())
 	default:
 		return max(0, r.queue.Depth()-in.met-len(in.awaited))

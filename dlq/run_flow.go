@@ -31,7 +31,21 @@ type flow struct {
 	closer    *stage
 	// segments caches what earlier segments hold.
 	segments segmentCache
+	// settled has the latest messages that are done, which the ledger cannot always tell from those of an earlier run.
+	settled recentIDs
 }
+
+// recentIDs remembers at least the last holdAhead IDs, and at most twice as many.
+type recentIDs struct{ newer, older map[string]bool }
+
+func (r *recentIDs) add(id string) {
+	if r.newer == nil || len(r.newer) >= holdAhead {
+		r.older, r.newer = r.newer, map[string]bool{}
+	}
+	r.newer[id] = true
+}
+
+func (r *recentIDs) has(id string) bool { return r.newer[id] || r.older[id] }
 
 // lane keeps one FIFO group in order.
 type lane struct {
@@ -150,6 +164,9 @@ func (r *Run) clear(it *item) {
 	if it.rule == noRule {
 		r.retire(it)
 	} else {
+		if r.deletes() && it.outcome.done() && !r.owner.Handled(it.entry) {
+			r.flow.settled.add(it.message().ID)
+		}
 		r.flow.closer.add(it)
 	}
 	r.canary.landed(it)
@@ -247,7 +264,5 @@ func (r *Run) flushStages() {
 	for _, archiver := range r.flow.archivers {
 		archiver.flush()
 	}
-	if r.flow.closer != nil {
-		r.flow.closer.flush()
-	}
+	r.flow.closer.flush()
 }

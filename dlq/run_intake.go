@@ -24,6 +24,8 @@ type intake struct {
 	awaited map[string]coverage
 	// over means that no more messages will be selected, and dry that the source has shown all that it can for now.
 	over, dry bool
+	// overLimit means that it is dry only because SQS will hide no more.
+	overLimit bool
 	// exhausted means that the source was read to its end, with this reach.
 	exhausted bool
 	reach     lease.Reach
@@ -36,8 +38,8 @@ type intake struct {
 
 func (r *Run) setUpIntake() {
 	r.intake.awaited = r.named
-	if r.set != nil {
-		// The run meets again all that its survey met.
+	if r.set != nil || !r.exact {
+		// The run judges again all that its survey passed over.
 		r.whereErrors.Store(0)
 	}
 	if r.resumed != nil {
@@ -76,9 +78,12 @@ func (r *Run) readSource() {
 			Take: r.take, Room: r.awaitRoom,
 			// One more second lets a message whose holder has just died come back.
 			Patience: r.plan.Visibility + time.Second,
-			Busy:     func() (busy bool) { r.locked(func() { busy = r.flow.active > 0 }); return busy },
-			Dry:      func() { r.locked(func() { r.intake.dry = true; r.unstall() }) },
-			Waiting:  func(until time.Time) { r.locked(func() { r.intake.waitingUntil = until }) },
+			// A parked duplicate is itself waiting for the reading, which must not wait for it in turn.
+			Busy: func() (busy bool) { r.locked(func() { busy = r.flow.active > r.flow.twins.parked }); return busy },
+			Dry: func(overLimit bool) {
+				r.locked(func() { r.intake.dry, r.intake.overLimit = true, overLimit; r.unstall() })
+			},
+			Waiting: func(until time.Time) { r.locked(func() { r.intake.waitingUntil = until }) },
 		})
 	}
 	follow := false
@@ -95,6 +100,9 @@ func (r *Run) readSource() {
 	if follow {
 		err = r.holder.Follow(r.reading, func(batch []*Message) error { _, err := r.take(batch); return err })
 		r.loseSight(r.queue.ARN, err)
+	} else if errors.Is(err, lease.ErrEnough) && r.queue != nil && r.plan.Watch > 0 && r.watch.on {
+		// Not loseSight, since a canary can still go by the depth.
+		r.engine.warnf("bounces in %s not checked (%v)", r.queue.Name, errNoSight)
 	}
 }
 
@@ -124,27 +132,30 @@ func (r *Run) take(batch []*Message) (counted int, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.intake.taking--
-	r.intake.met += counted
 	if err != nil {
 		if r.reading.Err() == nil {
 			r.stop(err)
 		}
-		return counted, err
+		// What was selected has used up a limit, and is owed an outcome. The rest count as not met.
+		items = slices.DeleteFunc(items, func(it *item) bool { return it.rule == noRule || it.repeat })
+		for _, it := range items {
+			it.end(Left, stoppedReason)
+		}
+		counted = len(items)
 	}
+	r.intake.met += counted
 	r.checkScale(items)
 	for _, it := range items {
-		if !it.repeat || r.resumed != nil {
-			delete(r.intake.awaited, it.message().ID)
-		}
+		delete(r.intake.awaited, it.message().ID)
 		r.admit(it)
 	}
 	r.intake.dry = r.intake.dry && counted == 0
 	r.intake.over = r.intake.over || r.nothingMoreToSelect()
 	r.unstall()
-	if r.intake.over && (r.holder == nil || !r.watch.on || r.holder.Held()-r.flow.active > holdAhead) {
+	if err == nil && r.intake.over && (r.holder == nil || !r.watch.on || r.holder.Held()-r.flow.active > holdAhead) {
 		return counted, lease.ErrEnough
 	}
-	return counted, nil
+	return counted, err
 }
 
 // checkScale stops a run that meets more than it was confirmed for.
@@ -163,6 +174,7 @@ func (r *Run) checkScale(items []*item) {
 	}
 }
 
+// examine returns the items as far as it got, even with an error.
 func (r *Run) examine(batch []*Message) (_ []*item, counted int, _ error) {
 	if r.queue != nil && slices.ContainsFunc(batch, func(m *Message) bool { return !m.SentAt().Before(r.queue.At) }) {
 		r.awaitSettlements()
@@ -173,22 +185,32 @@ func (r *Run) examine(batch []*Message) (_ []*item, counted int, _ error) {
 	}
 	for _, it := range items {
 		m := it.message()
-		if r.queue != nil && r.noteIfBounce(it) {
+		if r.queue != nil && r.noteIfBounce(it, r.record.Cutoff) {
+			// That of an earlier attempt is part of the depth.
+			if !r.owner.Caused(it.entry) && !lease.Late(m, r.queue.At) {
+				counted++
+			}
 			continue
 		}
-		if r.queue != nil && r.owner.Handled(it.entry) {
+		if r.queue != nil && r.handled(it) {
 			// SQS may deliver a message again, even after its delete.
-			it.rule, it.repeat, it.outcome = 0, true, AlreadySent
+			it.rule, it.repeat, it.again, it.outcome = 0, true, true, AlreadySent
 			continue
 		}
 		if r.queue == nil || !lease.Late(m, r.queue.At) {
 			counted++
 		}
 		if err := r.selectItem(it); err != nil {
-			return nil, counted, err
+			return items, counted, err
 		}
 	}
 	return items, counted, r.assess(r.reading, items)
+}
+
+// handled reports whether this attempt is done with the message.
+func (r *Run) handled(it *item) (handled bool) {
+	r.locked(func() { handled = r.flow.settled.has(it.message().ID) })
+	return handled || r.owner.Handled(it.entry)
 }
 
 func (r *Run) selectItem(it *item) (err error) {

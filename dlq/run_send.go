@@ -217,7 +217,7 @@ func (r *Run) noteReceipt(it *item, receipt dest.Receipt) {
 		r.touched = true
 	case receipt.Fate == awsx.Busy && it.refusals < maxRefusals:
 		it.refusals++
-	case slices.ContainsFunc(it.entry.Sends(), func(s idempotency.Send) bool { return !s.Acknowledged() && s.Run != r.run }):
+	case r.owner.Doubts(it.intent):
 		it.end(InDoubt, "an earlier send may have arrived, and this one was refused: "+receipt.Err.Error())
 	default:
 		it.end(Failed, receipt.Err.Error())

@@ -21,9 +21,9 @@ var errNoSight = errors.New("the backlog is too deep to see behind")
 
 // watch is the state of looking for messages that come back.
 type watch struct {
-	// on is false for a run that sends nothing, or goes too fast to react and was not asked to watch.
+	// on is false for a run that sends nothing, or was not asked to watch and either restores or goes too fast to react.
 	on bool
-	// bounces has the new IDs of all that came back, and fresh counts those of this attempt.
+	// bounces has the new IDs of all that came back, and fresh counts those that this attempt sent.
 	bounces map[string]bool
 	fresh   int
 	// handlerFailures counts the functions and webhooks that ran and failed.
@@ -38,11 +38,12 @@ type watch struct {
 	deleted int
 }
 
+func (p *Plan) asksToWatch() bool { return p.Canary > 0 || p.Watch > 0 }
+
 func (r *Run) setUpWatch() {
-	asked := r.plan.Canary > 0 || r.plan.Watch > 0
+	replays := r.plan.anyRule(func(rule Rule) bool { return rule.Action == Redrive || rule.Action == Republish })
 	r.watch = watch{
-		on: r.plan.anyRule(func(rule Rule) bool { return rule.Action == Redrive || rule.Action == Republish }) &&
-			(asked || (r.plan.Rate != MaxRate && r.plan.MaxBounces > 0)),
+		on:      (r.plan.asksToWatch() && r.plan.sends()) || (replays && r.plan.Rate != MaxRate && r.plan.MaxBounces > 0),
 		bounces: map[string]bool{}, returns: map[*dest.Destination][]dest.Return{}, blind: map[string]string{}, depths: map[string]QueueDepth{},
 	}
 	if r.resumed != nil {
@@ -55,26 +56,20 @@ func (r *Run) setUpWatch() {
 
 // noteIfBounce reports whether a message is one that this run sent. A shared
 // mark counts only on a message that is newer than the run, as siblings share marks too.
-func (r *Run) noteIfBounce(it *item) bool {
+func (r *Run) noteIfBounce(it *item, began time.Time) bool {
 	m := it.message()
-	newer := lease.Late(m, r.record.Cutoff)
-	if r.exact || r.queue == nil || r.queue.ARN != m.Meta.Queue {
-		r.locked(func() {
-			_, named := r.intake.awaited[m.ID]
-			newer = !named && !m.SentAt().Before(r.record.Cutoff.Truncate(time.Second))
-		})
-	} else {
-		r.locked(func() { newer = newer || r.intake.over })
-	}
-	if it.entry.Key.ID != m.ID || (it.entry.SentBy != r.run && (it.entry.EchoOf != r.run || !newer || r.owner.Handled(it.entry))) {
+	if it.entry.Key.ID != m.ID || (it.entry.SentBy != r.run && (it.entry.EchoOf != r.run || !r.newer(m, began) || r.handled(it))) {
 		return false
 	}
 	known := false
 	r.locked(func() {
 		if known = r.watch.bounces[m.ID]; !known {
 			r.watch.bounces[m.ID] = true
-			r.watch.fresh++
-			r.trip()
+			// What an earlier attempt sent says nothing of the consumer as it is now.
+			if r.owner.Caused(it.entry) {
+				r.watch.fresh++
+				r.trip()
+			}
 		}
 	})
 	if !known {
@@ -88,6 +83,17 @@ func (r *Run) noteIfBounce(it *item) bool {
 		}
 	}
 	return true
+}
+
+// newer takes the time that the run began, by AWS's clock. A message of that very second is newer unless the run may cover it.
+func (r *Run) newer(m *Message, began time.Time) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if m.Meta.Queue == r.drained() && !r.exact && !r.intake.over {
+		return lease.Late(m, began)
+	}
+	_, named := r.intake.awaited[m.ID]
+	return !named && !m.SentAt().Before(began.Truncate(time.Second))
 }
 
 func (r *Run) noteHandlerFailure() {
@@ -113,13 +119,12 @@ func (r *Run) watchReturns(to *dest.Destination) {
 	if !r.watch.on {
 		return
 	}
-	asked := r.plan.Canary > 0 || r.plan.Watch > 0
 	r.underWay.Go(func() {
 		returns := to.Returns(r.reading)
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		for _, back := range returns {
-			if _, watched := r.watch.blind[back.DeadLetterARN]; !watched && back.DeadLetterARN != "" && (asked || to.Kind == dest.Queue) {
+			if _, watched := r.watch.blind[back.DeadLetterARN]; !watched && back.DeadLetterARN != "" && (r.plan.asksToWatch() || to.Kind == dest.Queue) {
 				r.watch.blind[back.DeadLetterARN] = "it has not been read to its end"
 				r.underWay.Go(func() { r.loseSight(back.DeadLetterARN, r.watchQueue(to.Clients, back.DeadLetterARN)) })
 			}
@@ -135,6 +140,11 @@ func (r *Run) watchQueue(clients *awsx.Clients, queueARN string) error {
 	if err != nil {
 		return err
 	}
+	began := r.record.Cutoff
+	if r.queue == nil {
+		// With no queue to ask, the run took the time from the local clock.
+		began = queue.At.Add(-time.Since(began))
+	}
 	if guard, ok := errors.AsType[*GuardError](r.engine.guardRead(r.reading, queue, false)); ok {
 		return errors.New("it " + guard.Reason)
 	}
@@ -145,7 +155,7 @@ func (r *Run) watchQueue(clients *awsx.Clients, queueARN string) error {
 		items, err := r.read(r.reading, batch)
 		counted := 0
 		for _, it := range items {
-			if !r.noteIfBounce(it) && !lease.Late(it.message(), queue.At) {
+			if !r.noteIfBounce(it, began) && !lease.Late(it.message(), queue.At) {
 				counted++
 			}
 		}

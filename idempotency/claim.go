@@ -20,8 +20,9 @@ type Intent struct {
 	Lasting bool
 	// Resend accepts the risk of doubling a send that is in doubt.
 	Resend bool
-	// Force lets a Restore go ahead although the message was sent or restored.
+	// Force lets a Restore go ahead although the message was sent or restored, unless by Run.
 	Force bool
+	Run   string
 }
 
 // Ruling is the ledger's answer to an Intent.
@@ -92,7 +93,7 @@ func (l *Ledger) rule(ctx context.Context, in *Intent, self string) (_ Verdict, 
 	verdict := Verdict{RetryUntil: time.Now().Add(RetryWindow)}
 	sends := in.Entry.record.Sends
 	for _, earlier := range sends {
-		if in.rivals(earlier) && earlier.Acknowledged() && (!in.Force || earlier.Owner == self) {
+		if in.rivals(earlier) && earlier.Acknowledged() && (!in.Force || earlier.Owner == self || earlier.Run == in.Run) {
 			return Verdict{Ruling: AlreadySent, Earlier: earlier}, false, nil
 		}
 	}
@@ -144,6 +145,11 @@ func (o *Owner) Claim(ctx context.Context, intents []Intent) ([]Verdict, error) 
 		return true, nil
 	})
 	return verdicts, err
+}
+
+// Doubts reports whether another owner's send may have delivered what the intent would.
+func (o *Owner) Doubts(intent Intent) bool {
+	return slices.ContainsFunc(intent.Entry.record.Sends, func(s Send) bool { return !s.Acknowledged() && s.Owner != o.id && intent.rivals(s) })
 }
 
 // Answer is what a destination said to a claimed send.
@@ -212,7 +218,7 @@ func (o *Owner) Settle(ctx context.Context, settlements []Settlement) error {
 }
 
 func (o *Owner) appendTrails(rows []row, s Settlement) []row {
-	data, expires := encode(trail{Run: o.options.Run, Laps: s.Intent.Entry.Laps + 1}), time.Now().Add(lifetime)
+	data, expires := encode(trail{Run: o.options.Run, Owner: o.id, Laps: s.Intent.Entry.Laps + 1}), time.Now().Add(lifetime)
 	for _, mark := range append([]string{s.NewID}, s.Marks...) {
 		if mark != "" {
 			rows = append(rows, row{key: keyOf("trail", mark), data: data, expires: expires})

@@ -93,8 +93,9 @@ type alias struct {
 
 // trail is stored under what a sent message will be known by, should it come back.
 type trail struct {
-	Run  string `json:"run"`
-	Laps int    `json:"laps"`
+	Run   string `json:"run"`
+	Owner string `json:"owner,omitempty"`
+	Laps  int    `json:"laps"`
 }
 
 // Entry is what the ledger knew of a message when it was last read or written.
@@ -113,6 +114,8 @@ type Entry struct {
 	id      string
 	version int64
 	record  record
+	// senders are the owners behind SentBy and EchoOf.
+	senders []string
 }
 
 // Sends lists the message's sends, oldest first. The caller must not change them.
@@ -201,7 +204,9 @@ func (e *Entry) follow(rows []row) error {
 		if err != nil {
 			return err
 		}
-		e.Laps = max(e.Laps, found.Laps)
+		if e.Laps = max(e.Laps, found.Laps); found.Owner != "" {
+			e.senders = append(e.senders, found.Owner)
+		}
 		if i == 0 {
 			e.SentBy = found.Run
 		} else if found.Run > e.EchoOf {

@@ -3,6 +3,7 @@ package idempotency
 import (
 	"context"
 	"crypto/rand"
+	"slices"
 	"time"
 )
 
@@ -65,6 +66,9 @@ func (o *Owner) Handled(entry *Entry) bool {
 	}
 	return entry.record.Archiver == o.id && entry.Archived()
 }
+
+// Caused reports whether the message is, or shares a mark with, what this very owner sent.
+func (o *Owner) Caused(entry *Entry) bool { return slices.Contains(entry.senders, o.id) }
 
 func (l *Ledger) alive(ctx context.Context, owner string) (bool, error) {
 	rows, err := l.store.get(ctx, []rowKey{keyOf("owner", owner)})

@@ -98,7 +98,8 @@ var commandNeeds = map[string][]need{
 	"republish": republish,
 	"apply":     anyAction,
 	"resume":    anyAction,
-	"restore":   {describeQueues, listArchives, readObjects, decrypt, readLedger, writeLedger, send("sqs:SendMessage"), useKeys("sqs")},
+	// A canary or a watch reads the destination's dead-letter queue.
+	"restore": slices.Concat(scanQueue, []need{listArchives, readObjects, readLedger, writeLedger, send("sqs:SendMessage"), useKeys("sqs")}),
 	"move start": {
 		describeQueues, findSources, findFeeders, listMoves, readLedger,
 		moveTask("sqs:StartMessageMoveTask", true), receiveForMove, remove, send("sqs:SendMessage"), useKeys("sqs"),

@@ -39,8 +39,8 @@ type Reader struct {
 	Busy func() bool
 	// Patience is how long to wait for messages that the counts promise.
 	Patience time.Duration
-	// Dry is called whenever the queue has nothing more to give for now.
-	Dry func()
+	// Dry is called whenever the queue has nothing more to give for now, perhaps only because it can hide no more.
+	Dry func(overLimit bool)
 	// Waiting says until when Pump is being patient, and zero when that is over.
 	Waiting func(until time.Time)
 }
@@ -98,7 +98,7 @@ func (h *Holder) Pump(ctx context.Context, reader Reader) (Reach, error) {
 		}
 		if long {
 			if p.Dry != nil {
-				p.Dry()
+				p.Dry(p.overLimit.Load())
 			}
 			time.Sleep(minWave - time.Since(began))
 		}

@@ -1,0 +1,92 @@
+package dlq_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/internal/sandbox"
+)
+
+func TestDeletedMessageThatIsDeliveredAgainCountsOnce(t *testing.T) {
+	inDrill(t, "orders", func(d *drill) {
+		d.dead.SeedFrom(d.source, 30)
+		mend := d.sb.Fail("sqs:DeleteMessage", sandbox.Fault{Err: sandbox.ErrInternal})
+		d.run(d.redrive())
+		mend()
+		d.sb.SetConditions(sandbox.Conditions{Latency: 100 * time.Millisecond})
+		d.sb.FailNext("sqs:ReceiveMessage", 60, sandbox.Fault{Duplicate: true})
+		result := d.run(d.redrive())
+		// A handle that keeps being replaced can leave a delete unsure, so Remaining is open.
+		if result.Outcomes != (dlq.Outcomes{AlreadySent: 30}) || len(d.source.Arrivals()) != 30 {
+			t.Errorf("%+v", result)
+		}
+	})
+}
+
+func TestRunThatStopsWhileRoutingIsNotComplete(t *testing.T) {
+	inDrill(t, "orders", func(d *drill) {
+		d.dead.SeedFrom(d.source, 5)
+		plan := d.redrive()
+		plan.Rules[0].Select.Limit = 5
+		d.sb.Hook(func(call sandbox.Call) *sandbox.Fault {
+			if call.Action == "sqs:GetQueueUrl" || call.Action == "sqs:GetQueueAttributes" {
+				return &sandbox.Fault{Delay: 5 * time.Second}
+			}
+			return nil
+		})
+		run := d.start(plan, dlq.RunOptions{})
+		time.Sleep(2 * time.Second)
+		run.Stop()
+		d.expect(d.wait(run), dlq.Outcomes{Left: 5}, 5)
+		d.holds(0, 5)
+	})
+}
+
+func TestExpressionErrorsCountOnce(t *testing.T) {
+	inDrill(t, "orders.fifo", func(d *drill) {
+		d.dead.SeedN(26, func(i int) sandbox.Message {
+			if i == 0 {
+				return sandbox.Message{Body: "not JSON", Group: "odd", SourceARN: d.source.ARN}
+			}
+			return sandbox.Message{Body: fmt.Sprintf(`{"n":%d}`, i), Group: "long", SourceARN: d.source.ARN}
+		})
+		plan := d.redrive()
+		plan.Rules[0].Select.Where = []string{".n > 0"}
+		if result := d.run(plan); result.Outcomes.Sent != 25 || result.WhereErrors != 1 {
+			t.Errorf("%+v", result)
+		}
+	})
+}
+
+func TestDryRunKnowsThatADuplicateWhichStaysBlocksItsGroup(t *testing.T) {
+	inDrill(t, "orders.fifo", func(d *drill) {
+		for _, m := range [][2]string{{"a", "skipped"}, {"a", "same"}, {"b", "same"}, {"b", "last"}} {
+			d.dead.Seed(sandbox.Message{Group: m[0], Body: m[1], SourceARN: d.source.ARN})
+			time.Sleep(time.Second)
+		}
+		plan := fromStore(t.TempDir(), dlq.Redrive)
+		d.run(d.plan(dlq.Archive, plan.Source))
+		plan.DedupeBy, plan.Rules[0].Select.Where = ".", []string{`. != "skipped"`}
+		d.expect(&d.prepare(d.engine(), plan, dlq.PrepareOptions{DryRun: true}).Prediction, dlq.Outcomes{Left: 3}, 3)
+		d.expect(d.run(plan), dlq.Outcomes{Left: 3}, 3)
+	})
+}
+
+func TestOlderMessageWithTheSameDedupeKeyIsNoBounce(t *testing.T) {
+	inDrill(t, "orders", func(d *drill) {
+		d.consume(false)
+		d.dead.SeedN(2, func(i int) sandbox.Message {
+			return sandbox.Message{Body: fmt.Sprint(i), SourceARN: d.source.ARN,
+				Attributes: map[string]dlq.Attribute{"key": {DataType: "String", StringValue: "shared"}}}
+		})
+		time.Sleep(time.Minute)
+		d.dead.Hold(1, 5*time.Second)
+		plan := d.redrive()
+		plan.Rules[0].Select.Limit, plan.DedupeAttribute, plan.Watch = 1, "key", 10*time.Second
+		if result := d.run(plan); !result.OK() || result.Outcomes.Sent != 1 {
+			t.Errorf("%+v", result)
+		}
+	})
+}
