@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/undlq/undlq/internal/doctor/policy"
+	"github.com/undlq/undlq/internal/message"
 	"github.com/undlq/undlq/internal/permissions"
 	"github.com/undlq/undlq/internal/sandbox"
 	"github.com/undlq/undlq/internal/trend"
@@ -68,7 +69,10 @@ func newEverything(t *testing.T) *everything {
 	e.dead.Seed(sandbox.Message{
 		Body:       fmt.Sprintf(`{"MessageBody":"tick","QueueUrl":%q}`, e.orders.URL),
 		Attributes: sandbox.Text("SCHEDULE_ARN", schedule, "TARGET_ARN", e.orders.ARN, "ERROR_CODE", "AccessDenied", "ERROR_MESSAGE", "no"),
-	}, sandbox.Message{Body: `{"n":3}`, Attributes: sandbox.Text("RequestID", "r", "ErrorCode", "200", "ErrorMessage", "boom")})
+	})
+	byLambda := sandbox.Text("RequestID", "9f1c2d3e-4a5b-4c6d-8e7f-0a1b2c3d4e5f", "ErrorMessage", "boom")
+	byLambda["ErrorCode"] = message.Attribute{DataType: "Number", StringValue: "200"}
+	e.dead.Seed(sandbox.Message{Body: `{"n":3}`, Attributes: byLambda})
 
 	e.run(0, "ledger", "create", iamLedger)
 	e.run(0, "archive", e.dead.Name, "--keep", "--to", iamPlace, "--yes")
@@ -210,10 +214,10 @@ func TestTheReadOnlyPolicyAllowsLookingAndNothingElse(t *testing.T) {
 			}
 		}
 		e.allowed = allowed
+		e.run(0, "redrive", e.dead.Name, "--dry-run", "--read-only")
 		for _, command := range []string{"list", "peek", "plan", "doctor", "census", "explain", "report", "find"} {
 			iamScenarios[command][0](e)
 		}
-		e.run(0, "redrive", e.dead.Name, "--dry-run", "--read-only")
 		e.run(0, "archive", e.dead.Name, "--to", iamPlace, "--dry-run", "--read-only")
 	})
 }
