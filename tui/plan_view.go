@@ -3,6 +3,7 @@ package tui
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/undlq/undlq/dlq"
@@ -43,6 +44,9 @@ func (p *planScreen) drawProposal(width, height int) []ui.Line {
 	if len(lines) > h {
 		lines = p.describe(w, false)
 	}
+	if len(lines) > h {
+		lines = slices.DeleteFunc(lines, func(line ui.Line) bool { return line == nil })
+	}
 	body := p.scroll.Draw(lines, h)
 	panel.Aside, panel.Foot = ui.Strong.S(p.selected()), p.scroll.Position()
 	return panel.Draw(body, width, height)
@@ -55,14 +59,9 @@ func (p *planScreen) selected() string {
 	return "about " + ui.Plural(p.proposal.Selected, "message")
 }
 
-// describe lays the proposal out. Unless it is roomy, it adds up like steps and leaves no gaps.
+// describe lays the proposal out. Unless it is roomy, it adds up like steps and runs a diff together.
 func (p *planScreen) describe(width int, roomy bool) []ui.Line {
 	proposal, s := p.proposal, sheet{width: width}
-	gap := func() {
-		if roomy {
-			s.gap()
-		}
-	}
 	// What refuses the run comes first, where it cannot be scrolled out of sight.
 	var failed, others []dlq.Check
 	for _, check := range proposal.Checks {
@@ -73,10 +72,10 @@ func (p *planScreen) describe(width int, roomy bool) []ui.Line {
 		}
 	}
 	s.checks(failed)
-	gap()
+	s.gap()
 	p.describeSteps(&s, roomy && width >= 90)
-	gap()
-	s.field("Covers", ui.Plain.S(proposal.Coverage))
+	s.gap()
+	s.field("Covers", ui.Plain.S(strings.TrimPrefix(proposal.Coverage, "Covers ")))
 	if p.sends() {
 		s.field("Pace", p.pace())
 	}
@@ -85,10 +84,9 @@ func (p *planScreen) describe(width int, roomy bool) []ui.Line {
 		s.field(label, audienceLine(audience))
 		label = ""
 	}
-	gap()
-	s.checks(others)
-	gap()
 	p.describeFixes(&s, roomy)
+	s.gap()
+	s.checks(others)
 	return s.lines
 }
 
@@ -108,13 +106,15 @@ func (p *planScreen) describeSteps(s *sheet, causes bool) {
 			steps = append(steps, step)
 		}
 	}
+	order := []dlq.Outcome{dlq.Sent, dlq.AlreadySent, dlq.Duplicate, dlq.Archived, dlq.Failed, dlq.InDoubt, dlq.NotFound, dlq.Left}
+	slices.SortStableFunc(steps, func(a, b dlq.Step) int { return slices.Index(order, a.Outcome) - slices.Index(order, b.Outcome) })
 	for _, step := range steps {
-		label := ui.Cat(ui.Strong.S(ui.Count(step.Count)).FitRight(labelWidth-2), ui.Gap(2), stepLabel(step).Fit(19))
+		label := ui.Cat(ui.Strong.S(ui.Count(step.Count)).FitRight(labelWidth-2), ui.Gap(2), stepLabel(step).Fit(20))
 		var to ui.Line
 		if step.To != "" {
 			to = ui.Cat(ui.Dim.S("→ "), ui.Plain.S(awsx.Name(step.To)))
 		}
-		text := ui.Dots(to, ui.Dim.S(step.Note))
+		text := ui.Dots(to, ui.Dim.S(strings.TrimPrefix(step.Note, "archived ")))
 		if rules := p.proposal.Plan.Rules; causes && step.Rule >= 0 && step.Rule < len(rules) {
 			label = ui.Cat(label, ui.Plain.S(rules[step.Rule].Name).Fit(s.width*3/10), ui.Gap(2))
 		}

@@ -80,8 +80,8 @@ func (t *triage) rebuild(j *job, earlier *worksheet, take func(context.Context) 
 	}, func(sheet *worksheet) {
 		t.replace(sheet)
 		t.options.GroupBy, t.source = sheet.snapshot.GroupBy, sheet.snapshot.Source
-		if lost > 0 {
-			t.app.say(ui.Warn, fmt.Sprintf("Dropped %s, as what was marked is no longer listed.", ui.Plural(lost, "mark")))
+		if lost > 0 && j == &t.regroup {
+			t.app.say(ui.Warn, fmt.Sprintf("Dropped %s, as the causes are now others.", ui.Plural(lost, "mark")))
 		}
 	})
 }
@@ -120,15 +120,15 @@ func (t *triage) layOutRows() {
 }
 
 func (t *triage) settle() {
-	// After a run the marks are spent, and a queue holds other messages.
+	// After a run a queue holds other messages. Those that a stopped run left keep their marks.
 	switch {
 	case t.changes == t.app.changes:
 	case t.sheet != nil && t.sheet.snapshot.Stored:
 		t.changes = t.app.changes
 		t.sheet.unmark()
 	default:
+		t.peek(t.sheet)
 		t.replace(nil)
-		t.peek(nil)
 	}
 	if row, ok := t.selected(); ok && !row.unseen() && t.app.width >= wideWidth {
 		t.sample.show(&t.page, t.sheet, t.sheet.members[row.first][0])

@@ -131,7 +131,7 @@ const SpinnerStep = 100 * time.Millisecond
 // Spinner says that something is under way.
 func Spinner(text string) Line {
 	frame := time.Now().UnixNano() / int64(SpinnerStep) % int64(len(spinnerFrames))
-	return Cat(Accent.S(string(spinnerFrames[frame])+" "), Dim.S(text))
+	return Cat(Accent.S(string(spinnerFrames[frame])+" "), Plain.S(text))
 }
 
 // Tabs shows names with the current one picked out, also without colour.
