@@ -137,7 +137,7 @@ func TestErrorsAppearInPlaceWithTheirFix(t *testing.T) {
 		a.seed("connection timed out", numbered(3)...)
 		allow := a.Deny("sqs:ListQueues", "sqs:ReceiveMessage", "sts:GetCallerIdentity")
 		term := open(t, a.Config(), setup{})
-		term.see("Ask for sqs:ListQueues", "r tries again", "account ?")
+		term.see("`undlq iam` prints the policy", "r tries again", "account ?")
 		term.press("!")
 		term.see("identity not checked")
 		term.press("esc o")
@@ -209,7 +209,7 @@ func TestRegroupFoldsTheTailAndMarksAGroup(t *testing.T) {
 		term.enter(".n |")
 		term.see("✗")
 		term.enter(` if . < 150 then "low" else . end`)
-		term.see("Grouped by", "150  low")
+		term.see("Grouped by", `150  "low"`)
 		term.press("G")
 		term.see("41 smaller causes")
 		term.press("a g s")
@@ -275,11 +275,13 @@ func TestEditorChangesOneMessage(t *testing.T) {
 			t.Setenv("VISUAL", editor)
 			term.press("e")
 			term.see(want)
+			// A read of an input that is no file cannot be cancelled, so the one from before the editor takes a key.
+			term.press("g")
 		}
 		t.Setenv("VISUAL", "sed -i.bak s/sum/amount/")
 		term.press("e")
 		term.see("Use this edit?", `+ "amount": 10.10`)
-		term.press("y")
+		term.press("g y")
 		term.see("edit, redrive")
 		if drafts, _ := filepath.Glob(filepath.Join(temporary, "undlq-edit-*")); len(drafts) > 0 {
 			t.Errorf("%v was left behind", drafts)
@@ -310,7 +312,7 @@ func TestFileOpensWithoutAWSAndALongBodyIsSavedNotCopied(t *testing.T) {
 		term.see("read all 1")
 		term.press("enter enter /")
 		term.enter("needle")
-		term.see("xneedle", "100%")
+		term.see("KiB · 100%")
 		term.press("y")
 		term.see("too long for the clipboard")
 		term.press("ctrl+u")
@@ -366,7 +368,7 @@ func TestDoctorFixIsCopiedAndExplainFollowsTheMessage(t *testing.T) {
 func TestSwitchProfileAndRegion(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		a := newAccount(t)
-		a.CreateQueue("dublin-dlq", sandbox.QueueOptions{Region: "eu-west-1"})
+		a.CreateQueue("dublin-dlq", sandbox.QueueOptions{Region: "eu-west-1"}).Seed(sandbox.Message{Body: "{}"})
 		a.SetAccount("staging", "210987654321")
 		connect := func(_ context.Context, profile, region string) (*dlq.Engine, aws.Config, error) {
 			if profile != "prod" && profile != "staging" {

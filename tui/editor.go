@@ -82,7 +82,12 @@ func (m *messages) edit(l *letter) {
 	}, func(d *draft) {
 		// The draft goes with the screen, if the program ends while the editor is open.
 		m.draft = d
-		a.do(tea.ExecProcess(editorCommand(d.path), func(err error) tea.Msg {
+		editor := editorCommand(d.path)
+		if _, isFile := a.options.Input.(*os.File); a.options.Input != nil && !isFile {
+			// Waiting for a process waits for such an input to end too, which it never does.
+			editor.Stdin = strings.NewReader("")
+		}
+		a.do(tea.ExecProcess(editor, func(err error) tea.Msg {
 			a.work.post(func() { m.review(l, d, payload, err) })
 			return nil
 		}))

@@ -44,30 +44,26 @@ func guessFix(w *worksheet, number int) string {
 }
 
 // guessRenames writes jq that copies fields of a broken payload to where a sound
-// one has them, and gives it the sound one's version. A field is paired only when
-// there is one candidate: the one with its name, or else the one with its type.
+// one has them, and gives it the sound one's version. Two fields are paired only
+// when nothing else could be: first by name, and then by type.
 func guessRenames(broken, sound string) string {
 	have, want := leaves(broken), leaves(sound)
+	missing, extra := pathsOnlyIn(want, have), pathsOnlyIn(have, want)
+	sameName := func(to, from string) bool { return strings.EqualFold(lastName(to), lastName(from)) }
+	sameType := func(to, from string) bool { return want[to].Type == have[from].Type }
 	var steps []string
-	for _, missing := range slices.Sorted(maps.Keys(want)) {
-		if _, ok := have[missing]; ok {
-			continue
-		}
-		var byName, byType []string
-		for extra, value := range have {
-			if _, shared := want[extra]; !shared && value.Type == want[missing].Type {
-				byType = append(byType, extra)
-				if strings.EqualFold(lastName(extra), lastName(missing)) {
-					byName = append(byName, extra)
-				}
+	for _, alike := range []func(to, from string) bool{sameName, sameType} {
+		for _, to := range slices.Clone(missing) {
+			sources := slices.DeleteFunc(slices.Clone(extra), func(from string) bool { return !alike(to, from) || !sameType(to, from) })
+			if len(sources) != 1 || slices.ContainsFunc(missing, func(rival string) bool { return rival != to && alike(rival, sources[0]) }) {
+				continue
 			}
-		}
-		if len(byName) == 1 {
-			steps = append(steps, missing+" = "+byName[0])
-		} else if len(byType) == 1 {
-			steps = append(steps, missing+" = "+byType[0])
+			steps = append(steps, to+" = "+sources[0])
+			missing = slices.DeleteFunc(missing, func(path string) bool { return path == to })
+			extra = slices.DeleteFunc(extra, func(path string) bool { return path == sources[0] })
 		}
 	}
+	slices.Sort(steps)
 	if len(steps) == 0 {
 		return ""
 	}
@@ -77,6 +73,10 @@ func guessRenames(broken, sound string) string {
 		}
 	}
 	return strings.Join(steps, " | ")
+}
+
+func pathsOnlyIn(these, others map[string]gjson.Result) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(these)), func(path string) bool { return others[path].Exists() })
 }
 
 func lastName(path string) string {

@@ -186,7 +186,7 @@ func (h *home) guide() ui.Line {
 	case h.switching.running:
 		return ui.Spinner("connecting")
 	case h.list.err != nil:
-		return tip("{r} tries again. {p} and {@} switch profile and region. {o} opens a file.")
+		return tip("{r} tries again. {p} and {@} switch profile and region. {o} opens a queue or a file.")
 	case !ok:
 		return nil
 	case queue.Depth() == 0:

@@ -161,7 +161,7 @@ func TestFailedAndDoubtfulSendsAreNamed(t *testing.T) {
 		term.press("s")
 		term.skipCanary()
 		term.enter("orders-dlq")
-		term.see("1 in doubt", ids[0])
+		term.see("c goes on with the run", "1 in doubt", ids[0])
 		term.seeNo("Complete")
 		term.press("q")
 		if err := term.end(); !errors.Is(err, ErrIncomplete) {
@@ -206,7 +206,7 @@ func TestRepublishNamesWhoIsNotified(t *testing.T) {
 		a := newAccount(t)
 		a.seed("connection timed out", numbered(4)...)
 		audit := a.CreateQueue("audit", sandbox.QueueOptions{})
-		a.CreateTopic("events", sandbox.TopicOptions{}).SubscribeQueue(audit, sandbox.SubscriptionOptions{})
+		a.CreateTopic("events", sandbox.TopicOptions{}).Subscribe(sandbox.SubscriptionOptions{Queue: audit})
 		term := a.triage(t, setup{})
 		term.press("t")
 		term.enter("events")

@@ -21,7 +21,7 @@ func (t *triage) draw(width, height int) []ui.Line {
 	snapshot := t.sheet.snapshot
 	panel.Aside = coverage(snapshot)
 	if snapshot.GroupBy != "" {
-		panel.Title = ui.Cat(ui.Title.S("Grouped by "), ui.Info.S(snapshot.GroupBy))
+		panel.Title = ui.Cat(ui.Title.S("Grouped by "), ui.Info.S(snapshot.GroupBy).Clip(w-panel.Aside.Width()-18))
 	}
 	if len(snapshot.Groups) > 0 {
 		panel.Title = ui.Tabs([]string{"causes", "groups"}, map[bool]int{true: 1}[t.byGroup])
@@ -139,7 +139,12 @@ func (t *triage) row(i int) []ui.Line {
 		cells = []ui.Line{nil, ui.Strong.S(ui.Count(row.count)), ui.Dim.S(ui.Plural(row.end-row.first, "smaller cause")), nil, nil}
 	default:
 		w, _ := ui.Inside(t.app.width, 0)
-		cells = causeCells(&t.sheet.snapshot.Causes[row.first], sparkWidth(w))
+		cause := &t.sheet.snapshot.Causes[row.first]
+		cells = causeCells(cause, sparkWidth(w))
+		// The panel's title has the expression already.
+		if value, ok := strings.CutPrefix(cause.Title, t.sheet.snapshot.GroupBy+" = "); ok {
+			cells[2] = ui.Plain.S(value)
+		}
 	}
 	cells[0] = t.table.cell(i)
 	return append(cells, t.planCell(row))
