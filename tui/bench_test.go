@@ -51,17 +51,22 @@ func openBench(b *testing.B, n int, body func(i int) string) *bench {
 	b.Cleanup(func() { _ = m.shutDown(io.Discard) }) // No run is started, so there is no outcome.
 	m.Update(tea.WindowSizeMsg{Width: benchWidth, Height: benchHeight})
 	m.adaptTo(true)
-	m.idle()
+	m.idle(time.Minute)
 	if scan := m.top().(*triage); scan.sheet == nil || scan.sheet.snapshot.Len() != n {
 		b.Fatalf("the file was not read: %v", scan.scan.err)
 	}
 	return m
 }
 
-func (m *bench) idle() {
-	for m.work.jobs > 0 {
-		<-m.work.awake
-		m.Update(wakeMsg{})
+// idle lets the background finish, or work for this long.
+func (m *bench) idle(most time.Duration) {
+	for limit := time.After(most); m.work.jobs > 0; {
+		select {
+		case <-m.work.awake:
+			m.Update(wakeMsg{})
+		case <-limit:
+			return
+		}
 	}
 }
 
@@ -85,13 +90,14 @@ func (m *bench) pressAndDraw(b *testing.B, name string) {
 }
 
 // measure goes to a screen, and then times one key press and its frame for each
-// operation, in a cycle of keys. What a key starts in the background is not timed.
+// operation, in a cycle of keys. What a key starts in the background is not timed,
+// and may still be at work during the next, as it is for a fast typist.
 func (m *bench) measure(b *testing.B, name, arrive, cycle string) {
 	b.Run(name, func(b *testing.B) {
 		m.popTo(2)
 		for key := range strings.FieldsSeq(arrive) {
 			m.pressAndDraw(b, key)
-			m.idle()
+			m.idle(time.Minute)
 		}
 		keys := strings.Fields(cycle)
 		spent := make([]time.Duration, len(keys))
@@ -101,7 +107,7 @@ func (m *bench) measure(b *testing.B, name, arrive, cycle string) {
 			m.pressAndDraw(b, keys[n%len(keys)])
 			spent[n%len(keys)] += time.Since(start)
 			b.StopTimer()
-			m.idle()
+			m.idle(10 * time.Millisecond)
 			b.StartTimer()
 		}
 		var slowest time.Duration

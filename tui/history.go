@@ -161,8 +161,7 @@ func newReport(a *app, options dlq.ReportOptions) *textScreen {
 		if err != nil {
 			return nil, err
 		}
-		markdown := report.Markdown()
-		return &text{document: new(ui.Document).AddMarkdown(markdown), plain: markdown}, nil
+		return &text{plain: report.Markdown(), markdown: true}, nil
 	})
 }
 

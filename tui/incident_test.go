@@ -58,6 +58,8 @@ func TestWholeIncidentByKeys(t *testing.T) {
 		term.press("ctrl+a s p")
 		term.see("→ billing")
 		term.enter("billing-sns-dlq")
+		term.see("? unchecked", "WAITING FOR YOU")
+		term.press("c y")
 		term.see("12 sent", "Complete")
 
 		term.press("esc")
@@ -65,7 +67,7 @@ func TestWholeIncidentByKeys(t *testing.T) {
 		term.press("enter")
 		term.see("not seen by the scan")
 		term.press("ctrl+a s p")
-		term.see("about 75 messages")
+		term.see("30 seen, up to about 75")
 		term.enter("payments-dlq.fifo")
 		term.see("WAITING FOR YOU")
 		term.press("c y")

@@ -1,12 +1,15 @@
 package tui
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/tui/internal/ui"
@@ -146,7 +149,7 @@ func (m *messages) loadPreviews() {
 			if err != nil {
 				return nil, err
 			}
-			starts[n] = oneLine(dlq.Inspect(message).Payload, previewBytes)
+			starts[n] = gist(dlq.Inspect(message))
 		}
 		return starts, ctx.Err()
 	}, func(starts []string) {
@@ -156,9 +159,27 @@ func (m *messages) loadPreviews() {
 	})
 }
 
-// oneLine is a copy of the start of a text, with its white space squeezed.
-func oneLine(text string, bytes int) string {
-	return strings.Clone(strings.Join(strings.Fields(strings.ToValidUTF8(text[:min(len(text), bytes)], "")), " "))
+// gist is the start of a payload on one line. Of JSON it has only the values,
+// as the keys are the same in every row.
+func gist(reading dlq.Reading) string {
+	var text strings.Builder
+	var walk func(_, value gjson.Result) bool
+	walk = func(_, value gjson.Result) bool {
+		if value.Type == gjson.JSON {
+			value.ForEach(walk)
+		} else {
+			word := cmp.Or(value.Str, value.Raw)
+			text.WriteString(word[:min(len(word), previewBytes)] + " ")
+		}
+		return text.Len() < previewBytes
+	}
+	if reading.JSON {
+		walk(gjson.Result{}, gjson.Parse(reading.Payload))
+	}
+	if text.Len() == 0 {
+		text.WriteString(reading.Payload[:min(len(reading.Payload), previewBytes)])
+	}
+	return strings.Join(strings.Fields(strings.ToValidUTF8(text.String(), "")), " ")
 }
 
 func (m *messages) target() target {
@@ -276,7 +297,7 @@ func (m *messages) drawList(width, height int) []ui.Line {
 	}
 	body = append(body, m.table.Draw([]ui.Column{
 		m.table.column(), {Title: "ID", Width: 8}, {Title: "SENT UTC", Width: len(clock(m.sheet.snapshot.First)) + 1, Optional: 1},
-		{Title: "PAYLOAD", Width: 16, Grow: 1}, {Title: "PLAN", Width: 13},
+		{Title: "PAYLOAD VALUES", Width: 16, Grow: 1}, {Title: "PLAN", Width: 13},
 	}, m.row, w, h-len(body))...)
 	panel.Foot = m.table.Position()
 	return panel.Draw(body, width, height)

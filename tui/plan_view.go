@@ -56,7 +56,19 @@ func (p *planScreen) selected() string {
 	if p.proposal.Exact {
 		return ui.Plural(p.proposal.Selected, "message")
 	}
+	if unseen := p.unseen(); unseen > 0 {
+		return fmt.Sprintf("%s seen, up to about %s", ui.Count(p.proposal.Selected), ui.Count(p.proposal.Selected+unseen))
+	}
 	return "about " + ui.Plural(p.proposal.Selected, "message")
+}
+
+// unseen is about how many messages the run may take beyond those that the proposal counts.
+func (p *planScreen) unseen() int {
+	if p.proposal.Exact || p.sheet == nil || !p.sheet.hidesSome() {
+		return 0
+	}
+	snapshot := p.sheet.snapshot
+	return snapshot.ApproximateDepth - max(snapshot.Scanned, p.proposal.Selected)
 }
 
 // describe lays the proposal out. Unless it is roomy, it adds up like steps and runs a diff together.
@@ -90,6 +102,8 @@ func (p *planScreen) describe(width int, roomy bool) []ui.Line {
 	return s.lines
 }
 
+const stepWidth = 20
+
 // describeSteps adds a line for each step. With causes it names each one's rule, and else adds like steps up.
 func (p *planScreen) describeSteps(s *sheet, causes bool) {
 	var steps []dlq.Step
@@ -109,16 +123,29 @@ func (p *planScreen) describeSteps(s *sheet, causes bool) {
 	order := []dlq.Outcome{dlq.Sent, dlq.AlreadySent, dlq.Duplicate, dlq.Archived, dlq.Failed, dlq.InDoubt, dlq.NotFound, dlq.Left}
 	slices.SortStableFunc(steps, func(a, b dlq.Step) int { return slices.Index(order, a.Outcome) - slices.Index(order, b.Outcome) })
 	for _, step := range steps {
-		label := ui.Cat(ui.Strong.S(ui.Count(step.Count)).FitRight(labelWidth-2), ui.Gap(2), stepLabel(step).Fit(20))
+		label := ui.Cat(ui.Strong.S(ui.Count(step.Count)).FitRight(labelWidth-2), ui.Gap(2), stepLabel(step).Fit(stepWidth))
 		var to ui.Line
 		if step.To != "" {
 			to = ui.Cat(ui.Dim.S("→ "), ui.Plain.S(awsx.Name(step.To)))
 		}
-		text := ui.Dots(to, ui.Dim.S(strings.TrimPrefix(step.Note, "archived ")))
+		note := ui.Dim.S(step.Note)
+		text := ui.Dots(to, note)
 		if rules := p.proposal.Plan.Rules; causes && step.Rule >= 0 && step.Rule < len(rules) {
 			label = ui.Cat(label, ui.Plain.S(rules[step.Rule].Name).Fit(s.width*3/10), ui.Gap(2))
 		}
-		s.add(ui.Hang(label, text, s.width)...)
+		if len(to) > 0 && label.Width()+text.Width() > s.width {
+			s.hang(label, to)
+			s.hang(ui.Gap(labelWidth+stepWidth), note)
+		} else {
+			s.add(ui.Hang(label, text, s.width)...)
+		}
+	}
+	if unseen := p.unseen(); unseen > 0 {
+		fate := ui.Warn.S("taken only if they show a marked cause")
+		if p.sheet.unseen.acts() {
+			fate = ui.Cat(p.sheet.unseen.label(), ui.Dim.S(", unless they show a cause above"))
+		}
+		s.hang(ui.Cat(ui.Strong.S("~"+ui.Count(unseen)).FitRight(labelWidth-2), ui.Gap(2), ui.Warn.S("not seen yet").Fit(stepWidth)), fate)
 	}
 	if len(steps) == 0 {
 		s.wrap(ui.Warn.S("No message is selected."))

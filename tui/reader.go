@@ -203,7 +203,7 @@ func logsText(reading dlq.Reading, lines []dlq.LogLine, searches []dlq.LogSearch
 		out.line(ui.Dim.S("No logs were searched. On the list of causes, L names a log group."))
 	default:
 		for _, search := range searches {
-			out.line(ui.Dots(ui.Dim.S("No line about this message in "+search.Source), ui.Warn.S(search.Incomplete)))
+			out.line(ui.Dots(ui.Dim.S("No line was joined to this message from "+search.Source), ui.Warn.S(search.Incomplete)))
 		}
 	}
 	return out.text()

@@ -113,7 +113,9 @@ func (r *runScreen) actions() []action {
 	}
 	approve := on("c", "continue", "let the rest go without the canary's all-clear", r.approve).
 		unless(phase != dlq.PhaseCanary && phase != dlq.PhaseApproval, "No canary is being watched.")
-	if approve.disabled != "" {
+	if phase == dlq.PhaseWatching {
+		approve = on("c", "finish", "end the run now, without watching any longer", func() { r.run.Approve() })
+	} else if approve.disabled != "" {
 		approve.label = ""
 	}
 	controls := []action{

@@ -97,7 +97,7 @@ func TestPauseRateStopAndGoOn(t *testing.T) {
 		term.press("ctrl+u")
 		term.enter("4")
 		term.press("-")
-		term.see("of 2/s")
+		term.see("sends at 2/s")
 		if n := sentIn(10 * time.Second); n < 15 || n > 25 {
 			t.Errorf("%d were sent in 10 s at 2/s", n)
 		}

@@ -2,6 +2,7 @@ package tui
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,7 +12,7 @@ import (
 )
 
 const (
-	maxSpeeds = 20
+	maxSpeeds = 120
 	// maxAttention is how many messages are named. The report names them all.
 	maxAttention = 200
 )
@@ -113,14 +114,14 @@ func (r *runScreen) describe(s *sheet) {
 		s.fields("Archive", ui.Plain, r.result.Archives)
 		return
 	}
-	pace := []ui.Line{ui.Cat(ui.Strong.F("%.1f/s", p.Speed), ui.Dim.S(" of "+rateText(p.Rate)))}
+	pace := []ui.Line{ui.Cat(ui.Strong.F("%.1f/s", p.Speed), ui.Dim.S(" done")), ui.Plain.S("sends at " + rateText(p.Rate))}
 	if p.TimeLeft > 0 && p.Phase == dlq.PhaseRunning {
 		pace = append(pace, ui.Plain.S(ui.Span(p.TimeLeft)+" left"))
 	}
 	if p.Throttled {
 		pace = append(pace, ui.Warn.S("slowed, as AWS is throttling"))
 	}
-	s.field("Pace", ui.Cat(ui.Dots(pace...), ui.Gap(2), ui.Spark(ui.Accent, r.speeds, len(r.speeds))))
+	s.field("Pace", ui.Dots(pace...))
 	label := "Target"
 	for _, queue := range p.Destinations {
 		s.field(label, ui.Cat(ui.Plain.S(awsx.Name(queue.ARN)), ui.Dim.F(": %s waiting, %s in flight", ui.Count(queue.Visible), ui.Count(queue.InFlight))))
@@ -147,9 +148,19 @@ func (r *runScreen) drawAttention(width, height int) []ui.Line {
 	if more := len(attention) - maxAttention; more > 0 {
 		s.add(ui.Dim.S(fmt.Sprintf("The report names the other %s.", ui.Count(more))))
 	}
-	body := r.scroll.Draw(s.lines, h)
-	if len(body) == 0 {
-		body = ui.Centre([]ui.Line{ui.Dim.S("No message has failed or is in doubt.")}, w, h)
+	if len(s.lines) == 0 {
+		return r.drawSpeed(width, height)
 	}
-	return ui.Panel{Title: ui.Strong.S("Needs attention"), Foot: r.scroll.Position()}.Draw(body, width, height)
+	body := r.scroll.Draw(s.lines, h)
+	return ui.Panel{Title: ui.Warn.S("Needs attention"), Foot: r.scroll.Position()}.Draw(body, width, height)
+}
+
+// drawSpeed has the room while no message needs attention.
+func (r *runScreen) drawSpeed(width, height int) []ui.Line {
+	w, h := ui.Inside(width, height)
+	// A young run is drawn on the left of a chart of half a minute.
+	speeds := slices.Concat(r.speeds, make([]float64, max(30-len(r.speeds), 0)))
+	rows := max(min(h, 8), 1)
+	panel := ui.Panel{Title: ui.Strong.S("Messages a second"), Aside: ui.Dim.F("peak %.0f", slices.Max(speeds))}
+	return panel.Draw(append(make([]ui.Line, max(h-rows, 0)), ui.Chart(ui.Accent, speeds, w, rows)...), width, height)
 }

@@ -12,6 +12,8 @@ import (
 type text struct {
 	document *ui.Document
 	plain    string
+	// markdown means that the document is made from the plain form, for the width of the window.
+	markdown bool
 }
 
 // textScreen shows one text: a report, a finding, the warnings.
@@ -21,6 +23,8 @@ type textScreen struct {
 	job               job
 	text              *text
 	viewer            viewer
+	// laidOut is the width that Markdown was last laid out for.
+	laidOut int
 }
 
 func newTextScreen(a *app, heading, fileName string, fetch func(context.Context) (*text, error)) *textScreen {
@@ -41,6 +45,19 @@ func newWarnings(a *app) *textScreen {
 
 func (s *textScreen) title() string { return s.heading }
 
+func (s *textScreen) settle() {
+	width, _ := ui.Inside(s.app.width, 0)
+	if s.text == nil || !s.text.markdown || s.laidOut == width {
+		return
+	}
+	s.laidOut = width
+	source := s.text.plain
+	s.job.start(&s.page, func(context.Context) func() {
+		document := new(ui.Document).AddMarkdown(source, width)
+		return func() { s.viewer.Show(document) }
+	})
+}
+
 func (s *textScreen) actions() []action {
 	return s.viewer.actions(s.app, strings.ToLower(s.heading), s.fileName, s.text)
 }
@@ -48,6 +65,9 @@ func (s *textScreen) actions() []action {
 func (s *textScreen) guide() ui.Line {
 	if s.text == nil {
 		return nil
+	}
+	if s.text.markdown {
+		return tip("{y} copies this as Markdown, and {w} saves it to a file.")
 	}
 	return tip("{y} copies this, and {w} saves it to a file.")
 }

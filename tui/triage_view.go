@@ -200,7 +200,7 @@ func (t *triage) drawDetail(width, height int) []ui.Line {
 	}
 	left := width * 11 / 20
 	s.width = left - 4
-	t.describe(&s, row, height > 16)
+	t.describe(&s, row, height >= 15)
 	sample := ui.Panel{Title: ui.Strong.S("Sample"), Aside: t.sample.layers()}
 	return ui.Columns(panel.Draw(s.lines, left, height), sample.Draw(t.sample.body(ui.Inside(width-left, height)), width-left, height))
 }
@@ -217,7 +217,11 @@ func (t *triage) describe(s *sheet, row causeRow, roomy bool) {
 		s.field("Error", ui.Bad.S(cause.Sample.Error).Clip(2*(s.width-labelWidth)-10))
 	}
 	s.field("Verdict", hintLine(cause))
-	s.field("Apart", ui.Plain.S(cause.Apart))
+	if roomy {
+		describeTraits(s, cause.Traits)
+	} else {
+		s.field("Apart", ui.Plain.S(cause.Apart))
+	}
 	var notes []ui.Line
 	if cause.Duplicates > 0 {
 		notes = append(notes, ui.Plain.F("%s repeat an earlier payload", ui.Count(cause.Duplicates)))
@@ -234,6 +238,7 @@ func (t *triage) describe(s *sheet, row causeRow, roomy bool) {
 		when = append(when, ui.Cat(ui.Plain.S("expires in "), expiry(cause.Expires)))
 	}
 	s.field("Sent", ui.Dots(when...))
+	s.fields("Object", ui.Plain, cause.Sample.Objects)
 	var sources []string
 	for _, source := range cause.Sources {
 		sources = append(sources, awsx.Name(source.Label))
@@ -243,6 +248,15 @@ func (t *triage) describe(s *sheet, row causeRow, roomy bool) {
 		s.gap()
 		s.add(ui.Chart(ui.Accent, cause.Histogram, s.width, 4)...)
 		s.add(ui.Spread(ui.Dim.S(clock(snapshot.First)), ui.Dim.S(clock(snapshot.Last)), s.width))
+	}
+}
+
+func describeTraits(s *sheet, traits []dlq.Trait) {
+	label := "Apart"
+	for _, trait := range traits {
+		shares := ui.Dim.F("%3.0f%% here, %2.0f%% elsewhere", 100*trait.Here, 100*trait.Elsewhere)
+		s.field(label, ui.Spread(ui.Warn.S(trait.Text), shares, min(s.width-labelWidth, 56)))
+		label = ""
 	}
 }
 

@@ -126,22 +126,3 @@ func stringEnd(text string) int {
 	}
 	return len(text)
 }
-
-// AddMarkdown appends Markdown as its source, with the structure picked out.
-func (d *Document) AddMarkdown(text string) *Document {
-	fenced := false
-	for line := range strings.Lines(text) {
-		switch {
-		case strings.HasPrefix(line, "```"):
-			fenced = !fenced
-			d.Add(Faint, line)
-		case fenced:
-			d.Add(Info, line)
-		case strings.HasPrefix(line, "#"):
-			d.Add(Title, line)
-		default:
-			d.Add(Plain, line)
-		}
-	}
-	return d
-}

@@ -137,6 +137,14 @@ func TestTableAsksOnlyForRowsOnScreenAndDropsOptionalColumns(t *testing.T) {
 	}
 }
 
+func TestMarkdownIsLaidOutForTheWidth(t *testing.T) {
+	source := "# Run `a`\n- **Who:** ``x`**y`` \\*\n| N | Cause |\n| --- | --- |\n| 159 | `a\\|b` timed out |\n```json\n# raw\n```\n"
+	want := "Run a\n• Who: x`**y *\nN    Cause\n────────────────\n159  a|b timed \n     out\n  # raw\n\n"
+	if got := new(Document).AddMarkdown(source, 16).String(); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestFigures(t *testing.T) {
 	for got, want := range map[string]string{
 		Count(1234567):                            "1,234,567",
