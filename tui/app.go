@@ -59,6 +59,7 @@ type app struct {
 	work    *background
 
 	engine   *dlq.Engine
+	aws      aws.Config
 	doctor   *doctor.Doctor
 	identity dlq.Identity
 	// changes counts the runs and move tasks that have ended, so that screens know when they are stale.
@@ -100,7 +101,7 @@ func newApp(ctx context.Context, options Options) *app {
 // connect starts afresh on the home screen, with this engine.
 func (a *app) connect(engine *dlq.Engine, config aws.Config, profile string) {
 	a.popTo(0)
-	a.engine, a.doctor, a.warnings = engine, doctor.New(config), nil
+	a.engine, a.aws, a.doctor, a.warnings = engine, config, doctor.New(config), nil
 	a.identity = dlq.Identity{Profile: profile, Region: config.Region}
 	home := newHome(a)
 	a.push(home)

@@ -17,8 +17,9 @@ import (
 type background struct {
 	running sync.WaitGroup
 	awake   chan struct{}
-	// jobs counts those whose result is still to come. Only the UI's goroutine uses it.
+	// jobs counts those whose result is still to come. Only the UI's goroutine uses it, and due.
 	jobs int
+	due  []func()
 
 	mu     sync.Mutex
 	posted []func()
@@ -57,13 +58,16 @@ func (b *background) wake() {
 // deliver calls what was posted, and reports whether there was anything.
 func (b *background) deliver() bool {
 	b.mu.Lock()
-	posted := b.posted
-	b.posted = nil
+	b.due, b.posted = append(b.due, b.posted...), nil
 	b.mu.Unlock()
-	for _, apply := range posted {
+	some := len(b.due) > 0
+	// After a panic, the rest are still due: one of them may be how a run ended.
+	for len(b.due) > 0 {
+		apply := b.due[0]
+		b.due = b.due[1:]
 		apply()
 	}
-	return len(posted) > 0
+	return some
 }
 
 // finish waits for all work, and for whatever its results start in turn.

@@ -5,7 +5,6 @@ import (
 	"io"
 	"slices"
 
-	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/safe"
 )
 
@@ -60,15 +59,4 @@ func (a *app) printEnding(out io.Writer, run *runScreen) {
 	default:
 		fmt.Fprintln(out, "Go on with:", run.command("resume", run.id()))
 	}
-}
-
-// commandLine writes commands for the account that a screen was opened in, which may since have been switched.
-type commandLine struct{ identity dlq.Identity }
-
-func (c commandLine) command(words ...string) string {
-	words = append([]string{"undlq"}, words...)
-	if c.identity.Profile != "" {
-		words = append(words, "--profile", c.identity.Profile)
-	}
-	return safe.Command(words...)
 }

@@ -36,8 +36,8 @@ func (t *triage) groupKeys() []action {
 func (t *triage) drawGroups(width, height int) []ui.Line {
 	snapshot := t.sheet.snapshot
 	return t.groups.Draw([]ui.Column{
-		{Title: "GROUP", Width: 12, Grow: 1}, {Title: "SEEN", Width: 5, Right: true}, {Title: "SEND", Width: 4, Right: true},
-		{Title: "ARCHIVE", Width: 7, Right: true, Optional: 1}, {Title: "BLOCKED", Width: 7, Right: true}, {Title: "WHY", Width: 22, Grow: 4},
+		{Title: "GROUP", Width: 16, Grow: 1}, {Title: "SEEN", Width: 5, Right: true}, {Title: "SEND", Width: 4, Right: true},
+		{Title: "ARCHIVE", Width: 7, Right: true, Optional: 1}, {Title: "BLOCKED", Width: 7, Right: true}, {Title: "WHY", Width: 22, Grow: 3},
 	}, func(i int) []ui.Line {
 		group := snapshot.Groups[i]
 		fate := t.sheet.fateOf(group.ID)

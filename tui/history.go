@@ -110,9 +110,9 @@ func (h *history) draw(width, height int) []ui.Line {
 	}
 	top := listHeight(len(h.runs), height)
 	body := h.table.Draw([]ui.Column{
-		{Title: "STARTED UTC", Width: 12}, {Title: "SOURCE", Width: 14, Grow: 1}, {Title: "STATUS", Width: 11},
+		{Title: "STARTED UTC", Width: 12}, {Title: "SOURCE", Width: 18, Grow: 2}, {Title: "STATUS", Width: 11},
 		{Title: "DONE", Width: 7, Right: true}, {Title: "TO GO", Width: 7, Right: true},
-		{Title: "INCIDENT", Width: 10, Grow: 1, Optional: 1}, {Title: "RUN", Width: len(run.ID), Optional: 2},
+		{Title: "INCIDENT", Width: 8, Grow: 1, Optional: 1}, {Title: "RUN", Width: len(run.ID), Optional: 2},
 	}, func(i int) []ui.Line {
 		run := h.runs[i]
 		return []ui.Line{

@@ -61,6 +61,7 @@ func (m *messages) list(numbers []int) {
 
 func (m *messages) refilter() {
 	m.filtering.stop()
+	m.table.reset(len(m.shown))
 	m.tested, m.failed = 0, 0
 	matcher, err := dlq.NewMatcher(m.filter.text())
 	// Half-typed jq leaves the last matches on screen.
@@ -217,8 +218,20 @@ func (m *messages) messageKeys() []action {
 		on("x", "", "explain who would get this from its topic", m.explain).
 			unless(m.reader.current() == nil, "The message is still being read."),
 	})
-	keys = allUnless(m.filtering.running, "Wait until the filter has met every message.", keys...)
+	keys = m.onceFiltered(keys)
 	return allUnless(len(m.shown) == 0, "No message matches.", keys...)
+}
+
+// onceFiltered disables actions while the list is not what the filter says.
+func (m *messages) onceFiltered(actions []action) []action {
+	actions = allUnless(m.badFilter != nil || m.filtering.err != nil, "Mend or clear the filter first.", actions...)
+	return allUnless(m.filtering.running, "Wait until the filter has met every message.", actions...)
+}
+
+// open drops any selection, as a mark made while one message is on screen must be for that one.
+func (m *messages) open() {
+	m.table.reset(len(m.shown))
+	m.app.push(&message{page: m.app.newPage(), list: m})
 }
 
 func (m *messages) explain() {
@@ -240,10 +253,10 @@ func (m *messages) actions() []action {
 	typing := m.filter.typing
 	var selecting []action
 	if !typing {
-		selecting = allUnless(m.filtering.running, "Wait until the filter has met every message.", m.table.actions()...)
+		selecting = m.onceFiltered(m.table.actions())
 	}
 	return slices.Concat(selecting, m.filter.actions(), []action{
-		on("enter", "read", "read this message on the whole screen", func() { m.app.push(&message{page: m.app.newPage(), list: m}) }).
+		on("enter", "read", "read this message on the whole screen", m.open).
 			unless(len(m.shown) == 0, "No message matches."),
 		m.filter.open("filter by text, or by jq if it starts with . or $"),
 	}, m.messageKeys(), []action{planKey(m.app, m.sheet)}, m.reader.tabKeys(), []action{m.reader.copyKey(m.app)}, movement(&m.table))
@@ -312,34 +325,3 @@ func (m *messages) row(row int) []ui.Line {
 	}
 	return []ui.Line{m.table.cell(row), ui.Dim.S(shortID(entry.ID)), ui.Dim.S(clock(entry.SentAt)), ui.Plain.S(m.previews[number]), plan}
 }
-
-// message shows the list's current message on the whole screen.
-type message struct {
-	page
-	list *messages
-}
-
-func (m *message) title() string {
-	return fmt.Sprintf("%s of %s", ui.Count(m.list.table.Cursor()+1), ui.Count(len(m.list.shown)))
-}
-
-func (m *message) settle() { m.list.settle() }
-
-func (m *message) actions() []action {
-	list := m.list
-	return slices.Concat(list.reader.tabKeys(), []action{
-		on("J", "next", "the next message", func() { list.table.Move(1) }),
-		on("K", "", "the previous message", func() { list.table.Move(-1) }),
-	}, list.reader.viewKeys(m.app), list.messageKeys(), []action{planKey(m.app, list.sheet)})
-}
-
-func (m *message) guide() ui.Line {
-	number, ok := m.list.current()
-	if !ok {
-		return nil
-	}
-	sheet := m.list.sheet
-	return ui.Dots(sheet.markOf(number).label(), causeTitle(&sheet.snapshot.Causes[sheet.causeOf[number]]))
-}
-
-func (m *message) draw(width, height int) []ui.Line { return m.list.reader.draw(width, height, true) }

@@ -34,7 +34,7 @@ type moveScreen struct {
 
 func newMove(a *app, queue string) *moveScreen {
 	m := &moveScreen{
-		page: a.newPage(), commandLine: commandLine{a.identity}, source: queue,
+		page: a.newPage(), commandLine: a.commandsFor(queue), source: queue,
 		options: dlq.MoveOptions{Queue: queue, Ledger: a.options.Defaults.Ledger}, confirmation: newTypedName(queue),
 	}
 	m.check()
@@ -63,7 +63,9 @@ func (m *moveScreen) check() {
 func (m *moveScreen) start() {
 	a, engine, options := m.app, m.app.engine, m.options
 	m.starting = true
-	a.moves = append(a.moves, m)
+	if !slices.Contains(a.moves, m) {
+		a.moves = append(a.moves, m)
+	}
 	a.work.jobs++
 	a.work.run(func() {
 		task, err := engine.StartMove(m.ctx, options)

@@ -62,7 +62,7 @@ func newResume(a *app, run, source string) *planScreen {
 }
 
 func newPlanScreen(a *app, source string) *planScreen {
-	p := &planScreen{page: a.newPage(), commandLine: commandLine{a.identity}, source: source, confirmation: newTypedName(source)}
+	p := &planScreen{page: a.newPage(), commandLine: a.commandsFor(source), source: source, confirmation: newTypedName(source)}
 	p.settings.SetLen(len(planSettings))
 	return p
 }

@@ -145,7 +145,7 @@ func readLetter(ctx context.Context, snapshot *dlq.Snapshot, number int) (*lette
 }
 
 func attributesText(message *dlq.Message, reading dlq.Reading, entry dlq.Entry) *text {
-	out := transcript{labels: len("ApproximateFirstReceiveTimestamp ")}
+	out := transcript{labels: 16}
 	out.field("MessageId", ui.Plain.S(message.ID))
 	out.field("Origin", ui.Plain.S(reading.Origin))
 	for _, fact := range reading.Facts {
@@ -169,6 +169,7 @@ func attributesText(message *dlq.Message, reading dlq.Reading, entry dlq.Entry) 
 	}
 	out.line()
 	out.line(ui.Title.S("System attributes"))
+	out.labels = len("DeadLetterQueueSourceArn ")
 	for _, name := range slices.Sorted(maps.Keys(message.Attributes)) {
 		value := message.Attributes[name]
 		if millis, err := strconv.ParseInt(value, 10, 64); err == nil && strings.HasSuffix(name, "Timestamp") {

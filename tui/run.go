@@ -37,7 +37,7 @@ type runScreen struct {
 // newRun takes over the proposal. Its work is no job, as the outcome is needed also after quitting.
 func newRun(a *app, proposal *dlq.Proposal, coversAll bool) *runScreen {
 	r := &runScreen{
-		page: a.newPage(), commandLine: commandLine{a.identity}, source: proposal.Plan.Source, plan: proposal.Plan,
+		page: a.newPage(), commandLine: a.commandsFor(proposal.Plan.Source), source: proposal.Plan.Source, plan: proposal.Plan,
 		coversAll: coversAll, started: time.Now(),
 	}
 	a.runs = append(a.runs, r)
@@ -156,7 +156,7 @@ func (r *runScreen) togglePause() {
 
 func (r *runScreen) approve() {
 	r.app.confirm("Send the rest?", paragraph("The canary has not shown that the consumer copes with these messages. "+
-		"If it does not, they will fail again, and the run stops once enough have come back."), "Send the rest", r.run.Approve)
+		"If it does not, they will fail again, and the run can stop only for the failures that it can see."), "Send the rest", r.run.Approve)
 }
 
 func (r *runScreen) scaleRate(factor float64) {

@@ -88,7 +88,7 @@ func TestPauseRateStopAndGoOn(t *testing.T) {
 		term.see("The run is still going")
 		term.press("space")
 		term.see("PAUSED")
-		if n := sentIn(time.Minute); n != 0 {
+		if n := sentIn(dlq.DefaultVisibility + time.Second); n != 0 {
 			t.Errorf("%d were sent while paused", n)
 		}
 		term.press("space =")
@@ -232,7 +232,7 @@ func TestReadOnlyPlanIsExplainedSavedAndCopied(t *testing.T) {
 		term.change("Rate", "7")
 		term.see("7/s")
 		term.press("enter y")
-		if command := term.clipboard(); !regexp.MustCompile(`^undlq redrive ` + a.dead.ARN + ` --cause \w+ --rate 7 --canary 10$`).MatchString(command) {
+		if command := term.clipboard(); !regexp.MustCompile(`^undlq redrive ` + a.dead.ARN + ` --cause \w+ --rate 7 --canary 10 --endpoint-url \S+$`).MatchString(command) {
 			t.Errorf("copied %q", command)
 		}
 
