@@ -15,8 +15,7 @@ type commandLine struct{ flags []string }
 func (a *app) commandsFor(source string) commandLine {
 	var flags []string
 	config, profile := a.aws, a.identity.Profile
-	// Naming the default profile would turn off credentials from the environment.
-	if profile != "" && profile != "default" {
+	if profile != "" {
 		flags = append(flags, "--profile", profile)
 	}
 	if config.Region != "" && awsx.ParseARN(source).Region == "" {

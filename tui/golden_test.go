@@ -27,6 +27,8 @@ var (
 func (term *terminal) golden(name string) {
 	term.t.Helper()
 	var screens strings.Builder
+	term.resize(minWidth, minHeight)
+	term.seeNo("too small")
 	for _, size := range [][2]int{{140, 36}, {80, 24}} {
 		term.resize(size[0], size[1])
 		fmt.Fprintf(&screens, "--- %d×%d\n%s\n", size[0], size[1], term.screen())
