@@ -70,7 +70,7 @@ func (f *forecast) consider(ctx context.Context, batch []*Message) error {
 	if err != nil {
 		return err
 	}
-	limited := f.anySelection(func(s Selection) bool { return s.Limit > 0 })
+	limited := f.limited()
 	for _, it := range items {
 		id := it.message().ID
 		if _, named := f.named[id]; named {

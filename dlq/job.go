@@ -199,6 +199,8 @@ func (j *job) anySelection(holds func(Selection) bool) bool {
 	return slices.ContainsFunc(j.selections(), func(r *rule) bool { return holds(r.Select) })
 }
 
+func (j *job) limited() bool { return j.anySelection(func(s Selection) bool { return s.Limit > 0 }) }
+
 func (j *job) forgetMatches() {
 	for _, r := range j.selections() {
 		r.matches.Store(0)

@@ -26,6 +26,8 @@ type resumption struct {
 	// done is keyed by doneKey.
 	done    map[string]deed
 	bounces map[string]bool
+	// lingering has the journal's line for each message that is done but may still be in the queue.
+	lingering map[string]journalLine
 }
 
 type deed struct {
@@ -105,6 +107,9 @@ func (j *job) recall(ctx context.Context, ledger *idempotency.Ledger) error {
 			}
 		}
 	}
+	if err := j.nameClaimed(ctx, ledger); err != nil {
+		return err
+	}
 	j.forgetMatches()
 	for _, done := range past.done {
 		j.rules[done.rule].take()
@@ -119,8 +124,30 @@ func (j *job) recall(ctx context.Context, ledger *idempotency.Ledger) error {
 	return j.nameUndeleted(ctx, ledger, lingering)
 }
 
+// nameClaimed puts what a killed attempt had claimed, and not journalled, ahead of other messages for a limit.
+// The ledger does not know their rule, so it takes a plan with only one that sends.
+func (j *job) nameClaimed(ctx context.Context, ledger *idempotency.Ledger) error {
+	sends := func(r *rule) bool { return r.Action.sends() }
+	sender := slices.IndexFunc(j.rules, sends)
+	if j.queue == nil || j.exact || !j.limited() || sender < 0 || slices.ContainsFunc(j.rules[sender+1:], sends) {
+		return nil
+	}
+	entries, err := ledger.Unsettled(ctx, j.queue.ARN)
+	for _, entry := range entries {
+		_, done := j.doneBefore(j.queue.ARN, entry.Key.ID)
+		own := slices.ContainsFunc(entry.Sends(), func(s idempotency.Send) bool { return s.Run == j.resumed.record.ID })
+		// A restored copy is in the queue under another ID.
+		if own && !done && entry.Restores() == 0 {
+			j.named[entry.Key.ID] = coverage{Rule: sender, Matched: true}
+		}
+	}
+	return err
+}
+
 // nameUndeleted makes the run look for the messages that were done but are not known to be gone.
 func (j *job) nameUndeleted(ctx context.Context, ledger *idempotency.Ledger, ids []string) error {
+	past := j.resumed
+	past.lingering = map[string]journalLine{}
 	for batch := range slices.Chunk(ids, lookupBatch) {
 		entries, err := ledger.Lookup(ctx, j.queriesFor(batch))
 		if err != nil {
@@ -128,11 +155,36 @@ func (j *job) nameUndeleted(ctx context.Context, ledger *idempotency.Ledger, ids
 		}
 		for i, entry := range entries {
 			if !entry.Deleted() {
-				j.named[batch[i]] = coverage{Rule: j.resumed.done[doneKey(j.plan.Source, batch[i])].rule, Matched: true}
+				j.named[batch[i]] = coverage{Rule: past.done[doneKey(j.plan.Source, batch[i])].rule, Matched: true}
+				past.lingering[batch[i]] = journalLine{}
 			}
 		}
 	}
+	if len(past.lingering) == 0 {
+		return nil
+	}
+	// A second reading spares keeping every line of the first.
+	for line, err := range j.engine.journal(past.record.ID) {
+		if err != nil {
+			return err
+		}
+		if first, wanted := past.lingering[line.ID]; wanted && first.ID == "" && line.Outcome.done() {
+			if line.Undeleted {
+				line.Undeleted, line.Reason = false, ""
+			}
+			past.lingering[line.ID] = line
+		}
+	}
 	return nil
+}
+
+// lingered returns a fresh line for a message that an earlier attempt had done all but delete.
+func (j *job) lingered(id string) (line journalLine, ok bool) {
+	if j.resumed != nil {
+		line, ok = j.resumed.lingering[id]
+		line.At = time.Now().UTC()
+	}
+	return line, ok
 }
 
 func (j *job) queriesFor(ids []string) []idempotency.Query {

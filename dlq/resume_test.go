@@ -100,9 +100,7 @@ func TestResumedForcedRestoreDoublesNothing(t *testing.T) {
 		d.run(d.plan(dlq.Archive, plan.Source))
 		time.Sleep(time.Minute)
 		plan.Force = true
-		result := d.run(plan)
-		// As if it was killed between the ledger and the journal.
-		d.must(os.Remove(filepath.Join(d.state, "runs", result.Run, "journal.jsonl")))
+		d.forgetJournal(d.run(plan))
 		d.expect(d.resume(nil), dlq.Outcomes{Sent: 5}, 0)
 		d.holds(0, 5)
 	})
@@ -130,4 +128,43 @@ func TestTwoResumesNeverShareAJournal(t *testing.T) {
 		d.expect(d.resume(nil), dlq.Outcomes{Sent: 200}, 0)
 		d.holds(200, 0)
 	})
+}
+
+func TestResumeAfterAKillCountsWhatIsInDoubtTowardsTheLimit(t *testing.T) {
+	inDrill(t, "orders", func(d *drill) {
+		d.dead.SeedFrom(d.source, 10)
+		plan := d.redrive()
+		plan.Rules[0].Select.Limit = 2
+		d.sb.FailNext("sqs:SendMessage", 1, sandbox.Fault{LoseReply: true})
+		d.forgetJournal(d.run(plan))
+		d.dead.Hold(2, 10*time.Second)
+		d.expect(d.resume(nil), dlq.Outcomes{InDoubt: 2}, 2)
+		d.holds(2, 10)
+	})
+}
+
+func TestReportKnowsThatAResumeFinishedTheDeletes(t *testing.T) {
+	for name, fault := range map[string]sandbox.Fault{"refused": {Err: sandbox.ErrInternal}, "unanswered": {LoseReply: true}} {
+		t.Run(name, func(t *testing.T) {
+			inDrill(t, "orders", func(d *drill) {
+				d.dead.SeedFrom(d.source, 8)
+				mend := d.sb.Fail("sqs:DeleteMessage", fault)
+				d.expect(d.run(d.redrive()), dlq.Outcomes{Sent: 8}, 8)
+				d.resume(nil)
+				mend()
+				d.expect(d.resume(nil), dlq.Outcomes{Sent: 8}, 0)
+				report, err := d.engine().Report(d.t.Context(), dlq.ReportOptions{})
+				d.must(err)
+				if !report.Complete || report.Remaining != 0 || len(report.Actions) != 1 || report.Actions[0].To != d.source.ARN {
+					t.Errorf("%+v", report)
+				}
+			})
+		})
+	}
+}
+
+// forgetJournal leaves what a kill between the ledger and the journal would.
+func (d *drill) forgetJournal(result *dlq.Result) {
+	d.t.Helper()
+	d.must(os.Remove(filepath.Join(d.state, "runs", result.Run, "journal.jsonl")))
 }

@@ -52,34 +52,45 @@ func (r *Run) closeItems(batch []*item) (then func()) {
 		failures = r.holder.Delete(ids)
 	}
 	var (
-		deleted   []*idempotency.Entry
-		undeleted []journalLine
-		fatal     error
+		deleted []*idempotency.Entry
+		// amended lines replace earlier ones, to say whether the message is still in the queue.
+		amended []journalLine
+		fatal   error
 	)
 	for _, it := range batch {
-		if err := failures[it.message().ID]; err != nil {
-			if awsx.FateOf(err) == awsx.Barred {
-				fatal = err
-			}
-			if !it.again {
-				line := r.lineFor(it)
-				line.Undeleted, line.Reason = true, "it could not be deleted: "+err.Error()
-				undeleted = append(undeleted, line)
-			}
-		} else if it.outcome.done() && r.deletes() {
-			deleted = append(deleted, it.entry)
+		if !it.outcome.done() || !r.deletes() {
+			continue
 		}
+		err := failures[it.message().ID]
+		if err == nil {
+			deleted = append(deleted, it.entry)
+		} else if awsx.FateOf(err) == awsx.Barred {
+			fatal = err
+		}
+		line, lingered := r.lingered(it.message().ID)
+		if it.again || (err == nil && !lingered) {
+			continue
+		}
+		if !lingered {
+			line = r.lineFor(it)
+		}
+		if err != nil {
+			line.Undeleted, line.Reason = true, "it could not be deleted: "+err.Error()
+		}
+		amended = append(amended, line)
 	}
 	stateErr = cmp.Or(stateErr, r.ledger.Deleted(context.WithoutCancel(r.calls), deleted))
-	if len(undeleted) > 0 {
-		stateErr = cmp.Or(stateErr, r.journal.write(undeleted))
+	if len(amended) > 0 {
+		stateErr = cmp.Or(stateErr, r.journal.write(amended))
 	}
 	return func() {
 		for _, line := range lines {
 			r.tally.add(line)
 		}
-		for _, line := range undeleted {
-			r.tally.linger(line)
+		for _, line := range amended {
+			if line.Undeleted {
+				r.tally.linger(line)
+			}
 		}
 		for _, it := range batch {
 			r.retire(it)
@@ -142,18 +153,17 @@ func (r *Run) account() {
 	lines, mayLinger, err := r.explainAbsence(ctx, ids, why)
 	if err != nil {
 		r.fail(err)
-		lines, mayLinger = nil, make([]bool, len(ids))
+		lines, mayLinger = nil, slices.Repeat([]bool{true}, len(ids))
 		for _, id := range ids {
 			lines = append(lines, journalLine{ID: id, At: time.Now().UTC(), Rule: in.awaited[id].Rule, Outcome: Left, Reason: stoppedReason})
 		}
 	}
-	var fresh []journalLine
 	r.locked(func() {
 		for i, line := range lines {
-			done, before := r.doneBefore(r.plan.Source, line.ID)
+			earlier, before := r.lingered(line.ID)
 			switch {
 			case before:
-				line.Outcome = done.outcome
+				line = earlier
 			case line.Outcome == NotFound && !in.exhausted:
 				line.Outcome, line.Reason = Left, stoppedReason
 			}
@@ -161,13 +171,12 @@ func (r *Run) account() {
 				line.Undeleted, line.Reason = true, "it was not met, so it may still be in the queue"
 				r.tally.linger(line)
 			}
-			if !before {
+			if lines[i] = line; !before {
 				r.tally.add(line)
-				fresh = append(fresh, line)
 			}
 		}
 	})
-	err = r.journal.write(fresh)
+	err = r.journal.write(lines)
 	if sawAll && r.queue != nil {
 		err = cmp.Or(err, r.ledger.Reconcile(ctx, r.queue.ARN, r.began, r.holder.Holds))
 	}
