@@ -189,9 +189,10 @@ func TestFilterSelectAndMarkSingleMessages(t *testing.T) {
 		term.press("esc")
 		term.see("will be dropped")
 		term.press("n")
-		term.skipCanary()
+		term.press("p")
+		term.see("too few for a canary", "23  stay")
 		term.enter("orders-dlq")
-		term.see("7 sent")
+		term.see("7 sent", "Complete")
 		got := sandbox.Bodies(a.orders.Arrivals())
 		slices.Sort(got)
 		if want := `{"n":0} {"n":1} {"n":25} {"n":27} {"n":28} {"n":29} {"n":2}`; strings.Join(got, " ") != want {
@@ -215,7 +216,7 @@ func TestRegroupFoldsTheTailAndMarksAGroup(t *testing.T) {
 		term.press("a g s")
 		term.skipCanary()
 		term.enter("orders-dlq")
-		term.see("150 sent · 41 archived")
+		term.see("Complete", "150 sent · 41 archived")
 		if a.dead.Len() != 9 {
 			t.Errorf("%d are left, want the 9 unmarked", a.dead.Len())
 		}

@@ -65,6 +65,7 @@ func commandWords(plan dlq.Plan, rules []dlq.Rule) (words []string, ok bool) {
 	add("--to", first.To)
 	add("--visibility", unlessZero(plan.Visibility, plan.Visibility.String()))
 	add("--ledger", plan.Ledger)
+	add("--to-profile", unlessZero(first.Action != dlq.Archive, plan.ToProfile))
 	if plan.Force {
 		words = append(words, "--force")
 	}

@@ -234,7 +234,7 @@ func (h *home) columns(width int) []ui.Column {
 		name = max(name, len(h.shown[i].Name))
 	}
 	return []ui.Column{
-		{Title: "QUEUE", Width: min(name, width*3/10)},
+		{Title: "QUEUE", Width: min(name, width*9/20)},
 		{Title: "DEPTH", Width: 7, Right: true},
 		{Title: "HELD", Width: 6, Right: true, Optional: 4},
 		{Title: "LAST HOUR", Width: 16},

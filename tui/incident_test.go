@@ -40,7 +40,7 @@ func TestWholeIncidentByKeys(t *testing.T) {
 			t.Fatalf("before the confirmation, %d were sent and %d are left", sent, incident.OrdersDLQ.Len())
 		}
 		term.enter("orders-dlq")
-		term.see("✓ passed", "Complete: every message is accounted for", "235 sent · 50 archived · 15 archived as duplicate")
+		term.see("✓ passed", "Complete: every message in the plan", "235 sent · 50 archived · 15 archived as duplicate")
 		term.press("enter y")
 		if report := term.clipboard(); !strings.Contains(report, "INC-1") || !strings.Contains(report, "235") {
 			t.Errorf("the report does not tell the incident:\n%s", report)

@@ -165,6 +165,16 @@ func (w *worksheet) marked() int {
 	return total
 }
 
+// repeatsToSend counts the repeated payloads in the causes that are marked to be sent.
+func (w *worksheet) repeatsToSend() (repeats int) {
+	for cause, m := range w.byCause {
+		if m.sends() {
+			repeats += w.snapshot.Causes[cause].Duplicates
+		}
+	}
+	return repeats
+}
+
 func (w *worksheet) hasWork() bool { return w != nil && (w.marked() > 0 || w.unseen.acts()) }
 
 // rules turns the marks into a plan's rules: messages, then causes, then what was not seen.

@@ -214,8 +214,8 @@ func (p *planScreen) guide() ui.Line {
 		return ui.Plain.S(planSettings[p.settings.Cursor()].about)
 	case p.proposal == nil:
 		return nil
-	case p.sheet != nil && p.sheet.snapshot.Duplicates > 0 && p.plan.DedupeBy == "" && p.sends():
-		return tip(fmt.Sprintf("%s repeat another's payload. {tab} {enter} sets a dedupe key.", ui.Plural(p.sheet.snapshot.Duplicates, "message")))
+	case p.sheet != nil && p.plan.DedupeBy == "" && p.sheet.repeatsToSend() > 0:
+		return tip(fmt.Sprintf("Repeated payloads: %s. {tab} {enter} sets a dedupe key.", ui.Plural(p.sheet.repeatsToSend(), "message")))
 	}
 	return tip("Nothing has been sent or deleted yet.")
 }

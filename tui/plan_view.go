@@ -109,6 +109,9 @@ func (p *planScreen) describeSteps(s *sheet, causes bool) {
 	var steps []dlq.Step
 	at := map[dlq.Step]int{}
 	for _, step := range p.proposal.Steps {
+		if step.Action == dlq.Leave {
+			continue
+		}
 		like := step
 		if like.Count = 0; !causes {
 			like.Rule = 0
@@ -123,7 +126,7 @@ func (p *planScreen) describeSteps(s *sheet, causes bool) {
 	order := []dlq.Outcome{dlq.Sent, dlq.AlreadySent, dlq.Duplicate, dlq.Archived, dlq.Failed, dlq.InDoubt, dlq.NotFound, dlq.Left}
 	slices.SortStableFunc(steps, func(a, b dlq.Step) int { return slices.Index(order, a.Outcome) - slices.Index(order, b.Outcome) })
 	for _, step := range steps {
-		label := ui.Cat(ui.Strong.S(ui.Count(step.Count)).FitRight(labelWidth-2), ui.Gap(2), stepLabel(step).Fit(stepWidth))
+		label := stepHead(ui.Count(step.Count), stepLabel(step))
 		var to ui.Line
 		if step.To != "" {
 			to = ui.Cat(ui.Dim.S("→ "), ui.Plain.S(awsx.Name(step.To)))
@@ -140,16 +143,25 @@ func (p *planScreen) describeSteps(s *sheet, causes bool) {
 			s.add(ui.Hang(label, text, s.width)...)
 		}
 	}
+	if p.sheet != nil {
+		if rest := p.sheet.snapshot.Len() - p.sheet.marked(); rest > 0 {
+			s.hang(stepHead(ui.Count(rest), ui.Dim.S("stay")), ui.Dim.S("unmarked, or marked to leave"))
+		}
+	}
 	if unseen := p.unseen(); unseen > 0 {
 		fate := ui.Warn.S("taken only if they show a marked cause")
 		if p.sheet.unseen.acts() {
 			fate = ui.Cat(p.sheet.unseen.label(), ui.Dim.S(", unless they show a cause above"))
 		}
-		s.hang(ui.Cat(ui.Strong.S("~"+ui.Count(unseen)).FitRight(labelWidth-2), ui.Gap(2), ui.Warn.S("not seen yet").Fit(stepWidth)), fate)
+		s.hang(stepHead("~"+ui.Count(unseen), ui.Warn.S("not seen yet")), fate)
 	}
 	if len(steps) == 0 {
 		s.wrap(ui.Warn.S("No message is selected."))
 	}
+}
+
+func stepHead(count string, what ui.Line) ui.Line {
+	return ui.Cat(ui.Strong.S(count).FitRight(max(labelWidth-2, len(count))), ui.Gap(2), what.Fit(stepWidth))
 }
 
 func stepLabel(step dlq.Step) ui.Line {
@@ -174,6 +186,10 @@ func stepLabel(step dlq.Step) ui.Line {
 func (p *planScreen) pace() ui.Line {
 	plan := p.proposal.Plan
 	text := "no canary; " + rateText(plan.Rate)
+	// The engine watches a canary only for the sake of what waits behind it, unless told to.
+	if sends := p.proposal.Prediction.Outcomes.Sent; plan.Canary > 0 && plan.Canary >= sends && plan.Watch == 0 && p.proposal.Exact {
+		return ui.Plain.S(rateText(plan.Rate) + "; too few for a canary, so set Watch to see whether they come back")
+	}
 	if plan.Canary > 0 {
 		text = fmt.Sprintf("canary of %d", plan.Canary)
 		if p.proposal.Watch > 0 {

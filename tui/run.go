@@ -202,7 +202,7 @@ func verdict(result *dlq.Result) string {
 	case result.MatchedNothing:
 		return "No message matched."
 	case result.OK():
-		return "Complete: every message is accounted for."
+		return "Complete: every message in the plan is accounted for."
 	case result.Complete:
 		return fmt.Sprintf("All went out, but %s came back.", ui.Count(result.Bounced))
 	case result.StoppedBecause != "":
