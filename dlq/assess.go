@@ -210,6 +210,9 @@ func (a *assessor) route(ctx context.Context, it *item, r *rule) {
 	if send.Altered = it.fixed || delivery.To.Kind != dest.Queue || delivery.Body != it.message().Body; send.Altered && a.deletes() {
 		it.archive = a.aside
 	}
+	if a.set != nil && len(it.message().Meta.Payload) > 0 {
+		a.warn("the archive holds S3 payloads, but only their pointers are sent: a consumer needs the objects to be still there")
+	}
 	a.checkWhereabouts(it)
 }
 

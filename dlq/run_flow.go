@@ -3,6 +3,7 @@ package dlq
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/undlq/undlq/idempotency"
@@ -42,7 +43,7 @@ func (r *recentIDs) add(id string) {
 	if r.newer == nil || len(r.newer) >= holdAhead {
 		r.older, r.newer = r.newer, map[string]bool{}
 	}
-	r.newer[id] = true
+	r.newer[strings.Clone(id)] = true
 }
 
 func (r *recentIDs) has(id string) bool { return r.newer[id] || r.older[id] }

@@ -96,7 +96,7 @@ func (f *forecast) surveySnapshot(ctx context.Context, snapshot *Snapshot) error
 
 // estimate gives the whole depth to the rules in order, without reading a message.
 func (f *forecast) estimate() {
-	left := 0
+	var left int
 	if f.set != nil {
 		left = f.set.Len()
 	} else {

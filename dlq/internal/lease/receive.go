@@ -34,7 +34,7 @@ func (h *Holder) Receive(long bool) ([]*message.Message, error) {
 		VisibilityTimeout:           int32(h.visibility / time.Second),
 		MessageAttributeNames:       []string{"All"},
 		MessageSystemAttributeNames: []types.MessageSystemAttributeName{types.MessageSystemAttributeNameAll},
-		AttributeNames:              []types.QueueAttributeName{types.QueueAttributeNameAll}, //nolint:staticcheck // Some SQS-compatible servers know only the older name.
+		AttributeNames:              []types.QueueAttributeName{types.QueueAttributeNameAll}, // Some SQS-compatible servers know only the older name.
 	}
 	// The SDK omits a zero, and the queue's own wait of up to 20 s would then apply.
 	if long || h.queue.ReceiveWait > 0 {
@@ -67,7 +67,8 @@ func (h *Holder) adopt(received []types.Message) []*message.Message {
 		if _, repeated := h.held[id]; !repeated {
 			batch = append(batch, convert(raw, h.queue.ARN))
 		}
-		h.held[id] = hold{handle: aws.ToString(raw.ReceiptHandle), renewed: now}
+		// The SDK's strings share memory with the bodies, which they would keep alive.
+		h.held[strings.Clone(id)] = hold{handle: strings.Clone(aws.ToString(raw.ReceiptHandle)), renewed: now}
 	}
 	return batch
 }
