@@ -18,7 +18,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/feature/s3/manager"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/undlq/undlq/internal/awsx"
 )
@@ -88,11 +87,7 @@ func (b *bucket) call(ctx context.Context, permission, name string, request func
 }
 
 func (b *bucket) actualRegion(ctx context.Context, asked string, err error) string {
-	reply, ok := errors.AsType[*smithyhttp.ResponseError](err)
-	if !ok || reply.Response == nil || reply.Response.Response == nil {
-		return asked
-	}
-	if region := reply.Response.Header.Get("X-Amz-Bucket-Region"); region != "" {
+	if region := awsx.BucketRegion(err); region != "" {
 		return region
 	}
 	misdirected := []string{"PermanentRedirect", "AuthorizationHeaderMalformed", "IllegalLocationConstraintException"}
@@ -103,13 +98,6 @@ func (b *bucket) actualRegion(ctx context.Context, asked string, err error) stri
 	return cmp.Or(region, asked)
 }
 
-func httpStatus(err error) int {
-	if reply, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && reply.Response != nil && reply.Response.Response != nil {
-		return reply.HTTPStatusCode()
-	}
-	return 0
-}
-
 func (b *bucket) create(ctx context.Context, name string, data []byte) error {
 	var first error
 	for i := b.dialect.Load(); int(i) < len(dialects); i++ {
@@ -118,7 +106,7 @@ func (b *bucket) create(ctx context.Context, name string, data []byte) error {
 		case err == nil:
 			b.dialect.Store(i)
 			return nil
-		case httpStatus(err) == http.StatusPreconditionFailed:
+		case awsx.Status(err) == http.StatusPreconditionFailed:
 			return errExists
 		case !misunderstood(err):
 			return err
@@ -131,7 +119,7 @@ func (b *bucket) create(ctx context.Context, name string, data []byte) error {
 
 // misunderstood reports the ways in which S3-compatible stores refuse a checksum or a condition.
 func misunderstood(err error) bool {
-	switch status := httpStatus(err); {
+	switch status := awsx.Status(err); {
 	case status == http.StatusNotImplemented, status == http.StatusLengthRequired, awsx.Code(err) == "SignatureDoesNotMatch":
 		return true
 	case status == http.StatusBadRequest:

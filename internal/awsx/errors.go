@@ -87,6 +87,9 @@ func brief(err error) string {
 	if api, ok := errors.AsType[smithy.APIError](err); ok {
 		return strings.TrimRight(api.ErrorCode()+": "+api.ErrorMessage(), ":. ")
 	}
+	if _, ok := errors.AsType[*smithy.DeserializationError](err); ok && Status(err) >= 400 && !IsLoginError(err) {
+		return fmt.Sprintf("HTTP %d in a form that is not AWS's, as from a proxy or an emulator that lacks the call", Status(err))
+	}
 	if dial, ok := errors.AsType[*net.OpError](err); ok && !IsLoginError(err) {
 		return dial.Error()
 	}
@@ -158,20 +161,23 @@ func IsLoginError(err error) bool {
 			"signaturedoesnotmatch", "invalidsecurity", "invalidsignature", "missingauthenticationtoken")
 }
 
-// Reply is the HTTP response behind an error, or nil if AWS did not answer.
-func Reply(err error) *http.Response {
-	if failed, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && failed.Response != nil {
-		return failed.Response.Response
-	}
-	return nil
+// Status is the HTTP status behind an error, or zero if AWS did not answer.
+func Status(err error) int {
+	status, _ := reply(err)
+	return status
 }
 
-// Status is the HTTP status behind an error, or zero.
-func Status(err error) int {
-	if reply := Reply(err); reply != nil {
-		return reply.StatusCode
+// BucketRegion is the region that S3 named when it refused a call, or empty.
+func BucketRegion(err error) string {
+	_, header := reply(err)
+	return header.Get("X-Amz-Bucket-Region")
+}
+
+func reply(err error) (status int, header http.Header) {
+	if failed, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && failed.Response != nil && failed.Response.Response != nil {
+		return failed.Response.StatusCode, failed.Response.Header
 	}
-	return 0
+	return 0, nil
 }
 
 func neverConnected(err error) bool {

@@ -255,7 +255,7 @@ func (r *Router) namedRoute(ctx context.Context, c claim) (route, error) {
 		if slices.ContainsFunc(mappings, func(m wiring.Mapping) bool { return sameFunction(m.FunctionARN, to.Name) }) {
 			return route{to, asSQSEvent}, nil
 		}
-		return route{to, asEvent}, r.optional(err, fmt.Sprintf("whether %s expects SQS events", awsx.Name(to.Name)))
+		return route{to, asEvent}, r.optional(err, awsx.Name(to.Name)+" gets each body as its event; whether it expects SQS events was")
 	default:
 		return route{to, asEvent}, nil
 	}

@@ -61,6 +61,15 @@ func TestRedriveToSubscriber(t *testing.T) {
 		topic.Subscribe(subscribe{Queue: w.plain("shipping"), DeadLetter: w.dead})
 		w.wantLeft(w.router(dest.Options{}), m, "analytics, shipping")
 	})
+	inWorld(t, "an emulator's envelope names no subscription", func(t *testing.T, w *world) {
+		topic := w.topic("events")
+		topic.Subscribe(subscribe{Queue: w.plain("billing")})
+		s := topic.Subscribe(subscribe{Queue: w.plain("analytics"), DeadLetter: w.dead})
+		m := s.Queued(order, time.Now())
+		m.Body = strings.ReplaceAll(m.Body, s.ARN[len(topic.ARN)+1:], "2bcfbf39-05c3-41de-beaa-fcfcc21c8f55")
+		w.send(w.router(dest.Options{}), m)
+		only(t, w.Queue("analytics").Arrivals())
+	})
 	inWorld(t, "raw messages that several could have lost", func(t *testing.T, w *world) {
 		topic := w.topic("events")
 		w.source("orders")

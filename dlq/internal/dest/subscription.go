@@ -70,9 +70,12 @@ func (r *Router) subscribedQueueRoute(ctx context.Context, c claim, candidates [
 	return r.routeTo(ctx, sources[0], asItIs)
 }
 
+// exampleSubscription is the ID that moto writes into every envelope, whoever it is for.
+const exampleSubscription = "2bcfbf39-05c3-41de-beaa-fcfcc21c8f55"
+
 // namesSubscription is true only for an ARN under the envelope's own topic.
 func (c claim) namesSubscription() bool {
-	return c.nearby("sns") && strings.HasPrefix(c.via, c.from+":")
+	return c.nearby("sns") && strings.HasPrefix(c.via, c.from+":") && !strings.HasSuffix(c.via, exampleSubscription)
 }
 
 // admits reports whether a queue's policy names a topic. That shows a link even
@@ -104,7 +107,6 @@ func (r *Router) candidates(ctx context.Context, c claim) ([]wiring.Subscription
 		if err == nil {
 			return []wiring.Subscription{s}, nil
 		}
-		// A deployment that replaces a subscription gives it a new ARN.
 		if !awsx.IsNotFound(err) {
 			return nil, err
 		}

@@ -72,7 +72,7 @@ func Fetch(ctx context.Context, clients *awsx.Clients, l *Letter) error {
 	}
 	data, err := download(ctx, clients.S3(""), l.Pointer)
 	if status := awsx.Status(err); status == http.StatusMovedPermanently || status == http.StatusBadRequest {
-		if region := awsx.Reply(err).Header.Get("X-Amz-Bucket-Region"); region != "" {
+		if region := awsx.BucketRegion(err); region != "" {
 			data, err = download(ctx, clients.S3(region), l.Pointer)
 		}
 	}
