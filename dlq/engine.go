@@ -11,6 +11,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
@@ -64,13 +65,11 @@ type Options struct {
 
 // Engine is safe for concurrent use. It touches neither AWS nor the disk until asked to.
 type Engine struct {
-	options Options
-	clients *awsx.Clients
-	wires   *wiring.Reader
-	warned  sync.Map
-
-	identityMu sync.Mutex
-	identity   *Identity
+	options  Options
+	clients  *awsx.Clients
+	wires    *wiring.Reader
+	warned   sync.Map
+	identity atomic.Pointer[Identity]
 }
 
 // New returns an Engine.
@@ -106,10 +105,8 @@ type Identity struct {
 
 // Identity asks AWS once. A failure warns, as no job depends on the answer.
 func (e *Engine) Identity(ctx context.Context) Identity {
-	e.identityMu.Lock()
-	defer e.identityMu.Unlock()
-	if e.identity != nil {
-		return *e.identity
+	if known := e.identity.Load(); known != nil {
+		return *known
 	}
 	identity := Identity{Profile: e.options.Profile, Region: e.clients.Region()}
 	out, err := e.clients.STS("").GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{},
@@ -121,7 +118,7 @@ func (e *Engine) Identity(ctx context.Context) Identity {
 		return identity
 	}
 	identity.Account, identity.ARN = aws.ToString(out.Account), aws.ToString(out.Arn)
-	e.identity = &identity
+	e.identity.Store(&identity)
 	return identity
 }
 

@@ -45,7 +45,9 @@ func (c *Clients) Region() string { return c.config.Region }
 
 // SQS returns the SQS client.
 func (c *Clients) SQS(region string) *sqs.Client {
-	return client(c, &c.sqs, region, sqs.NewFromConfig)
+	return client(c, &c.sqs, region, sqs.NewFromConfig, func(o *sqs.Options) {
+		o.EndpointResolverV2 = &resolvedOnce{resolver: sqs.NewDefaultEndpointResolverV2()}
+	})
 }
 
 // SNS returns the SNS client.
