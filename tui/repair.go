@@ -9,7 +9,14 @@ import (
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
-const repairSamples = 20
+const (
+	repairSamples = 20
+	// sampleBytes cuts the number of samples when they are large.
+	sampleBytes = 4 << 20
+	// instantBytes is the most that is previewed at every key. A preview of more
+	// cannot be cancelled quickly, so it waits for a pause in the typing.
+	instantBytes = 128 << 10
+)
 
 // repair previews a jq fix on real messages as it is typed.
 type repair struct {
@@ -60,14 +67,22 @@ func newRepair(a *app, sheet *worksheet, t target) *repair {
 
 // readSamples spreads its picks over all the messages, as the odd one is seldom among the first.
 func readSamples(snapshot *dlq.Snapshot, numbers []int) ([]*dlq.Message, error) {
-	samples := make([]*dlq.Message, min(len(numbers), repairSamples))
-	for i := range samples {
-		var err error
-		if samples[i], err = snapshot.Message(numbers[i*len(numbers)/len(samples)]); err != nil {
+	var samples []*dlq.Message
+	for wanted := min(len(numbers), repairSamples); len(samples) < wanted && totalSize(samples) < sampleBytes; {
+		sample, err := snapshot.Message(numbers[len(samples)*len(numbers)/wanted])
+		if err != nil {
 			return nil, err
 		}
+		samples = append(samples, sample)
 	}
 	return samples, nil
+}
+
+func totalSize(messages []*dlq.Message) (bytes int) {
+	for _, message := range messages {
+		bytes += len(message.Body) + len(message.Meta.Payload)
+	}
+	return bytes
 }
 
 func (r *repair) fix() string { return strings.TrimSpace(r.field.Value()) }
@@ -85,6 +100,11 @@ func (r *repair) preview() {
 		fix = ""
 	}
 	load(&r.previewing, &r.page, func(ctx context.Context) ([]trial, error) {
+		if totalSize(samples) > instantBytes {
+			if err := pause(ctx, cursorRest); err != nil {
+				return nil, err
+			}
+		}
 		trials := make([]trial, len(samples))
 		for i, sample := range samples {
 			if trials[i] = try(ctx, fix, sample); ctx.Err() != nil {

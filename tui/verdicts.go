@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// cursorRest is how long the cursor stays on a row before AWS is asked about it.
+	// cursorRest is how long the keys must rest before costly work is begun.
 	cursorRest  = 200 * time.Millisecond
 	verdictLife = 2 * time.Minute
 )
