@@ -79,12 +79,14 @@ func (v *verdicts) draw(arn string, notes []ui.Line, width, height int) []ui.Lin
 	if known.report != nil {
 		s.gap()
 		others := slices.DeleteFunc(slices.Clone(known.report.Findings), func(f doctor.Finding) bool { return f.Summary == known.report.Verdict })
-		roomy, labels := height-len(s.lines)-2 >= 2*len(others), severityWidth(others)+2
-		for _, finding := range others {
-			if label := severityLabel(finding.Severity).Fit(labels); roomy {
-				s.hang(label, ui.Plain.S(finding.Summary))
+		labels := severityWidth(others) + 2
+		for i, finding := range others {
+			label, summary := severityLabel(finding.Severity).Fit(labels), ui.Plain.S(finding.Summary)
+			// The worst are shown in full, as long as that leaves a line for each of the rest.
+			if whole := ui.Hang(label, summary, s.width); len(s.lines)+len(whole)+len(others)-i-1 <= height-2 {
+				s.add(whole...)
 			} else {
-				s.add(ui.Cat(label, ui.Plain.S(finding.Summary)))
+				s.add(ui.Cat(label, summary))
 			}
 		}
 		panel.Aside = findingCounts(known.report)
