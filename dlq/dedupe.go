@@ -68,7 +68,10 @@ func (a *assessor) contend(ctx context.Context, items []*item) (conflicts []*ite
 			it.keeper = true
 		case keeper.Payload != it.payload:
 			conflicts = append(conflicts, it)
-		case it.outcome == "" && !it.taken:
+		case it.taken:
+			// If that send is refused, this run must not make it in its place.
+			it.end(Left, "it is a duplicate, but another run is sending it")
+		case it.outcome == "":
 			a.setAside(it, Duplicate, "duplicate of "+keeper.Message.ID)
 			it.awaits, it.to = &keeper.Message, ""
 			duplicates, queries = append(duplicates, it), append(queries, idempotency.Query{Key: keeper.Message})

@@ -130,14 +130,18 @@ func (c *segmentCache) holds(ctx context.Context, j *job, in *archive.Archive, s
 		return false
 	}
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.lines[segment] == nil {
+	lines := c.lines[segment]
+	c.mu.Unlock()
+	if lines == nil {
+		lines = readSegment(ctx, j, segment)
+		c.mu.Lock()
 		if c.lines == nil || len(c.lines) >= mostSegments {
 			c.lines = map[string]map[string]bool{}
 		}
-		c.lines[segment] = readSegment(ctx, j, segment)
+		c.lines[segment] = lines
+		c.mu.Unlock()
 	}
-	return c.lines[segment][fingerprint(line)]
+	return lines[fingerprint(line)]
 }
 
 // readSegment finds nothing in a segment that cannot be read, whose messages are then written anew.
