@@ -3,6 +3,7 @@ package idempotency
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -34,10 +35,10 @@ PRAGMA wal_autocheckpoint = 16384;`
 // sqliteStore has one connection and one goroutine, which commits together all
 // the jobs that are waiting: an fsync is too slow to have one for each batch.
 type sqliteStore struct {
-	path                 string
-	db                   *sql.DB
-	conn                 *sql.Conn
-	read, insert, update *sql.Stmt
+	path       string
+	db         *sql.DB
+	conn       *sql.Conn
+	statements statements
 
 	jobs    chan *job
 	stopped chan struct{}
@@ -122,14 +123,7 @@ func (s *sqliteStore) connect(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if s.read, err = s.conn.PrepareContext(ctx, "SELECT version, data FROM rows WHERE key = ?"); err != nil {
-		return err
-	}
-	if s.insert, err = s.conn.PrepareContext(ctx, "INSERT OR IGNORE INTO rows (tag, expires, data, key, version) VALUES (?, ?, ?, ?, ? + 1)"); err != nil {
-		return err
-	}
-	s.update, err = s.conn.PrepareContext(ctx, "UPDATE rows SET version = version + 1, tag = ?, expires = ?, data = ? WHERE key = ? AND version = ?")
-	return err
+	return s.conn.Raw(func(conn any) error { return s.statements.prepare(conn.(driver.Conn)) })
 }
 
 func (s *sqliteStore) serve() {
@@ -183,37 +177,14 @@ func (s *sqliteStore) do(writes bool, work func(ctx context.Context) error) erro
 func (s *sqliteStore) get(_ context.Context, keys []rowKey) ([]row, error) {
 	rows := make([]row, len(keys))
 	return rows, s.do(false, func(ctx context.Context) error {
-		for i := range keys {
-			err := s.read.QueryRowContext(ctx, keys[i][:]).Scan(&rows[i].version, &rows[i].data)
-			if err != nil && !errors.Is(err, sql.ErrNoRows) {
-				return err
-			}
-		}
-		return nil
+		return s.conn.Raw(func(any) error { return s.statements.read(ctx, keys, rows) })
 	})
 }
 
 func (s *sqliteStore) put(_ context.Context, rows []row) ([]bool, error) {
 	written := make([]bool, len(rows))
 	return written, s.do(true, func(ctx context.Context) error {
-		for i := range rows {
-			r, statement := &rows[i], s.update
-			if r.version == 0 {
-				statement = s.insert
-			}
-			result, err := statement.ExecContext(ctx,
-				sql.NullInt64{Int64: r.tag, Valid: r.tag != 0}, sql.NullInt64{Int64: r.expires.Unix(), Valid: !r.expires.IsZero()},
-				string(r.data), r.key[:], r.version)
-			if err != nil {
-				return err
-			}
-			affected, err := result.RowsAffected()
-			if err != nil {
-				return err
-			}
-			written[i] = affected == 1
-		}
-		return nil
+		return s.conn.Raw(func(any) error { return s.statements.write(ctx, rows, written) })
 	})
 }
 
@@ -260,16 +231,10 @@ func (s *sqliteStore) close() error {
 }
 
 func (s *sqliteStore) disconnect() error {
-	var errs []error
-	for _, statement := range []*sql.Stmt{s.read, s.insert, s.update} {
-		if statement != nil {
-			errs = append(errs, statement.Close())
-		}
+	if s.conn == nil {
+		return s.db.Close()
 	}
-	if s.conn != nil {
-		errs = append(errs, s.conn.Close())
-	}
-	return errors.Join(append(errs, s.db.Close())...)
+	return errors.Join(s.conn.Raw(func(any) error { return s.statements.close() }), s.conn.Close(), s.db.Close())
 }
 
 // code is SQLite's primary result code, or zero.
