@@ -255,6 +255,8 @@ func (f *forecast) coverage(selected int) string {
 	switch {
 	case f.set != nil:
 		return "Covers the selected messages of the archive or file, which is not changed."
+	case f.exact && selected == 1:
+		return "Covers exactly this message; later arrivals are left alone."
 	case f.exact:
 		return fmt.Sprintf("Covers exactly these %d messages; later arrivals are left alone.", selected)
 	default:
