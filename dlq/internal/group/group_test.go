@@ -19,6 +19,7 @@ func TestMask(t *testing.T) {
 		"HTTP/1.1 503 after 503 ms at main.go:404":                            "HTTP/1.1 503 after <n> ms at main.go:<n>",
 		"ORA-00942: no table; errno 111; exit status 137":                     "ORA-00942: no table; errno 111; exit status 137",
 		"S3 wants utf-8 and sha256 in May":                                    "S3 wants utf-8 and sha256 in May",
+		"mask 0xfffffffe":                                                     "mask <id>",
 		"\x00two\n\t lines  ":                                                 "two lines",
 	} {
 		if got := Mask(text); got != want {
@@ -27,13 +28,24 @@ func TestMask(t *testing.T) {
 	}
 }
 
+func TestALongTextIsCutBetweenWords(t *testing.T) {
+	for pad := range 12 {
+		text := "lost 1" + strings.Repeat("0", pad) + strings.Repeat(" item_12345", 200)
+		if got := Identity("", Mask(text)); got != "lost <*> " {
+			t.Errorf("%d: %q", pad, got)
+		}
+	}
+}
+
 var pools = map[string][]string{
-	"name":  strings.Fields("ada bruno chiara dmitri elif farah goran hana ivo jun kofi lena mateo noor olga pavel"),
-	"city":  strings.Fields("lyon porto osaka quito tartu perth cork graz kochi malmo natal split"),
-	"host":  strings.Fields("a.example.com cdn.shop.net img.shop.net mail.corp.org 10.1.2.3 edge-17.cdn.example.com x.io"),
-	"size":  {"0 bytes", "451 bytes", "18846 bytes (18.4 KB)", "503 bytes", "2 MB"},
-	"node":  {"node-3", "node-41", "node-207"},
-	"words": {"hello", "much too fast", "a b", "second floor", "n/a", "see notes below", "tbd", "call me", "later today", "x y z", "as before"},
+	"name":   strings.Fields("ada bruno chiara dmitri elif farah goran hana ivo jun kofi lena mateo noor olga pavel"),
+	"city":   strings.Fields("lyon porto osaka quito tartu perth cork graz kochi malmo natal split"),
+	"host":   strings.Fields("a.example.com cdn.shop.net img.shop.net mail.corp.org 10.1.2.3 edge-17.cdn.example.com x.io"),
+	"size":   {"0 bytes", "451 bytes", "18846 bytes (18.4 KB)", "503 bytes", "2 MB"},
+	"rack":   {"A1", "B7"},
+	"faults": {"", "no stock for item 7; ", "no stock for item 7; no stock for item 12; "},
+	"node":   {"node-3", "node-41", "node-207"},
+	"words":  {"hello", "much too fast", "a b", "second floor", "n/a", "see notes below", "tbd", "call me", "later today", "x y z", "as before"},
 }
 
 func fill(form string, chance *rand.Rand) string {
@@ -105,6 +117,17 @@ quantity «n» exceeds the stock of «n»
 comment "«words»" holds a banned phrase
 deadlock detected, SQLSTATE 40001
 deadlock detected, SQLSTATE 40003
+/amount must be number
+/items/0/price must be number
+order.total must be positive
+order.tax must be positive
+order.fee must be positive
+order.tip must be positive
+«faults»no stock for item 5
+rack-«rack» did not answer
+link down on eth0
+link down on wlan0
+link down on bond0
 failed to parse date
 failed to parse header
 failed to open socket`, "\n")

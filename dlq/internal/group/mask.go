@@ -26,6 +26,10 @@ const (
 func Mask(text string) string {
 	if len(text) > maxText {
 		text = strings.ToValidUTF8(text[:maxText], "")
+		// Half a word would differ with the length of every value before it.
+		if end := strings.LastIndexAny(text, " ,"); end > maxText/2 {
+			text = text[:end]
+		}
 	}
 	m := masker{out: make([]byte, 0, len(text)+16)}
 	for text = strings.TrimSpace(text); text != ""; {
@@ -177,6 +181,8 @@ func (m *masker) placeholder(word, punctuation, rest string) string {
 		return anyID
 	case plain:
 		return ""
+	case isPath(word) && digits <= 2 && (nextWord(rest) == "must" || nextWord(rest) == "should"):
+		return "" // A JSON Pointer, as in "/amount must be number".
 	case isPath(word):
 		return anyPath
 	case strings.IndexByte(word, '@') > 0 && strings.Contains(word[strings.IndexByte(word, '@'):], "."):
@@ -199,7 +205,7 @@ func numeric(word string) string {
 	switch {
 	case strings.Count(word, ".") == 3 && only(word, "0123456789."):
 		return anyAddress
-	case len(word) == len("2006-01-02") && word[4] == word[7] && !isDigit(word[4]):
+	case len(word) == len("2006-01-02") && word[4] == word[7] && strings.IndexByte("-./", word[4]) >= 0:
 		return anyTime
 	case number == word && only(strings.TrimLeft(word, "+-$"), "0123456789."), units[strings.ToLower(word[len(number):])]:
 		return anyNumber

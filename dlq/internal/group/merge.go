@@ -137,7 +137,7 @@ func joinVariables(templates []*template) (changed bool) {
 }
 
 // valuesNeeded is how many different words of a class make a position a variable.
-var valuesNeeded = [...]float64{serial: 3, host: 4, entity: 3, plain: 5, phrase: 8, code: 8, schemaName: 20}
+var valuesNeeded = [...]float64{serial: 4, host: 4, entity: 3, plain: 5, phrase: 8, code: 8, schemaName: 20}
 
 // At twice the values needed, a position is so plainly variable that it takes
 // words that could be outcomes too, and needs little else around it.

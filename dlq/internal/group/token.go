@@ -1,6 +1,7 @@
 package group
 
 import (
+	"slices"
 	"strings"
 )
 
@@ -89,11 +90,22 @@ func tokenize(errorCode, text string) []token {
 		case afterVariable && t.class == host && strings.HasSuffix(text[:t.start], anyAddress+" ("):
 			// The name of the address before it, which a lookup may or may not have found.
 		default:
-			tokens = append(tokens, t)
+			tokens = withoutRepeat(append(tokens, t))
 		}
 	}
 	for i := range tokens {
 		tokens[i].class = inContext(errorCode, tokens, i)
+	}
+	return tokens
+}
+
+// withoutRepeat drops a last clause that says the one before it again, so that a list's length does not matter.
+func withoutRepeat(tokens []token) []token {
+	const longestClause = 12
+	for n, end := 2, len(tokens); n <= min(longestClause, end/2); n++ {
+		if slices.EqualFunc(tokens[end-n:], tokens[end-2*n:end-n], func(a, b token) bool { return a.key == b.key }) {
+			return tokens[:end-n]
+		}
 	}
 	return tokens
 }
@@ -177,7 +189,7 @@ func classify(word string) token {
 	case last != word && last != "" && only(last, "abcdefghijklmnopqrstuvwxyz"):
 		return token{key: hideDigits(word), class: host}
 	case hasDigit:
-		return token{key: hideDigits(word), class: serial}
+		return token{key: hideSerial(word), class: serial}
 	case isOutcome(word):
 		return token{key: word, class: outcome}
 	case looksRandom(word):
@@ -197,6 +209,15 @@ func hideDigits(word string) string {
 		return word
 	}
 	return word[:start] + "0" + strings.TrimLeft(word[start:], "0123456789")
+}
+
+// hideSerial also hides the capital of a last part such as that of "rack-B7".
+func hideSerial(word string) string {
+	word = hideDigits(word)
+	if n := len(word); n > 3 && word[n-1] == '0' && isUpper(word[n-2]) && (word[n-3] == '-' || word[n-3] == '_') {
+		return word[:n-2] + "0"
+	}
+	return word
 }
 
 // looksRandom catches the ID that happens to have no digit: short hex, or letters of jumbled case.
@@ -227,7 +248,7 @@ func inContext(errorCode string, tokens []token, i int) class {
 		}
 		return strings.ToLower(tokens[i+offset].key)
 	}
-	isName := t.quoted || t.class == plain
+	isName := t.quoted || t.class == plain || strings.ContainsAny(t.key, "./")
 	switch {
 	case isName && (schemaCues[near(-1)] || complaints[near(1)] || (near(1) == "is" && (complaints[near(2)] || complaints[near(3)]))):
 		return schemaName

@@ -30,9 +30,9 @@ var (
 
 	// schemaCues come before a name from the code or the schema, of which each needs a fix of its own.
 	schemaCues = set(`keyerror key field fields attribute property column argument parameter param variable member
-		method function class module table relation constraint index type reading missing`)
+		method function class module table relation constraint index type reading missing path`)
 	// complaints come after one, as in "sku is required".
-	complaints = set(`required defined missing invalid must empty null`)
+	complaints = set(`required defined missing invalid must should empty null`)
 
 	// entityCues come before the name of someone or something that the message was about.
 	entityCues = set(`user username login customer account tenant client owner member merchant order product item
