@@ -23,11 +23,11 @@ var errorSigns = []struct {
 		HintTransient, "the function timed out; if it does so again on these, they need more time"},
 	{sign(`access.?denied|permission|not authorized|unauthori[sz]ed|forbidden|\b40[13]\b|expired.?token|assume.?role|\bkms|no_resource|resourcenotfound|nonexistentqueue|importmodule|modulenotfound|certificate`),
 		HintTransient, "the set-up is at fault, not the messages; mend it before a redrive"},
-	{sign(`validation|schema|jsondecode|jsonparse|unmarshal|deseriali[sz]|malformed|invalid_json|unexpected (token|end)|numberformat`),
+	{sign(`validation|schema|jsondecode|jsonparse|unmarshal|deseriali[sz]|malformed|unrecogni[sz]ed.?(field|property)|mismatchedinput|invalid_json|unexpected (token|end)|numberformat`),
 		HintPoison, "the consumer rejects what is in these messages"},
 	{sign(`time.?out|timed.?out|deadline|eventage|\b408\b`),
 		HintTransient, "a timeout does not depend on what is in the message"},
-	{sign(`connect|econn|epipe|broken pipe|socket|unreachable|no such host|enotfound|eai_again|\bdns|network`),
+	{sign(`connect|econn|epipe|broken pipe|socket|unreachable|no such host|enotfound|eai_again|\bdns|network|fetch failed`),
 		HintTransient, "a connection failed, whatever the message"},
 	{sign(`\b5\d\d\b|unavailable|bad gateway|internal.?(server|error|failure)|overload|temporar|try again|circuit|deadlock|could not serialize|\block\b`),
 		HintTransient, "something that the consumer depends on was failing"},
@@ -35,7 +35,7 @@ var errorSigns = []struct {
 		HintPoison, "they refer to something that does not exist"},
 	{sign(`duplicate|already exists|unique|constraint|conflict|conditionalcheck|\b409\b`),
 		HintPoison, "they conflict with data that is already there"},
-	{sign(`invalid|illegal|typeerror|valueerror|syntaxerror|indexerror|out of (range|bounds)|outofrange|cast|format|argument|pars(e|ing)|decod|unsupported|required|missing|must (be|not|have)|too (large|long|big)|by zero|\b4\d\d\b`),
+	{sign(`invalid|illegal|typeerror|valueerror|syntaxerror|indexerror|out of (range|bounds)|outofrange|classcast|\bcast|\bformat|argument|pars(e|ing)|decod|unsupported|required|missing|must (be|not|have)|too (large|long|big)|by zero|\b4\d\d\b`),
 		HintPoison, "the consumer rejects what is in these messages"},
 }
 

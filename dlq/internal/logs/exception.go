@@ -20,7 +20,7 @@ func Headline(text string) string {
 		f, ok = stackException(text)
 	}
 	if !ok {
-		return text
+		return withFields(text)
 	}
 	if f.code == "" {
 		return f.text
@@ -38,7 +38,7 @@ func isException(name string) bool {
 }
 
 // A class's name can be followed by a code: "Error [ERR_X]: " on Node, "SqlException (0x80131904): " on .NET.
-var namedLine = regexp.MustCompile(`^((?:[\w$<>]+[.\\+])*[A-Za-z_][\w$]*)(?: \[(\w+)\]| \((?:0x[0-9A-Fa-f]+|\d+)\))?(?::\s+(.*)|:?)$`)
+var namedLine = regexp.MustCompile(`(?s)^((?:[\w$<>]+[.\\+])*[A-Za-z_][\w$]*)(?: \[(\w+)\]| \((?:0x[0-9A-Fa-f]+|\d+)\))?(?::\s+(.*)|:?)$`)
 
 // named reads a line known to be an exception's, whatever its class is called.
 func named(line string) (failure, bool) {
@@ -51,6 +51,7 @@ func named(line string) (failure, bool) {
 
 // thrown makes the failure of an exception. One that only wraps another, as in "A: B: text", is the other.
 func thrown(name, text string) failure {
+	text = withFields(text)
 	if _, inner, wraps := cutLast(text, "; nested exception is ", " ---> "); wraps {
 		if f, ok := named(inner); ok {
 			return f
@@ -108,7 +109,8 @@ func inlineException(line string) (failure, bool) {
 func stackException(text string) (failure, bool) {
 	var python, chain []failure
 	lines := strings.Split(text, "\n")
-	inTraceback := false
+	firstFrame := slices.IndexFunc(lines, func(line string) bool { return isFrame(strings.TrimSpace(line)) })
+	inTraceback, suppressed := false, false
 	for i, line := range lines {
 		trimmed := strings.TrimSpace(line)
 		var f failure
@@ -118,17 +120,24 @@ func stackException(text string) (failure, bool) {
 			if inTraceback = true; i == 1 && strings.HasPrefix(lines[0], "[ERROR] ") {
 				// Lambda's Python runtime puts an unhandled exception above its frames.
 				f, ok = named(strings.TrimPrefix(lines[0], "[ERROR] "))
+			} else if i > 1 && strings.HasPrefix(lines[0], "[ERROR] ") && isHeading(lines[0]) {
+				f, ok = named(strings.TrimPrefix(withDetails(lines), "[ERROR] "))
 			}
 		case inTraceback && !indented(line):
-			if last, ok := named(line); ok {
+			if last, ok := named(withDetails(lines[i:])); ok {
 				python, inTraceback = append(python, last), false
 			}
 		case inTraceback, isFrame(trimmed):
-		case strings.HasPrefix(trimmed, "Caused by: "), strings.HasPrefix(trimmed, "---> "), strings.HasPrefix(trimmed, "[cause]: "):
-			f, ok = named(strings.TrimPrefix(trimmed[strings.IndexByte(trimmed, ' ')+1:], "by: "))
+		case strings.HasPrefix(trimmed, "Suppressed: "), suppressed && indented(line):
+			suppressed = true // What failed in the clean-up is not the cause.
+		case causeLead.MatchString(trimmed):
+			f, ok = named(causeLead.ReplaceAllString(withDetails(lines[i:]), ""))
 		case strings.HasPrefix(trimmed, "panic: "):
 			f, ok = thrown("panic", strings.TrimSuffix(trimmed[len("panic: "):], " [recovered]")), true
-		case len(chain) == 0 && i+1 < len(lines) && isFrame(strings.TrimSpace(lines[i+1])):
+		case len(chain) > 0:
+		case i < firstFrame-1 && isHeading(trimmed):
+			f, ok = inlineException(withoutPrefix(withDetails(lines[i:])))
+		case i+1 < len(lines) && isFrame(strings.TrimSpace(lines[i+1])):
 			if f, ok = named(withoutPrefix(trimmed)); !ok || (i == 0 && !isException(f.code)) {
 				if inline, found := inlineException(trimmed); found {
 					f, ok = inline, true
@@ -153,13 +162,16 @@ func stackException(text string) (failure, bool) {
 	return chain[len(chain)-1], true
 }
 
+var causeLead = regexp.MustCompile(`^(?:Caused by:|--->|\[cause\]:|cause:) `)
+
 func isFrame(trimmed string) bool { return strings.HasPrefix(trimmed, "at ") }
 
 var (
 	// prefixPart is a time, a level, an ID, a [thread], or a logger's name with the mark after it.
-	prefixPart = regexp.MustCompile(`^(?:\[[^\]]*\]|\d[\w:.,+/-]{4,}|[0-9a-f]{8}-[0-9a-f-]{27}|\d+ ---|(?i:error|err|warn|warning|fatal|critical|severe|fail)\b:(?:[\w.]+:)?|` +
+	prefixPart = regexp.MustCompile(`^(?:\[[^\]]*\]|\d[\w:.,+/-]{4,}|[0-9a-f]{8}-[0-9a-f-]{27}|\d+ +-+|[AP]M|[\w.]+:[\w<>]+:\d+|[\w.-]+ - (?:ERROR|WARNING|CRITICAL)|` +
+		`(?i:error|err|warn|warning|fatal|critical|severe|fail)\b:(?:[\w.]+:)?|` +
 		`(?:ERROR|WARN|WARNING|FATAL|CRITICAL|SEVERE|INFO)\b|[\w$]+(?:\.[\w$]+)+ +[-:]|[\w.]+\.(?:go|py|js):\d+:?|` +
-		`[\w.]*(?i:id)=\S+|(?i:(?:request|trace|correlation|message)[ _-]?id): \S+|[-|:])(?:\s+|$)|^[A-Z]+:[\w.]+:`)
+		`[\w.]*(?i:id)=\S+|(?i:(?:request|trace|correlation|message)[ _-]?id): \S+|[-|:])(?:\s+|$)|^[A-Z]+:[\w.]+:|^(?:[\w.:]+\|){2,}`)
 	trailingContext = regexp.MustCompile(`(?i)[\s,;]+(?:[(\[]?[\w.]*(?:id|attempts?|retry|retries|count|duration|elapsed)=[^\s=]+|` +
 		`[(\[](?:attempt|retry|try|request ?id|message ?id)\b[^()\[\]]*[)\]]|[-;] (?:will retry|retrying|giving up)\b.*|\{)$`)
 )
@@ -178,7 +190,8 @@ func withoutPrefix(line string) string {
 
 // trimContext drops what a logger puts after it.
 func trimContext(text string) string {
-	text = strings.TrimSpace(text[:min(len(text), 2048)])
+	text, _, _ = strings.Cut(text[:min(len(text), 2048)], "   at ") // .NET's JSON logger puts the frames on the same line.
+	text = strings.TrimSpace(text)
 	for {
 		at := trailingContext.FindStringIndex(text)
 		if at == nil {

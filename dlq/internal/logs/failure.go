@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -75,7 +76,7 @@ func levelOf(line string) level {
 
 var troubleWords = []string{
 	"err", "exception", "fail", "fatal", "panic", "critical", "severe", "timeout", "timed out", "traceback",
-	"cannot", "could not", "unable to", "outofmemory", "\n", `"level":5`, `"level":6`,
+	"cannot", "could not", "unable to", "outofmemory", "deadline exceeded", "refused", "denied", "\n", `"level":5`, `"level":6`,
 }
 
 // mayFail spares most lines all further reading.
@@ -103,9 +104,11 @@ func failureIn(text string) failure {
 	f := loggedFailure(text)
 	// These are how Lambda's runtimes report what the handler did not catch.
 	f.fatal = f.code == "panic" || strings.HasPrefix(text, "[ERROR] "+cmp.Or(f.code, "\n")) ||
-		strings.Contains(text, "Invoke Error") || strings.Contains(text, "Uncaught Exception") || strings.Contains(text, "Unhandled Promise")
+		slices.ContainsFunc(unhandledMarks, func(mark string) bool { return strings.Contains(text, mark) })
 	return f
 }
+
+var unhandledMarks = []string{"Invoke Error", "Uncaught Exception", "Unhandled Promise", ` {"errorMessage":`, `"log_level": "ERROR", "errorMessage"`}
 
 var (
 	timedOut       = regexp.MustCompile(`Task timed out after [\d.]+ seconds`)
@@ -145,11 +148,15 @@ func loggedFailure(text string) failure {
 		if f, ok := deliveryFailure(document); ok {
 			return f
 		}
-		// A routine line may quote a payload, whose fields are not the logger's.
-		if line.level != routine {
+		// A line that tells of no trouble may quote a payload, whose fields are not the logger's.
+		words := withoutPrefix(text[:brace])
+		if line.level > routine || (line.level == unlevelled && (words == "" || admitsFailure.MatchString(words))) {
 			line.read(document, false, 0)
 		}
-		line.message = cmp.Or(line.message, text[:brace])
+		if line.message = cmp.Or(line.message, words); line.message == "" && line.level == severe {
+			line.message = text // The reason is in a field that has no known name.
+		}
+		return line.failure()
 	case logfmtError.MatchString(text):
 		for _, pair := range logfmtPair.FindAllStringSubmatch(text, 32) {
 			value, err := strconv.Unquote(pair[2])
@@ -196,101 +203,17 @@ func deliveryFailure(document gjson.Result) (failure, bool) {
 	return f, true
 }
 
-// fields are the parts of a structured line that can tell of an error.
-type fields struct {
-	level                       level
-	class, text, stack, message string
-}
-
-var keySeparators = strings.NewReplacer("_", "", "-", "", ".", "")
-
-func plainKey(key string) string { return keySeparators.Replace(strings.ToLower(key)) }
-
-func isErrorKey(key string) bool {
-	return key == "error" || key == "err" || key == "exception" || key == "exc"
-}
-
-// read takes an object's fields. Within an error's own object, "name" and "message" are the error's.
-func (l *fields) read(object gjson.Result, inError bool, depth int) {
-	object.ForEach(func(key, value gjson.Result) bool {
-		name := plainKey(key.Str)
-		switch {
-		case value.IsArray():
-			var lines []string
-			for _, line := range value.Array() {
-				lines = append(lines, line.Str)
-			}
-			if strings.Contains(name, "stack") || name == "traceback" {
-				l.set(name, strings.Join(lines, "\n"), inError)
-			}
-		case !value.IsObject():
-			l.set(name, value.String(), inError)
-		case depth < 2 && isErrorKey(name):
-			l.read(value, true, depth+1)
-		case depth < 2 && (name == "message" || name == "fields" || name == "extra" || name == "context"):
-			l.read(value, false, depth+1)
-		}
-		return true
-	})
-}
-
-func (l *fields) set(key, value string, inError bool) {
-	if value == "" || value == "false" || value == "true" || value == "null" || value == "<nil>" || value == "None" || value == "0" {
-		return
-	}
-	switch key = plainKey(key); {
-	case key == "level" || key == "levelname" || key == "severity" || key == "loglevel" || key == "@l":
-		// pino and bunyan count: 40 is a warning and 50 an error.
-		if n, err := strconv.Atoi(value); err == nil {
-			l.level = level(min(max(n/10-2, 1), 3))
-		} else {
-			l.level = levels[strings.ToUpper(value)]
-		}
-	case key == "errortype" || key == "exceptionname" || key == "exceptiontype" || key == "exceptionclass" || key == "errorkind",
-		inError && (key == "type" || key == "name" || key == "class" || key == "kind"):
-		l.class = value
-	case key == "errormessage" || key == "exceptionmessage" || key == "errormsg", inError && (key == "message" || key == "msg"):
-		l.text = value
-	case strings.Contains(key, "stack") || key == "traceback" || key == "excinfo" || key == "@x",
-		isErrorKey(key) && strings.Contains(value, "\n"):
-		l.stack = cmp.Or(l.stack, value)
-	case isErrorKey(key), key == "reason" && l.level >= warning:
-		l.text = cmp.Or(l.text, value)
-	case key == "message" || key == "msg" || key == "@m" || key == "event" || key == "log":
-		l.message = cmp.Or(l.message, value)
-	}
-}
-
-func (l *fields) failure() failure {
-	fromStack, hasStack := stackException(lineBreaks.Replace(l.stack))
-	if !hasStack {
-		fromStack, hasStack = stackException(lineBreaks.Replace(l.message))
-	}
-	switch {
-	case hasStack && (l.class == "" || l.text == "" || strings.Contains(l.stack, "Caused by")):
-		return fromStack
-	case l.class != "" && l.text != "" && (isException(l.class) || l.class[0] <= 'Z' && l.class[0] >= 'A'):
-		return thrown(l.class, l.text)
-	case l.text != "":
-		return described(l.text)
-	case l.stack != "" && l.level >= warning:
-		if f, ok := inlineException(firstLine(l.stack)); ok {
-			return f
-		}
-	}
-	return l.fromMessage()
-}
-
 func firstLine(text string) string {
 	line, _, _ := strings.Cut(text, "\n")
 	return line
 }
 
-var admitsFailure = regexp.MustCompile(`(?i)\b(fail(ed|ure)?|error|could not|unable to|cannot)\b`)
+var admitsFailure = regexp.MustCompile(`(?i)\b(fail(ed|ure)?|error|could not|unable to|cannot|timed out|deadline exceeded|refused|denied)\b`)
 
 // fromMessage takes a line with no field for its error.
 func (l *fields) fromMessage() failure {
-	if l.level == routine {
+	words, _, quotes := strings.Cut(l.message, "{")
+	if l.level == routine || (quotes && l.level == unlevelled && l.class == "" && !mayFail(strings.TrimSpace(words))) {
 		return failure{}
 	}
 	for line := range strings.Lines(l.message) {

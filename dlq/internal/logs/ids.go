@@ -57,6 +57,18 @@ func isHexID(word string) bool {
 	return len(word) >= 8 && strings.Trim(word, "0123456789abcdef-") == "" && strings.ContainsAny(word, "abcdef") && hasDigit(word)
 }
 
+// w3cTrace returns the trace ID of a traceparent, of "TRACE-SPAN", or of a word that could be one by itself.
+func w3cTrace(word string) string {
+	const trace, span = 32, 16
+	if len(word) == len("00---01")+trace+span && strings.HasPrefix(word, "00-") {
+		word = word[len("00-") : len(word)-len("-01")]
+	}
+	if (len(word) == trace || (len(word) == trace+1+span && word[trace] == '-')) && isHexID(word) {
+		return word[:trace]
+	}
+	return ""
+}
+
 // scan finds the IDs in a record. A request ID counts only if it is labelled or
 // in the logger's prefix: any other may be a customer's, shared by unrelated lines.
 func (j *Joiner) scan(text string) (m marks) {
@@ -70,6 +82,9 @@ func (j *Joiner) scan(text string) (m marks) {
 			if !slices.Contains(m.names, i) {
 				m.names = append(m.names, i)
 			}
+		}
+		if trace := w3cTrace(word); trace != "" && (trace != word || strings.HasSuffix(text[:start], ",")) {
+			traces = append(traces, trace)
 		}
 		if len(word) >= 2 && (hasDigit(word) || (len(word) >= 5 && strings.IndexByte(`="`, text[max(start-1, 0)]) >= 0)) {
 			bracketed := start > 0 && text[start-1] == '[' && end < len(text) && strings.IndexByte("], ", text[end]) >= 0

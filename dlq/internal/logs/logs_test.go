@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -32,7 +33,9 @@ func errorsOf(j *Joiner) string {
 	return strings.TrimSuffix(found[0]+" | "+found[1], " | ")
 }
 
-var samples = []struct{ name, log, want string }{
+type sample struct{ name, log, want string }
+
+var samples = []sample{
 	{"Python, chained", `2026-12-25 03:14:00,120 ERROR worker failed on @A
 Traceback (most recent call last):
   File "a.py", line 1, in f
@@ -86,7 +89,7 @@ Caused by: java.net.SocketTimeoutException: Read timed out
 }
 
 func TestJoin(t *testing.T) {
-	for _, c := range samples {
+	for _, c := range slices.Concat(samples, loggers) {
 		path := filepath.Join(t.TempDir(), "app.log")
 		if err := os.WriteFile(path, []byte(ids.Replace(c.log)), 0o600); err != nil {
 			t.Fatal(err)
@@ -95,7 +98,7 @@ func TestJoin(t *testing.T) {
 		if _, err := j.ReadFile(t.Context(), path); err != nil {
 			t.Fatal(err)
 		}
-		if got := errorsOf(j); got != c.want {
+		if got := errorsOf(j); got != ids.Replace(c.want) {
 			t.Errorf("%s: %q, want %q", c.name, got, c.want)
 		}
 	}
@@ -146,7 +149,7 @@ func TestPatternsHoldOnlyPlainWords(t *testing.T) {
 }
 
 func FuzzJoin(f *testing.F) {
-	for _, c := range samples {
+	for _, c := range slices.Concat(samples, loggers) {
 		f.Add(c.log)
 	}
 	f.Fuzz(func(t *testing.T, log string) {

@@ -16,6 +16,8 @@ type stream struct {
 	bytes   int
 	// inTraceback lasts until Python's closing line, and inPanic through Go's frames.
 	inTraceback, inPanic bool
+	// inDetails follows a heading, under which a field's name stands alone on a line.
+	inDetails bool
 
 	invocation string
 	// interleaved means that invocations overlap, so that a line's place says nothing of which it is from.
@@ -39,6 +41,7 @@ func (s *stream) push(event Event) (whole Event, ok bool) {
 	}
 	s.inTraceback = strings.HasSuffix(text, traceback) || (s.inTraceback && indented(text))
 	s.inPanic = s.inPanic || strings.HasPrefix(text, "goroutine ")
+	s.inDetails = s.inDetails || isHeading(text)
 	return whole, ok
 }
 
@@ -47,14 +50,15 @@ var colours = regexp.MustCompile("\x1b\\[[0-9;]*m")
 func (s *stream) pop() (Event, bool) {
 	whole, ok := s.pending, len(s.lines) > 0
 	whole.Text = strings.TrimRight(strings.Join(s.lines, "\n"), "\n")
-	s.pending, s.lines, s.bytes, s.inTraceback, s.inPanic = Event{}, nil, 0, false, false
+	s.pending, s.lines, s.bytes, s.inTraceback, s.inPanic, s.inDetails = Event{}, nil, 0, false, false, false
 	return whole, ok
 }
 
 const traceback = "Traceback (most recent call last):"
 
 var (
-	continuations = []string{traceback, "Caused by", "During handling of", "The above exception", "goroutine ", "[signal ", "--- ", "---> ", "}"}
+	continuations = []string{traceback, "Caused by", "During handling of", "The above exception", "goroutine ", "[signal ", "--- ", "---> ", "}", "]", "Runtime.ExitError"}
+	fieldName     = regexp.MustCompile(`^[\w.-]+$`)
 	goFrame       = regexp.MustCompile(`^(created by |[\w./*()\[\]-]+\(.*\)$)`)
 )
 
@@ -63,6 +67,8 @@ func indented(text string) bool { return text == "" || text[0] == ' ' || text[0]
 func (s *stream) continues(text string) bool {
 	switch {
 	case indented(text), slices.ContainsFunc(continuations, func(start string) bool { return strings.HasPrefix(text, start) }):
+		return true
+	case s.inDetails && fieldName.MatchString(text):
 		return true
 	case s.inPanic:
 		return goFrame.MatchString(text)

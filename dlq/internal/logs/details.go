@@ -1,0 +1,43 @@
+package logs
+
+import (
+	"regexp"
+	"strings"
+)
+
+// Most exceptions say what is wrong on their first line. A validator's first
+// line is a heading, and the field that it rejects comes below.
+
+var pydanticHeading = regexp.MustCompile(`\d+ validation errors? for \S+$`)
+
+func isHeading(line string) bool {
+	line = strings.TrimSpace(line)
+	return strings.HasSuffix(line, ": [") || strings.HasSuffix(line, "Error:") || strings.HasSuffix(line, "Exception:") ||
+		(strings.Contains(line, " validation error") && pydanticHeading.MatchString(line))
+}
+
+// withDetails returns the first line and, if it is a heading, those up to the frames.
+func withDetails(lines []string) string {
+	const maxDetails = 64
+	end := 1
+	if isHeading(lines[0]) {
+		for end < min(len(lines), maxDetails) && !isFrame(strings.TrimSpace(lines[end])) && !strings.HasSuffix(lines[end], traceback) {
+			end++
+		}
+	}
+	return strings.TrimSpace(strings.Join(lines[:end], "\n"))
+}
+
+var pydanticDetail = regexp.MustCompile(`\n([\w.-]+)\n +(.*?)(?m: [\[(]type=.*)?(?m:$)`)
+
+// withFields cuts Pydantic's report down to its fields and their faults, as the rest quotes the payload.
+func withFields(text string) string {
+	heading, _, found := strings.Cut(text, "\n")
+	if !found || !pydanticHeading.MatchString(heading) {
+		return text
+	}
+	for _, detail := range pydanticDetail.FindAllStringSubmatch(text, -1) {
+		heading += "; field " + detail[1] + ": " + detail[2]
+	}
+	return heading
+}

@@ -1,0 +1,131 @@
+package logs
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/undlq/undlq/dlq/internal/origin"
+)
+
+// fields are the parts of a structured line that can tell of an error.
+type fields struct {
+	level                       level
+	class, text, stack, message string
+	// status is an HTTP status of 400 or more.
+	status string
+	// wrapped means that message is a whole line, as Docker and Fluent Bit pass it on.
+	wrapped bool
+	// cause is the error that this one wraps.
+	cause *fields
+}
+
+var keySeparators = strings.NewReplacer("_", "", "-", "", ".", "")
+
+func plainKey(key string) string { return keySeparators.Replace(strings.ToLower(key)) }
+
+func isErrorKey(key string) bool {
+	return key == "error" || key == "err" || key == "exception" || key == "exc" || key == "thrown"
+}
+
+const maxCauses = 8
+
+// read takes an object's fields. Within an error's own object, "name" and "message" are the error's.
+func (l *fields) read(object gjson.Result, inError bool, depth int) {
+	object.ForEach(func(key, value gjson.Result) bool {
+		name := plainKey(key.Str)
+		switch {
+		case depth < 2 && isErrorKey(name) && value.Get("0").IsObject():
+			l.read(value.Get("0"), true, depth+1)
+		case value.IsArray():
+			var lines []string
+			for _, line := range value.Array() {
+				lines = append(lines, line.Str)
+			}
+			if strings.Contains(name, "stack") || name == "traceback" {
+				l.set(name, strings.Join(lines, "\n"), inError)
+			}
+		case !value.IsObject():
+			l.set(name, value.String(), inError)
+		case depth < maxCauses && inError && name == "cause":
+			l.cause = &fields{}
+			l.cause.read(value, true, depth+1)
+		case depth < 2 && isErrorKey(name):
+			l.read(value, true, depth+1)
+		case depth < 2 && (name == "message" || name == "fields" || name == "extra" || name == "context" || name == "attributes"):
+			l.read(value, false, depth+1)
+		}
+		return true
+	})
+}
+
+func (l *fields) set(key, value string, inError bool) {
+	if value == "" || value == "false" || value == "true" || value == "null" || value == "<nil>" || value == "None" || value == "0" {
+		return
+	}
+	switch key = plainKey(key); {
+	case key == "level" || key == "levelname" || key == "severity" || key == "severitytext" || key == "loglevel" || key == "@l":
+		// pino and bunyan count: 40 is a warning and 50 an error.
+		if n, err := strconv.Atoi(value); err == nil {
+			l.level = level(min(max(n/10-2, 1), 3))
+		} else {
+			l.level = levels[strings.ToUpper(value)]
+		}
+	case key == "errortype" || key == "exceptionname" || key == "exceptiontype" || key == "exceptionclass" || key == "errorkind" || key == "exctype",
+		inError && (key == "type" || key == "name" || key == "class" || key == "kind"):
+		l.class = value
+	case key == "errormessage" || key == "exceptionmessage" || key == "errormsg" || key == "excvalue", inError && (key == "message" || key == "msg"):
+		l.text = value
+	case strings.Contains(key, "stack") || key == "traceback" || key == "excinfo" || key == "@x",
+		isErrorKey(key) && strings.Contains(value, "\n"):
+		l.stack = cmp.Or(l.stack, value)
+	case isErrorKey(key), key == "reason" && l.level >= warning:
+		l.text = cmp.Or(l.text, value)
+	case key == "status" || key == "statuscode" || key == "httpstatus" || key == "httpstatuscode":
+		if n, err := strconv.Atoi(value); err == nil && 400 <= n && n <= 599 {
+			l.status = value
+		}
+	case key == "log":
+		l.message, l.wrapped = value, true
+	case key == "message" || key == "msg" || key == "@m" || key == "event":
+		l.message = cmp.Or(l.message, value)
+	}
+}
+
+func (l *fields) failure() failure {
+	if l.cause != nil {
+		if root := l.cause.failure(); root.strength > vague {
+			return root
+		}
+	}
+	f := l.ownFailure()
+	if f.strength != none && f.code == "" && l.status != "" && !strings.Contains(f.text, l.status) {
+		f.text, f.strength = f.text+" (status "+l.status+")", worded
+	}
+	return f
+}
+
+func (l *fields) ownFailure() failure {
+	fromStack, hasStack := stackException(lineBreaks.Replace(l.stack))
+	if !hasStack {
+		fromStack, hasStack = stackException(lineBreaks.Replace(l.message))
+	}
+	switch {
+	case hasStack && (l.class == "" || l.text == "" || strings.Contains(l.stack, "Caused by") || strings.Contains(l.stack, "[cause]")):
+		return fromStack
+	case l.class != "" && l.text != "" && (isException(l.class) || l.class[0] <= 'Z' && l.class[0] >= 'A'):
+		return thrown(l.class, l.text)
+	case l.text != "":
+		return described(l.text)
+	case l.stack != "" && l.level >= warning:
+		if f, ok := inlineException(firstLine(l.stack)); ok {
+			return f
+		}
+	}
+	if inner := strings.TrimSpace(l.message); l.level == unlevelled && origin.IsDocument(inner) && l.wrapped {
+		return loggedFailure(inner)
+	}
+	return l.fromMessage()
+}

@@ -1,0 +1,115 @@
+package logs
+
+// loggers are samples in the formats of widely used loggers and runtimes.
+var loggers = []sample{
+	{"a printed event is no error", `START RequestId: @R Version: $LATEST
+{"Records": [{"messageId": "@A", "body": "{\"type\":\"payment failed\"}"}]}
+END RequestId: @R
+START RequestId: @S Version: $LATEST
+Received event: {'Records': [{'messageId': '@B', 'body': '{"status":"error"}'}]}
+END RequestId: @S`,
+		""},
+	{"Pydantic names the field", `2026-12-25 03:14:00,120 - worker - ERROR - Failed to process @A
+Traceback (most recent call last):
+  File "w.py", line 9, in run
+    Order(**body)
+pydantic_core._pydantic_core.ValidationError: 1 validation error for Order
+amount
+  Field required [type=missing, input_value={'id': 1}, input_type=dict]
+    For further information visit https://errors.pydantic.dev/2.5/v/missing
+2026-12-25 03:14:01,120 - worker - ERROR - Failed to process @B
+Traceback (most recent call last):
+  File "w.py", line 9, in run
+    Order(**body)
+pydantic_core._pydantic_core.ValidationError: 1 validation error for Order
+sku
+  Input should be a valid string [type=string_type, input_value=5, input_type=int]`,
+		"pydantic_core._pydantic_core.ValidationError: 1 validation error for Order; field amount: Field required | pydantic_core._pydantic_core.ValidationError: 1 validation error for Order; field sku: Input should be a valid string"},
+	{"structlog", `{"event": "handler_failed", "message_id": "@A", "level": "error", "exception": [{"exc_type": "KeyError", "exc_value": "'amount'", "frames": []}]}
+2026-12-25 03:14:00 [error    ] handler_failed                 error=TimeoutError('read timed out') message_id=@B`,
+		"KeyError: 'amount' | TimeoutError: read timed out"},
+	{"Loguru", `2026-12-25 03:14:00.120 | ERROR    | app.worker:handle:42 - Failed to process @A: card declined
+2026-12-25 03:14:00.120 | ERROR    | app.worker:retry:57 - Failed to process @B: card declined`,
+		"card declined | card declined"},
+	{"Node's cause", `@T	@R	ERROR	failed @A TypeError: fetch failed
+    at node:internal/deps/undici/undici:12618:11
+    at async handler (file:///var/task/index.mjs:3:9) {
+  cause: Error: connect ECONNREFUSED 10.0.0.1:443
+      at TCPConnectWrap.afterConnect [as oncomplete] (node:net:1555:16) {
+    errno: -111,
+    code: 'ECONNREFUSED'
+  }
+}
+{"level":50,"time":1766632440000,"messageId":"@B","err":{"type":"TypeError","message":"fetch failed","stack":"TypeError: fetch failed\n    at x (a.js:1:1)","cause":{"type":"Error","message":"getaddrinfo ENOTFOUND api.shop","stack":"Error: getaddrinfo ENOTFOUND api.shop\n    at y (a.js:1:1)"}},"msg":"failed"}`,
+		"Error: connect ECONNREFUSED 10.0.0.1:443 | Error: getaddrinfo ENOTFOUND api.shop"},
+	{"Nest", `[Nest] 29  - 12/25/2026, 3:14:00 AM   ERROR [OrdersConsumer] Failed to process message @A: card declined
+[Nest] 29  - 12/25/2026, 3:14:00 PM   ERROR [OrdersConsumer] message @B
+QueryFailedError: deadlock detected
+    at PostgresQueryRunner.query (/app/a.js:1:2)`,
+		"card declined | QueryFailedError: deadlock detected"},
+	{"Java, suppressed", `03:14:00.120 [pool-1-thread-3] ERROR com.shop.Worker - Failed @A
+java.lang.IllegalStateException: no stock
+	at a.B.c(B.java:1)
+	Suppressed: java.io.IOException: close failed
+		at a.B.d(B.java:2)
+	Caused by: java.net.SocketException: Broken pipe
+		at a.B.e(B.java:2)
+03:14:00.120 [pool-1-thread-3] ERROR com.shop.Worker - Failed @B
+java.lang.NullPointerException
+	at a.B.c(B.java:1)`,
+		"java.lang.IllegalStateException: no stock | java.lang.NullPointerException"},
+	{"ECS and OpenTelemetry", `{"@timestamp":"@T","log.level":"ERROR","message":"card was declined for @A"}
+{"Timestamp":"@T","SeverityText":"ERROR","Body":"failed","Attributes":{"exception.type":"ValueError","exception.message":"bad date","messaging.message.id":"@B"}}`,
+		"card was declined for @A | ValueError: bad date"},
+	{"Go, log and zerolog", `2026/12/25 03:14:00 message @A: Post "https://pay.shop/charge": context deadline exceeded
+3:14AM ERR handle failed error="dial tcp 10.0.0.1:5432: connect: connection refused" message_id=@B`,
+		`Post "https://pay.shop/charge": context deadline exceeded | dial tcp 10.0.0.1:5432: connect: connection refused`},
+	{"Go, panic on Lambda", `START RequestId: @R Version: $LATEST
+2026/12/25 03:14:00 processing @A
+2026/12/25 03:14:00 {"errorMessage":"assignment to entry in nil map","errorType":"plainError","stackTrace":[{"path":"a.go","line":39,"label":"lambdaPanicResponse"}]}
+2026/12/25 03:14:00 calling the handler function resulted in a panic, the process should exit
+RequestId: @R Error: Runtime exited with error: exit status 1
+Runtime.ExitError
+END RequestId: @R`,
+		"plainError: assignment to entry in nil map"},
+	{".NET's JSON console, and NLog", `{"EventId":0,"LogLevel":"Error","Category":"Shop.Worker","Message":"Failed @A","Exception":"System.TimeoutException: The operation has timed out.    at Shop.Worker.Run() in /src/W.cs:line 20    at Shop.Worker.Loop()","State":{"Message":"Failed"}}
+2026-12-25 03:14:00.1200|ERROR|Shop.Worker|Failed to handle @B: card declined`,
+		"System.TimeoutException: The operation has timed out. | card declined"},
+	{"Node's heap", `START RequestId: @R Version: $LATEST
+@T	@R	INFO	got @A
+FATAL ERROR: Reached heap limit Allocation failed - JavaScript heap out of memory
+ 1: 0xb7a940 node::Abort() [/var/lang/bin/node]
+RequestId: @R Error: Runtime exited with error: signal: aborted
+Runtime.ExitError
+END RequestId: @R
+REPORT RequestId: @R	Duration: 9 ms	Status: error	Error Type: Runtime.ExitError`,
+		"Reached heap limit Allocation failed - JavaScript heap out of memory"},
+	{"a line within a line", `{"log":"{\"level\":\"error\",\"message_id\":\"@A\",\"error\":\"card declined\"}\n","stream":"stdout","time":"@T"}
+{"level":"error","msg":"failed","message_id":"@B","error":{"code":"card_declined","message":"Your card was declined"}}`,
+		"card declined | Your card was declined"},
+	{"W3C traces", `@T INFO traceparent=00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01 got @A
+@T ERROR trace_id=4bf92f3577b34da6a3ce929d0e0e4736 KeyError: 'a'
+@T  INFO [orders,5bf92f3577b34da6a3ce929d0e0e4737,10f067aa0ba902b7] 1 --- [c-1] a.B : got @B
+@T ERROR [orders,5bf92f3577b34da6a3ce929d0e0e4737,20f067aa0ba902b8] 1 --- [c-1] a.B : card declined`,
+		"KeyError: 'a' | card declined"},
+	{"a status in a field of its own", `{"level":"error","messageId":"@A","msg":"upstream call failed","status":404}
+{"level":"error","messageId":"@B","msg":"upstream call failed","status":503}`,
+		"upstream call failed (status 404) | upstream call failed (status 503)"},
+	{"a reason under an unknown name", `{"level":"error","id":"@A","detail":"card declined"}`,
+		`{"level":"error","id":"@A","detail":"card declined"}`},
+	{"Zod names the field", `@T ERROR failed @A ZodError: [
+  {
+    "path": ["amount"],
+    "message": "Required"
+  }
+]
+    at parse (zod.js:43:31)`,
+		`ZodError: [
+  {
+    "path": ["amount"],
+    "message": "Required"
+  }
+]`},
+	{"Log4j", `{"level":"ERROR","message":"Failed @A","thrown":{"message":"no stock","name":"java.lang.IllegalStateException"}}`,
+		"java.lang.IllegalStateException: no stock"},
+}
