@@ -283,8 +283,8 @@ func (c *collector) add(found []finding, scanned, whereErrors int) (more bool, u
 func (c *collector) intern(clue evidence.Clue) int32 {
 	i, known := c.clueIndex[clue]
 	if !known {
-		// The code may be part of a large body, which must not stay in memory.
-		clue.Code = strings.Clone(clue.Code)
+		// Either may be part of a large body, which must not stay in memory.
+		clue.Code, clue.Text = strings.Clone(clue.Code), strings.Clone(clue.Text)
 		i = int32(len(c.clues))
 		c.clues, c.clueIndex[clue] = append(c.clues, clue), i
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"reflect"
 	"unicode"
 	"unicode/utf8"
@@ -17,8 +18,7 @@ func (a *app) emit(value any, human func()) error {
 		human()
 		return nil
 	}
-	var encoded bytes.Buffer
-	encoder := json.NewEncoder(&encoded)
+	encoder := json.NewEncoder(escaper{a.out})
 	encoder.SetEscapeHTML(false)
 	if a.out.terminal {
 		encoder.SetIndent("", "  ")
@@ -27,8 +27,15 @@ func (a *app) emit(value any, human func()) error {
 		return fmt.Errorf("cannot encode the result: %w", err)
 	}
 	a.emitted = true
-	_, _ = a.out.Write(escapeControls(encoded.Bytes())) // The stream remembers a failure.
 	return nil
+}
+
+// escaper takes a whole JSON value in one write, as an Encoder gives it, which spares a copy of a large one.
+type escaper struct{ out io.Writer }
+
+func (e escaper) Write(encoded []byte) (int, error) {
+	_, _ = e.out.Write(escapeControls(encoded)) // The stream remembers a failure.
+	return len(encoded), nil
 }
 
 // filled returns the value with each nil slice or map in it made empty. What
