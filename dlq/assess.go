@@ -31,6 +31,8 @@ type item struct {
 	repeat bool
 	// again marks a repeat that SQS delivered once more after this attempt had deleted it.
 	again bool
+	// resent means that it is sent although it was in doubt.
+	resent bool
 	// taken means that a live owner is sending it.
 	taken bool
 	// recalled means that its source queue is the ledger's word, not SQS's.

@@ -71,6 +71,8 @@ type journalLine struct {
 	To    string `json:"to,omitempty"`
 	NewID string `json:"new_id,omitempty"`
 	Fixed bool   `json:"fixed,omitempty"`
+	// Resent means that it was sent although it was in doubt, and so may have arrived twice.
+	Resent bool `json:"resent,omitempty"`
 	// Segment holds the message, or its original.
 	Segment string `json:"segment,omitempty"`
 	Reason  string `json:"reason,omitempty"`

@@ -23,8 +23,9 @@ import (
 )
 
 var (
-	schedules = flag.Int("schedules", 40, "how many schedules TestModel runs")
-	firstSeed = flag.Int("first-seed", 1, "the seed of TestModel's first schedule")
+	schedules  = flag.Int("schedules", 40, "how many schedules TestModel runs")
+	traceModel = flag.Bool("trace-model", false, "log TestModel's sends, faults and results")
+	firstSeed  = flag.Int("first-seed", 1, "the seed of TestModel's first schedule")
 )
 
 // TestModel drains a queue through faults, stops, kills and a rival process,
@@ -96,8 +97,8 @@ type model struct {
 	processes  map[string]*process
 	violations []string
 	stats      modelStats
-	// doubted has the messages that a run named as in doubt, and resendable those that may therefore arrive twice.
-	doubted, resendable map[int]bool
+	// resent has the messages that a run named as in doubt and sent again, which alone may arrive twice.
+	resent map[int]bool
 }
 
 // process is one invocation, with what is to go wrong for it.
@@ -116,7 +117,7 @@ type process struct {
 func playSchedule(t *testing.T, seed uint64, mutate func(*model, *dlq.Options)) (violations []string, stats modelStats) {
 	random := rand.New(rand.NewPCG(seed, 1))
 	inDrill(t, []string{"orders", "orders.fifo"}[random.IntN(2)], func(d *drill) {
-		m := &model{drill: d, seed: seed, random: random, mutate: mutate, processes: map[string]*process{}, doubted: map[int]bool{}, resendable: map[int]bool{}}
+		m := &model{drill: d, seed: seed, random: random, mutate: mutate, processes: map[string]*process{}, resent: map[int]bool{}}
 		m.setUp()
 		m.play()
 		violations, stats = m.violations, m.stats
@@ -159,7 +160,17 @@ func (m *model) setUp() {
 		_, err := idempotency.CreateTable(m.t.Context(), idempotency.TableOptions{AWS: m.sb.Config(), Table: "ledger"})
 		m.must(err)
 	}
-	m.sb.Hook(m.misbehave)
+	m.sb.Hook(func(call sandbox.Call) *sandbox.Fault {
+		fault := m.misbehave(call)
+		if *traceModel && (fault != nil || call.Action == "sqs:SendMessage" || call.Action == "sns:Publish") {
+			var bodies []string
+			for _, entry := range call.Entries {
+				bodies = append(bodies, entry.Body)
+			}
+			m.t.Logf("%s %s %s %s %v %+v", time.Now().Format("04:05.000"), call.Caller, call.Operation, call.Resource, bodies, fault)
+		}
+		return fault
+	})
 }
 
 func (m *model) misbehave(call sandbox.Call) *sandbox.Fault {
@@ -272,7 +283,7 @@ func (m *model) struggle(plan func() dlq.Plan) {
 	}
 }
 
-// calmly runs without faults until all is done, and resends only what was named as in doubt.
+// calmly runs without faults until all is done, and asks for a resend once a run has named messages in doubt.
 func (m *model) calmly(plan dlq.Plan) {
 	for range 12 {
 		time.Sleep(10 * time.Second)
@@ -284,9 +295,6 @@ func (m *model) calmly(plan dlq.Plan) {
 		}
 		if result == nil || result.Outcomes.InDoubt == 0 {
 			continue
-		}
-		for n := range m.size {
-			m.resendable[n] = m.resendable[n] || m.doubted[n]
 		}
 		plan.InDoubt = dlq.ChooseResend
 		m.invoke(&process{random: m.random}, plan, false, true)
@@ -322,6 +330,9 @@ func (m *model) invoke(p *process, plan dlq.Plan, resume, alone bool) *dlq.Resul
 	result, err := carryOut(ctx, engine, proposal, err)
 	m.lock.Lock()
 	defer m.lock.Unlock()
+	if *traceModel {
+		m.t.Logf("%s ran %+v on %s (resume %t, dead %t): %+v, %v", p.name, plan.Rules, plan.Source, resume, p.dead, result, err)
+	}
 	if result == nil || p.dead {
 		if p.faultRate == 0 && p.endAt == 0 {
 			m.violations = append(m.violations, fmt.Sprintf("%s failed without a fault: %v", p.name, err))
@@ -340,17 +351,17 @@ func (m *model) checkResult(p *process, result *dlq.Result, plan dlq.Plan, alone
 	for _, attention := range result.Attention {
 		if attention.Outcome == dlq.InDoubt {
 			m.stats.doubts++
-			if n, original := m.numbers[attention.ID]; original {
-				m.doubted[n] = true
-			} else {
-				m.doubted[m.numberOf(attention.ID)] = true
-			}
 		}
 		if attention.Outcome == dlq.InDoubt || attention.Outcome == dlq.Failed || attention.Outcome == dlq.NotFound {
 			named++
 		}
 	}
+	for _, id := range result.Resent {
+		m.resent[m.numberOf(id)] = true
+	}
 	switch {
+	case len(result.Resent) > 0 && plan.InDoubt != dlq.ChooseResend:
+		wrong("resent without being asked")
 	case o.Total() != result.Selected || result.Remaining < o.Total()-o.Done():
 		wrong("does not add up")
 	case named != o.InDoubt+o.Failed+o.NotFound:
@@ -365,8 +376,11 @@ func (m *model) checkResult(p *process, result *dlq.Result, plan dlq.Plan, alone
 	}
 }
 
-// numberOf finds a restored copy.
+// numberOf finds a message, or a restored copy of one.
 func (m *model) numberOf(id string) int {
+	if n, original := m.numbers[id]; original {
+		return n
+	}
 	for _, restored := range m.dead.Arrivals() {
 		if restored.ID == id {
 			return m.parse(restored.Body).N
@@ -405,7 +419,7 @@ func (m *model) check() {
 		if !kept[n] && !inArchive[n] && (arrived[n] == 0 || m.topic != nil) {
 			m.violate("lost message %d", n)
 		}
-		if arrived[n] > 2 || (arrived[n] == 2 && !m.resendable[n]) {
+		if arrived[n] > 2 || (arrived[n] == 2 && !m.resent[n]) {
 			m.violate("message %d arrived %d times", n, arrived[n])
 		}
 	}

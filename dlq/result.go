@@ -112,6 +112,8 @@ type Result struct {
 	// Attention names each message that failed, is in doubt, was not found, is
 	// in a dedupe conflict, or could not be deleted.
 	Attention []Attention `json:"attention"`
+	// Resent names the messages that this attempt sent although they were in doubt. Each may have arrived twice.
+	Resent []string `json:"resent,omitempty"`
 	// LeftBecause counts the messages that were left, by reason.
 	LeftBecause []Tally `json:"left_because,omitempty"`
 	// Archives are the places that were written to.

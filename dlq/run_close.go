@@ -24,6 +24,7 @@ func (j *job) lineFor(it *item) journalLine {
 	line := journalLine{
 		ID: m.ID, At: time.Now().UTC(), Outcome: it.outcome, Rule: it.rule, Cause: it.cause, CauseTitle: it.causeTitle,
 		To: it.to, NewID: it.newID, Fixed: it.fixed, Segment: it.segment, Reason: it.reason, Laps: it.entry.Laps,
+		Resent: it.resent && it.outcome == Sent,
 	}
 	if m.Meta.Queue != j.plan.Source {
 		line.Queue = m.Meta.Queue

@@ -79,7 +79,10 @@ func TestUnknownSendIsInDoubtUntilAPersonDecides(t *testing.T) {
 					}
 					plan := d.redrive()
 					plan.InDoubt = choice
-					d.expect(d.run(plan), want, 0)
+					result := d.run(plan)
+					if d.expect(result, want, 0); len(result.Resent) != want.Sent {
+						t.Errorf("named as resent: %q", result.Resent)
+					}
 					if got := len(d.source.Arrivals()); got != 20+want.Sent || d.dead.Len() != 0 {
 						t.Errorf("%d arrived, %d remain", got, d.dead.Len())
 					}

@@ -42,7 +42,7 @@ func (r *Run) send(t *tray, batch []*item, flight chan struct{}) {
 		r.stop(c.ledgerErr)
 	}
 	for i, verdict := range c.verdicts {
-		if verdict.Ruling != idempotency.Clear {
+		if batch[i].resent = verdict.Resend; verdict.Ruling != idempotency.Clear {
 			r.obey(batch[i], verdict)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/safe"
@@ -15,6 +16,7 @@ type tally struct {
 	outcomes  Outcomes
 	byRule    []Outcomes
 	attention []Attention
+	resent    []string
 	left      map[string]int
 	archives  map[string]bool
 	// undeleted holds the IDs of messages that are done but still in the queue.
@@ -34,6 +36,9 @@ func (t *tally) add(line journalLine) {
 		t.left[line.Reason]++
 	case line.Outcome == Sent && line.Laps >= tooManyLaps:
 		t.worn++
+	}
+	if line.Resent {
+		t.resent = append(t.resent, line.ID)
 	}
 	if !line.Outcome.done() && (line.Outcome != Left || line.Reason == conflictReason) {
 		t.attention = append(t.attention, Attention{ID: line.ID, Outcome: line.Outcome, Reason: line.Reason})
@@ -57,6 +62,7 @@ func (t *tally) result(j *job, unreached int) Result {
 		Remaining:   t.outcomes.Total() - t.outcomes.Done() + len(t.undeleted) + unreached,
 		Attention:   append([]Attention{}, t.attention...),
 		Archives:    slices.Sorted(maps.Keys(t.archives)),
+		Resent:      t.resent,
 		WhereErrors: int(j.whereErrors.Load()),
 	}
 	result.Complete = result.Remaining == 0
@@ -70,6 +76,9 @@ func (t *tally) result(j *job, unreached int) Result {
 	if t.outcomes.InDoubt > 0 {
 		advise("Messages in doubt may or may not have arrived. Check the destination, then run again with --in-doubt resend or --in-doubt archive.")
 	}
+	if len(t.resent) > 0 {
+		advise("%d in doubt were sent again as asked, and may have arrived twice: %s.", len(t.resent), firstFew(t.resent))
+	}
 	if len(t.undeleted) > 0 {
 		advise("%d could not be deleted. Running again deletes them, and sends none of them twice.", len(t.undeleted))
 	}
@@ -77,6 +86,14 @@ func (t *tally) result(j *job, unreached int) Result {
 		advise("%d of these had already come back %d times or more. Archive them rather than send them again.", t.worn, tooManyLaps)
 	}
 	return result
+}
+
+func firstFew(ids []string) string {
+	const few = 3
+	if len(ids) > few {
+		return strings.Join(ids[:few], ", ") + " and the others in the JSON result's \"resent\""
+	}
+	return strings.Join(ids, ", ")
 }
 
 // throughArchive is the way past what SQS hides from a selective run.

@@ -44,6 +44,8 @@ const (
 type Verdict struct {
 	Ruling  Ruling
 	Earlier Send
+	// Resend means that it is Clear only because the intent accepts the risk of a double.
+	Resend bool
 	// RetryUntil is when a FIFO send that was claimed may no longer be repeated.
 	RetryUntil time.Time
 }
@@ -114,6 +116,8 @@ func (l *Ledger) rule(ctx context.Context, in *Intent, self string) (_ Verdict, 
 			}
 		case !in.Resend || earlier.Owner == self:
 			verdict.Ruling, verdict.Earlier = InDoubt, earlier
+		default:
+			verdict.Resend = true
 		}
 	}
 	return verdict, open, nil
