@@ -24,6 +24,8 @@ import (
 const (
 	// idleConnections keeps a run at full speed from dialling anew for each call.
 	idleConnections = 512
+	// connectionBuffer lets an ordinary batch through in one system call.
+	connectionBuffer = 24 << 10
 	// idleTimeout is below any server's: a send on a connection that the
 	// server is just closing would leave its messages in doubt.
 	idleTimeout = 4 * time.Second
@@ -85,6 +87,7 @@ func newHTTPClient() *awshttp.BuildableClient {
 		WithDialerOptions(func(d *net.Dialer) { d.Timeout = dialTimeout }).
 		WithTransportOptions(func(t *http.Transport) {
 			t.MaxIdleConns, t.MaxIdleConnsPerHost = 2*idleConnections, idleConnections
+			t.WriteBufferSize, t.ReadBufferSize = connectionBuffer, connectionBuffer
 			t.IdleConnTimeout, t.ResponseHeaderTimeout = idleTimeout, answerTimeout
 		})
 }

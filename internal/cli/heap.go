@@ -7,16 +7,17 @@ import (
 	"time"
 )
 
-// keepHeapTight collects garbage sooner once much is live. Go would let the heap
-// double, and what a deep scan keeps, receipt handles and IDs, is cheap to mark.
-func keepHeapTight() {
+// paceCollector allows about the same amount of garbage whatever is live. Go's
+// default is a share of it: too little for a fast run, whose calls make much
+// garbage, and too much for a deep scan, whose receipt handles are cheap to mark.
+func paceCollector() {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
 	go func() {
 		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-		percent := gcPercent(0)
-		for range time.Tick(250 * time.Millisecond) {
+		percent := 100
+		for range time.Tick(100 * time.Millisecond) {
 			metrics.Read(live)
 			if next := gcPercent(live[0].Value.Uint64()); next != percent {
 				percent = next
@@ -26,8 +27,7 @@ func keepHeapTight() {
 	}()
 }
 
-// gcPercent allows the garbage that Go's default does, up to 48 MiB or a third of what is live.
 func gcPercent(liveBytes uint64) int {
-	const garbage = 48 << 20
-	return int(min(max(garbage*100/(liveBytes+1), 33), 100))
+	const garbage = 96 << 20
+	return int(min(max(garbage*100/(liveBytes+1), 33), 300))
 }

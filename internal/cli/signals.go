@@ -15,7 +15,7 @@ const echoWindow = 100 * time.Millisecond
 
 // Main runs the process's own command line, on its own streams and signals.
 func Main() int {
-	keepHeapTight()
+	paceCollector()
 	// Without a handler, a write to a closed pipe kills the process while it holds messages.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
