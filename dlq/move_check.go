@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/internal/wiring"
 )
 
@@ -117,7 +118,7 @@ func (c *moveCheck) sources(ctx context.Context) {
 			"Use `undlq redrive %[1]s`, which also handles the dead letters of SNS, Lambda and EventBridge", c.queue.Name)
 	default:
 		c.To = sources
-		c.add("source", CheckOK, "%s is the dead-letter queue of %d queue(s)", c.queue.Name, len(sources))
+		c.add("source", CheckOK, "%s is the dead-letter queue of %s", c.queue.Name, phrase.Count(len(sources), "queue"))
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/pause"
 )
 
 const (
@@ -57,10 +58,8 @@ func (e *Engine) WaitMove(ctx context.Context, move *Move, options WaitMoveOptio
 		default:
 			missed++
 		}
-		select {
-		case <-ctx.Done():
-			return move, ctx.Err()
-		case <-time.After(movePoll):
+		if err := pause.For(ctx, movePoll); err != nil {
+			return move, err
 		}
 	}
 }

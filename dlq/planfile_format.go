@@ -10,6 +10,7 @@ import (
 
 	"github.com/undlq/undlq/dlq/internal/yamlfile"
 	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/internal/safe"
 )
 
@@ -126,12 +127,12 @@ func (w *planWriter) describe(rule Rule) {
 		if rule.Name != cause.Title {
 			w.comment("  ", "%s: %s", id, cause.Title)
 		}
-		w.comment("  ", "%s; %s.", countOf(cause.Count, "message"), describeEvidence(cause))
+		w.comment("  ", "%s; %s.", phrase.Count(cause.Count, "message"), describeEvidence(cause))
 		if cause.Apart != "" {
 			w.comment("  ", "What sets them apart: %s", cause.Apart)
 		}
 		if cause.Laps > 0 {
-			w.comment("  ", "Some were sent on before, and came back up to %s.", countOf(cause.Laps, "time"))
+			w.comment("  ", "Some were sent on before, and came back up to %s.", phrase.Count(cause.Laps, "time"))
 		}
 		action, why := suggestFor(w.snapshot, cause)
 		w.comment("  ", "Suggested: %s (%s).", action, strings.TrimSuffix(why, "."))
@@ -143,13 +144,6 @@ func describeEvidence(cause Cause) string {
 		return fmt.Sprintf("a guess, from their %s", cause.Evidence)
 	}
 	return fmt.Sprintf("evidence: %s", cause.Evidence)
-}
-
-func countOf(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 func (w *planWriter) rule(rule Rule) {
@@ -199,3 +193,5 @@ func (w *planWriter) list(indent, key string, values []string) {
 		w.WriteString(indent + "  - " + value + "\n")
 	}
 }
+
+func countOf(n int, noun string) string { return phrase.Count(n, noun) }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/undlq/undlq/idempotency"
+	"github.com/undlq/undlq/internal/phrase"
 )
 
 // ReportOptions say what a Report covers. With neither Runs nor Incident it is
@@ -246,7 +247,7 @@ func (b *reportBuilder) addUnnamed(run ReportRun, named Outcomes) {
 		return
 	}
 	b.notef("Run %s counted %s that its journal does not name. If another run met them too, they are counted twice.",
-		run.ID, countOf(run.Selected-named.Total(), "message"))
+		run.ID, phrase.Count(run.Selected-named.Total(), "message"))
 	have := outcomeColumns(named)
 	for i, column := range outcomeColumns(run.Outcomes) {
 		if missing := column.count - have[i].count; missing > 0 {
@@ -282,7 +283,7 @@ func (b *reportBuilder) noteUnfinished(records []*runRecord) (unfinished bool) {
 			b.notef("Run %s is still at work, so its counts will grow.", run.ID)
 		case RunCrashed:
 			b.notef("Run %s died with about %s to go. Sends that it had under way are in doubt, and are not counted until it is resumed.",
-				run.ID, countOf(run.Remaining, "message"))
+				run.ID, phrase.Count(run.Remaining, "message"))
 		default:
 			b.notef("Run %s stopped before it had seen all that it covers (%s). About %d that it never reached are not counted.",
 				run.ID, cmp.Or(run.StoppedBecause, string(run.Status)), records[i].Result.Unreached)

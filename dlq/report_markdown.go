@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/internal/safe"
 )
 
@@ -54,7 +55,7 @@ func (r *Report) writeSummary(page *markdownPage) {
 	case r.Bounced > 0:
 		verdict = fmt.Sprintf("**All are accounted for, but %d came back.**", r.Bounced)
 	}
-	page.block("%s: %s. %s", countOf(r.Selected, "dead letter"), describeOutcomes(r.Outcomes), verdict)
+	page.block("%s: %s. %s", phrase.Count(r.Selected, "dead letter"), describeOutcomes(r.Outcomes), verdict)
 	page.list(
 		"**Source:** "+codeSpans(r.Sources),
 		"**Who:** "+codeSpans(r.Who),
@@ -113,7 +114,7 @@ func (r *Report) writeCauses(page *markdownPage) {
 		for _, cause := range tail {
 			count += cause.Count
 		}
-		rows = append(rows, []string{strconv.Itoa(count), countOf(len(tail), "smaller cause"), "", "", ""})
+		rows = append(rows, []string{strconv.Itoa(count), phrase.Count(len(tail), "smaller cause"), "", "", ""})
 	}
 	rows = append(rows, []string{fmt.Sprintf("**%d**", r.Selected), "**Total**", "", "", describeOutcomes(r.Outcomes)})
 	page.table([]string{"Messages", "Cause", "Evidence", "Hint", "What became of them"}, rows)
@@ -141,7 +142,7 @@ func (r *Report) writeRuns(page *markdownPage) {
 	for _, run := range r.Runs {
 		status := string(run.Status)
 		if run.Resumes > 0 {
-			status += ", after " + countOf(run.Resumes, "resume")
+			status += ", after " + phrase.Count(run.Resumes, "resume")
 		}
 		rows = append(rows, []string{
 			codeSpan(run.ID), reportTime(run.Started), status, describeOutcomes(run.Outcomes),
@@ -173,7 +174,7 @@ func (r ReportRun) pace() string {
 }
 
 func (b BugDraft) write(page *markdownPage) {
-	page.block("### %s failed with %s", countOf(b.Count, "message"), codeSpan(b.Title))
+	page.block("### %s failed with %s", phrase.Count(b.Count, "message"), codeSpan(b.Title))
 	page.block("%s", markdownText(b.Why))
 	var facts []string
 	add := func(label, value string) {
@@ -242,7 +243,7 @@ func (p *markdownPage) table(header []string, rows [][]string) {
 	}
 	p.WriteString("\n")
 	if more := len(rows) - len(shown); more > 0 {
-		p.block("And %s, which `undlq report --json` lists.", countOf(more, "more row"))
+		p.block("And %s, which `undlq report --json` lists.", phrase.Count(more, "more row"))
 	}
 }
 

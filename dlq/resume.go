@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/undlq/undlq/idempotency"
+	"github.com/undlq/undlq/internal/pause"
 	"github.com/undlq/undlq/internal/statedir"
 )
 
@@ -286,7 +287,7 @@ func (r *Run) awaitPredecessor(ctx context.Context) error {
 			return r.stillGoing()
 		}
 		r.warn(fmt.Sprintf("waiting up to %s to be sure that run %s is not still going", r.resumed.record.Plan.Visibility, r.run))
-		if !sleep(ctx, 250*time.Millisecond) {
+		if pause.For(ctx, 250*time.Millisecond) != nil {
 			return ctx.Err()
 		}
 	}

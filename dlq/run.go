@@ -10,6 +10,7 @@ import (
 	"github.com/undlq/undlq/dlq/internal/lease"
 	"github.com/undlq/undlq/dlq/internal/pace"
 	"github.com/undlq/undlq/idempotency"
+	"github.com/undlq/undlq/internal/pause"
 	"github.com/undlq/undlq/internal/safe"
 )
 
@@ -248,7 +249,7 @@ func (r *Run) startBeating() {
 	ctx, cancel := context.WithCancel(r.calls)
 	var heart sync.WaitGroup
 	heart.Go(func() {
-		for sleep(ctx, r.plan.Visibility/3) {
+		for pause.For(ctx, r.plan.Visibility/3) == nil {
 			if err := r.owner.Beat(ctx); err != nil && ctx.Err() == nil {
 				r.fail(err)
 			}
@@ -362,16 +363,4 @@ func (e *verdictError) Error() string { return e.text }
 
 func verdictf(format string, args ...any) error {
 	return &verdictError{text: fmt.Sprintf(format, args...)}
-}
-
-// sleep reports whether the context is still alive.
-func sleep(ctx context.Context, duration time.Duration) bool {
-	timer := time.NewTimer(duration)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-		return false
-	case <-timer.C:
-		return true
-	}
 }

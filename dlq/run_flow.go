@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/undlq/undlq/idempotency"
+	"github.com/undlq/undlq/internal/pause"
 )
 
 const (
@@ -196,7 +197,7 @@ func (r *Run) awaitOwner(it *item) {
 		err     error
 	)
 	deadline := time.Now().Add(r.plan.Visibility + time.Second)
-	for err == nil && verdict.Ruling == idempotency.Taken && time.Now().Before(deadline) && sleep(r.reading, takenPoll) {
+	for err == nil && verdict.Ruling == idempotency.Taken && time.Now().Before(deadline) && pause.For(r.reading, takenPoll) == nil {
 		if err = r.ledger.Reload(r.calls, []*idempotency.Entry{it.entry}); err == nil {
 			verdict, err = r.ledger.Judge(r.calls, it.intent)
 		}

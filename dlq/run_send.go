@@ -9,6 +9,7 @@ import (
 	"github.com/undlq/undlq/dlq/internal/dest"
 	"github.com/undlq/undlq/idempotency"
 	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/pause"
 )
 
 const (
@@ -148,7 +149,7 @@ func (r *Run) deliver(to *dest.Destination, items []*item, retryUntil time.Time)
 				again = append(again, i)
 			}
 		}
-		if open = again; len(open) == 0 || attempt == fifoAttempts || !sleep(r.reading, 100*time.Millisecond<<attempt) || time.Now().After(retryUntil) {
+		if open = again; len(open) == 0 || attempt == fifoAttempts || pause.For(r.reading, 100*time.Millisecond<<attempt) != nil || time.Now().After(retryUntil) {
 			return receipts
 		}
 	}

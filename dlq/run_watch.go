@@ -9,6 +9,7 @@ import (
 	"github.com/undlq/undlq/dlq/internal/dest"
 	"github.com/undlq/undlq/dlq/internal/lease"
 	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/pause"
 )
 
 const (
@@ -195,7 +196,7 @@ func (r *Run) monitor() {
 		deleted int
 	}
 	var samples []sample
-	for r.plan.sends() && sleep(r.reading, monitorEvery) {
+	for r.plan.sends() && pause.For(r.reading, monitorEvery) == nil {
 		var (
 			trays []*tray
 			deep  bool

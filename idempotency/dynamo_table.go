@@ -18,6 +18,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/pause"
 	"github.com/undlq/undlq/internal/safe"
 )
 
@@ -133,10 +134,8 @@ func (t *dynamoTable) awaitActive(ctx context.Context) (*types.TableDescription,
 		if err == nil && out.Table != nil && out.Table.TableStatus != types.TableStatusCreating {
 			return out.Table, nil
 		}
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(time.Second):
+		if err := pause.For(ctx, time.Second); err != nil {
+			return nil, err
 		}
 	}
 	return nil, fmt.Errorf("the table %s is still not ready after %s; run the same command again to finish setting it up", t.name, creationWait)

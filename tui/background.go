@@ -6,7 +6,6 @@ import (
 	"io"
 	"runtime/debug"
 	"sync"
-	"time"
 
 	"github.com/undlq/undlq/tui/internal/ui"
 )
@@ -146,14 +145,4 @@ func (p *page) report(ctx context.Context, apply func()) {
 			apply()
 		}
 	})
-}
-
-// pause waits, so that work which a next key press would cancel is never begun.
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

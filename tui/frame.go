@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
@@ -102,7 +103,7 @@ func principal(arn string) string {
 func (a *app) breadcrumb() ui.Line {
 	var asides []ui.Line
 	if n := len(a.warnings); n > 0 {
-		asides = append(asides, ui.Cat(ui.Key.S("!"), ui.Warn.S(" "+ui.Plural(n, "warning"))))
+		asides = append(asides, ui.Cat(ui.Key.S("!"), ui.Warn.S(" "+phrase.Count(n, "warning"))))
 	}
 	right := ui.Dots(append(asides, ui.Dim.S(a.options.Incident))...)
 	crumbs := make([]ui.Line, len(a.stack))

@@ -1,6 +1,9 @@
 package tui
 
-import "github.com/undlq/undlq/tui/internal/ui"
+import (
+	"github.com/undlq/undlq/internal/phrase"
+	"github.com/undlq/undlq/tui/internal/ui"
+)
 
 // groupFate is what the marks would do to the seen messages of one FIFO group.
 type groupFate struct {
@@ -41,9 +44,9 @@ func (t *triage) drawGroups(width, height int) []ui.Line {
 	}, func(i int) []ui.Line {
 		group := snapshot.Groups[i]
 		fate := t.sheet.fateOf(group.ID)
-		seen, why := ui.Count(group.Seen)+" ", ui.Good.S("nothing in the way")
+		seen, why := phrase.Number(group.Seen)+" ", ui.Good.S("nothing in the way")
 		if group.MayHideMore {
-			seen = ui.Count(group.Seen) + "+"
+			seen = phrase.Number(group.Seen) + "+"
 		}
 		if fate.blocker >= 0 {
 			why = ui.Cat(ui.Warn.S("unmarked: "), causeTitle(&snapshot.Causes[t.sheet.causeOf[fate.blocker]]))

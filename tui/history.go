@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
@@ -120,7 +121,7 @@ func (h *history) draw(width, height int) []ui.Line {
 			figure(ui.Plain, run.Outcomes.Done()), figure(ui.Warn, run.Remaining), ui.Dim.S(run.Incident), ui.Dim.S(run.ID),
 		}
 	}, w, top-2)
-	panel.Aside, panel.Foot = ui.Dim.S(ui.Plural(len(h.runs), "run")), h.table.Position()
+	panel.Aside, panel.Foot = ui.Dim.S(phrase.Count(len(h.runs), "run")), h.table.Position()
 	return append(panel.Draw(body, width, top), ui.Panel{Title: ui.Strong.S("Run " + run.ID)}.Draw(runDetails(run, w), width, height-top)...)
 }
 
@@ -142,7 +143,7 @@ func runDetails(run dlq.RunSummary, width int) []ui.Line {
 		s.field("Canary", ui.Plain.S(string(run.Canary)))
 	}
 	if run.Bounced > 0 {
-		s.field("Bounced", ui.Bad.S(ui.Count(run.Bounced)))
+		s.field("Bounced", ui.Bad.S(phrase.Number(run.Bounced)))
 	}
 	if !run.Ended.IsZero() {
 		s.field("Took", ui.Plain.S(ui.Span(run.Ended.Sub(run.Started))))
@@ -173,8 +174,8 @@ func newFound(a *app, sought string) *textScreen {
 			return nil, err
 		}
 		var out transcript
-		out.line(ui.Dim.F("%s with %q, in %s, %s and %s.", ui.Plural(len(found.Messages), "message"), sought,
-			ui.Plural(found.Runs, "run"), ui.Plural(found.Snapshots, "scan"), ui.Plural(found.Archives, "archive")))
+		out.line(ui.Dim.F("%s with %q, in %s, %s and %s.", phrase.Count(len(found.Messages), "message"), sought,
+			phrase.Count(found.Runs, "run"), phrase.Count(found.Snapshots, "scan"), phrase.Count(found.Archives, "archive")))
 		for _, reason := range found.Unchecked {
 			out.line(ui.Warn.S("not checked: " + reason))
 		}

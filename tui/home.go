@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/internal/pause"
+	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
@@ -128,7 +130,7 @@ func (h *home) checkMove(arn string) {
 	engine := h.app.engine
 	h.moveCheck.start(&h.page, func(ctx context.Context) func() {
 		var move *dlq.Move
-		if pause(ctx, cursorRest) == nil {
+		if pause.For(ctx, cursorRest) == nil {
 			move, _ = engine.MoveStatus(ctx, arn) // The move screen shows why, if it cannot be read.
 		}
 		return func() { h.move = move }
@@ -223,7 +225,7 @@ func (h *home) drawList(width, height int) []ui.Line {
 		for i := range h.queues {
 			total += h.queues[i].Depth()
 		}
-		panel.Aside = ui.Dim.F("%s in %s", ui.Plural(total, "message"), ui.Plural(len(h.queues), "queue"))
+		panel.Aside = ui.Dim.F("%s in %s", phrase.Count(total, "message"), phrase.Count(len(h.queues), "queue"))
 	}
 	return panel.Draw(body.lines, width, height)
 }
@@ -265,9 +267,9 @@ func trendCell(queue dlq.Queue) ui.Line {
 	tone, note := ui.Accent, ""
 	switch growth := int(math.Round(queue.Growth)); {
 	case growth > 0:
-		tone, note = ui.Bad, " +"+ui.Count(growth)+"/min"
+		tone, note = ui.Bad, " +"+phrase.Number(growth)+"/min"
 	case growth < 0:
-		tone, note = ui.Good, " "+ui.Count(growth)+"/min"
+		tone, note = ui.Good, " "+phrase.Number(growth)+"/min"
 	}
 	return ui.Cat(ui.Trend(tone, queue.Trend, 8), tone.S(note))
 }
@@ -290,14 +292,14 @@ func (h *home) drawSelected(width, height int) []ui.Line {
 	queue, _ := h.selected()
 	var notes []ui.Line
 	if h.move != nil && h.move.Queue == queue.ARN && h.move.Active() {
-		notes = append(notes, ui.Cat(ui.Warn.F("A move task is running: %s moved. ", ui.Count(h.move.Moved)), tip("{m} follows it.")))
+		notes = append(notes, ui.Cat(ui.Warn.F("A move task is running: %s moved. ", phrase.Number(h.move.Moved)), tip("{m} follows it.")))
 	}
 	facts := []ui.Line{ui.Dim.S("keeps messages for " + ui.Span(queue.Retention))}
 	if len(queue.Feeders) > 0 {
 		facts = slices.Insert(facts, 0, ui.Dim.S("fed by "+shortNames(queue.Feeders)))
 	}
 	if queue.InFlight > 0 {
-		facts = append(facts, ui.Warn.S(ui.Count(queue.InFlight)+" held by a reader"))
+		facts = append(facts, ui.Warn.S(phrase.Number(queue.InFlight)+" held by a reader"))
 	}
 	notes = append(notes, ui.Dots(facts...))
 	return h.verdicts.draw(queue.ARN, notes, width, height)

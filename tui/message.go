@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
@@ -14,7 +15,7 @@ type message struct {
 }
 
 func (m *message) title() string {
-	return fmt.Sprintf("%s of %s", ui.Count(m.list.table.Cursor()+1), ui.Count(len(m.list.shown)))
+	return fmt.Sprintf("%s of %s", phrase.Number(m.list.table.Cursor()+1), phrase.Number(len(m.list.shown)))
 }
 
 func (m *message) settle() { m.list.settle() }

@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
@@ -196,7 +197,7 @@ func (m *messages) target() target {
 		current = m.sheet.markOf(number)
 	}
 	return target{
-		name: ui.Plural(count, "message"), current: current,
+		name: phrase.Count(count, "message"), current: current,
 		samples: func() (numbers []int) {
 			m.table.each(func(row int) { numbers = append(numbers, m.shown[row]) })
 			return numbers
@@ -293,17 +294,17 @@ func (m *messages) draw(width, height int) []ui.Line {
 func (m *messages) drawList(width, height int) []ui.Line {
 	w, h := ui.Inside(width, height)
 	body := m.filter.draw(w)
-	panel := ui.Panel{Title: ui.Title.S("Messages"), Aside: ui.Dim.S(ui.Count(len(m.all))), Focused: true}
+	panel := ui.Panel{Title: ui.Title.S("Messages"), Aside: ui.Dim.S(phrase.Number(len(m.all))), Focused: true}
 	switch {
 	case m.filtering.running:
-		panel.Aside = ui.Spinner(fmt.Sprintf("%s match, %s to go", ui.Count(len(m.shown)), ui.Count(len(m.all)-m.tested)))
+		panel.Aside = ui.Spinner(fmt.Sprintf("%s match, %s to go", phrase.Number(len(m.shown)), phrase.Number(len(m.all)-m.tested)))
 	case m.badFilter != nil:
 		panel.Aside = ui.Warn.S("the filter is not valid")
 	case m.filter.text() != "":
-		panel.Aside = ui.Warn.F("%s of %s match", ui.Count(len(m.shown)), ui.Count(len(m.all)))
+		panel.Aside = ui.Warn.F("%s of %s match", phrase.Number(len(m.shown)), phrase.Number(len(m.all)))
 	}
 	if m.failed > 0 {
-		panel.Aside = ui.Dots(panel.Aside, ui.Bad.F("an error on %s", ui.Count(m.failed)))
+		panel.Aside = ui.Dots(panel.Aside, ui.Bad.F("an error on %s", phrase.Number(m.failed)))
 	}
 	if len(m.shown) == 0 {
 		return panel.Draw(append(body, waiting(&m.filtering, "filtering", "No message matches.", w, h-len(body))...), width, height)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
@@ -196,11 +197,11 @@ func (m *moveScreen) draw(width, height int) []ui.Line {
 	case m.proposal == nil:
 		s.add(waiting(&m.job, "checking", "", s.width, height-2)...)
 	default:
-		s.field("Moves", ui.Cat(ui.Plain.S("every message: about "), ui.Strong.S(ui.Count(m.proposal.Messages))))
+		s.field("Moves", ui.Cat(ui.Plain.S("every message: about "), ui.Strong.S(phrase.Number(m.proposal.Messages))))
 		s.field("To", ui.Plain.S(shortNames(m.proposal.To)))
 		s.field("Rate", ui.Plain.F("%d/s", m.proposal.Rate))
 		if m.earlier != nil {
-			s.field("Before", ui.Dim.F("a task started at %s: %s, %s moved", clock(m.earlier.Started), strings.ToLower(string(m.earlier.Status)), ui.Count(m.earlier.Moved)))
+			s.field("Before", ui.Dim.F("a task started at %s: %s, %s moved", clock(m.earlier.Started), strings.ToLower(string(m.earlier.Status)), phrase.Number(m.earlier.Moved)))
 		}
 		s.gap()
 		s.checks(m.proposal.Checks)
@@ -224,7 +225,7 @@ func (m *moveScreen) describeTask(s *sheet) {
 	case task.OK():
 		s.add(ui.Good.S("✓ Completed, and the queue is empty."))
 	default:
-		s.wrap(ui.Warn.F("! The task is %s, with about %s in the queue.", status, ui.Plural(task.Remaining, "message")))
+		s.wrap(ui.Warn.F("! The task is %s, with about %s in the queue.", status, phrase.Count(task.Remaining, "message")))
 	}
 	s.gap()
 	total := task.Total
@@ -248,6 +249,6 @@ func (m *moveScreen) describeTask(s *sheet) {
 	}
 	s.field("Pace", pace)
 	s.field("Started", ui.Plain.S(clock(task.Started)+" UTC"))
-	s.field("In queue", ui.Plain.S("about "+ui.Count(task.Remaining)))
+	s.field("In queue", ui.Plain.S("about "+phrase.Number(task.Remaining)))
 	s.fields("Next", ui.Plain, task.Advice)
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
@@ -215,7 +216,7 @@ func (p *planScreen) guide() ui.Line {
 	case p.proposal == nil:
 		return nil
 	case p.sheet != nil && p.plan.DedupeBy == "" && p.sheet.repeatsToSend() > 0:
-		return tip(fmt.Sprintf("Repeated payloads: %s. {tab} {enter} sets a dedupe key.", ui.Plural(p.sheet.repeatsToSend(), "message")))
+		return tip(fmt.Sprintf("Repeated payloads: %s. {tab} {enter} sets a dedupe key.", phrase.Count(p.sheet.repeatsToSend(), "message")))
 	}
 	return tip("Nothing has been sent or deleted yet.")
 }

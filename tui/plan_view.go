@@ -8,6 +8,7 @@ import (
 
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
@@ -36,7 +37,7 @@ func (p *planScreen) drawProposal(width, height int) []ui.Line {
 	if p.proposal == nil {
 		doing := "checking the plan"
 		if p.read > 0 {
-			doing += fmt.Sprintf(": %s of about %s", ui.Count(p.read), ui.Count(p.about))
+			doing += fmt.Sprintf(": %s of about %s", phrase.Number(p.read), phrase.Number(p.about))
 		}
 		return panel.Draw(waiting(&p.job, doing, "", w, h), width, height)
 	}
@@ -54,12 +55,12 @@ func (p *planScreen) drawProposal(width, height int) []ui.Line {
 
 func (p *planScreen) selected() string {
 	if p.proposal.Exact {
-		return ui.Plural(p.proposal.Selected, "message")
+		return phrase.Count(p.proposal.Selected, "message")
 	}
 	if unseen := p.unseen(); unseen > 0 {
-		return fmt.Sprintf("%s seen, up to about %s", ui.Count(p.proposal.Selected), ui.Count(p.proposal.Selected+unseen))
+		return fmt.Sprintf("%s seen, up to about %s", phrase.Number(p.proposal.Selected), phrase.Number(p.proposal.Selected+unseen))
 	}
-	return "about " + ui.Plural(p.proposal.Selected, "message")
+	return "about " + phrase.Count(p.proposal.Selected, "message")
 }
 
 // unseen is about how many messages the run may take beyond those that the proposal counts.
@@ -126,7 +127,7 @@ func (p *planScreen) describeSteps(s *sheet, causes bool) {
 	order := []dlq.Outcome{dlq.Sent, dlq.AlreadySent, dlq.Duplicate, dlq.Archived, dlq.Failed, dlq.InDoubt, dlq.NotFound, dlq.Left}
 	slices.SortStableFunc(steps, func(a, b dlq.Step) int { return slices.Index(order, a.Outcome) - slices.Index(order, b.Outcome) })
 	for _, step := range steps {
-		label := stepHead(ui.Count(step.Count), stepLabel(step))
+		label := stepHead(phrase.Number(step.Count), stepLabel(step))
 		var to ui.Line
 		if step.To != "" {
 			to = ui.Cat(ui.Dim.S("→ "), ui.Plain.S(awsx.Name(step.To)))
@@ -145,7 +146,7 @@ func (p *planScreen) describeSteps(s *sheet, causes bool) {
 	}
 	if p.sheet != nil {
 		if rest := p.sheet.snapshot.Len() - p.sheet.marked(); rest > 0 {
-			s.hang(stepHead(ui.Count(rest), ui.Dim.S("stay")), ui.Dim.S("unmarked, or marked to leave"))
+			s.hang(stepHead(phrase.Number(rest), ui.Dim.S("stay")), ui.Dim.S("unmarked, or marked to leave"))
 		}
 	}
 	if unseen := p.unseen(); unseen > 0 {
@@ -153,7 +154,7 @@ func (p *planScreen) describeSteps(s *sheet, causes bool) {
 		if p.sheet.unseen.acts() {
 			fate = ui.Cat(p.sheet.unseen.label(), ui.Dim.S(", unless they show a cause above"))
 		}
-		s.hang(stepHead("~"+ui.Count(unseen), ui.Warn.S("not seen yet")), fate)
+		s.hang(stepHead("~"+phrase.Number(unseen), ui.Warn.S("not seen yet")), fate)
 	}
 	if len(steps) == 0 {
 		s.wrap(ui.Warn.S("No message is selected."))
@@ -200,14 +201,14 @@ func (p *planScreen) pace() ui.Line {
 	if plan.MaxBounces < 0 {
 		return ui.Cat(ui.Plain.S(text+"; "), ui.Warn.S("bounces never stop it"))
 	}
-	return ui.Plain.S(text + "; stops at " + ui.Plural(cmp.Or(plan.MaxBounces, dlq.DefaultMaxBounces), "bounce"))
+	return ui.Plain.S(text + "; stops at " + phrase.Count(cmp.Or(plan.MaxBounces, dlq.DefaultMaxBounces), "bounce"))
 }
 
 func audienceLine(audience dlq.Audience) ui.Line {
 	line := ui.Cat(ui.Violet.S(awsx.Name(audience.Endpoint)), ui.Dim.F(" (%s, through %s)", audience.Protocol, awsx.Name(audience.Topic)),
-		ui.Plain.S(" gets "+ui.Count(audience.Count)))
+		ui.Plain.S(" gets "+phrase.Number(audience.Count)))
 	if audience.Unknown > 0 {
-		line = ui.Cat(line, ui.Warn.F(", and perhaps %s more", ui.Count(audience.Unknown)))
+		line = ui.Cat(line, ui.Warn.F(", and perhaps %s more", phrase.Number(audience.Unknown)))
 	}
 	return line
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/doctor"
+	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
@@ -152,7 +153,7 @@ func attributesText(message *dlq.Message, reading dlq.Reading, entry dlq.Entry) 
 		out.field(fact.Name, ui.Plain.S(fact.Value))
 	}
 	if entry.Copies > 1 {
-		out.field("Same payload", ui.Warn.S(ui.Plural(entry.Copies-1, "other message")))
+		out.field("Same payload", ui.Warn.S(phrase.Count(entry.Copies-1, "other message")))
 	}
 	out.line()
 	out.line(ui.Title.S("Message attributes"))

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/internal/pause"
+	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
@@ -101,7 +103,7 @@ func (r *repair) preview() {
 	}
 	load(&r.previewing, &r.page, func(ctx context.Context) ([]trial, error) {
 		if totalSize(samples) > instantBytes {
-			if err := pause(ctx, cursorRest); err != nil {
+			if err := pause.For(ctx, cursorRest); err != nil {
 				return nil, err
 			}
 		}
@@ -231,7 +233,7 @@ func (r *repair) status() ui.Line {
 	if changed < len(r.trials) {
 		tone = ui.Warn
 	}
-	parts := []ui.Line{tone.F("changes %d of %s", changed, ui.Plural(len(r.trials), "sample"))}
+	parts := []ui.Line{tone.F("changes %d of %s", changed, phrase.Count(len(r.trials), "sample"))}
 	if failed > 0 {
 		parts = append(parts, ui.Bad.S(fmt.Sprintf("fails on %d, which would stay in the queue", failed)))
 	}

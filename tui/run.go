@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
@@ -204,9 +205,9 @@ func verdict(result *dlq.Result) string {
 	case result.OK():
 		return "Complete: every message in the plan is accounted for."
 	case result.Complete:
-		return fmt.Sprintf("All went out, but %s came back.", ui.Count(result.Bounced))
+		return fmt.Sprintf("All went out, but %s came back.", phrase.Number(result.Bounced))
 	case result.StoppedBecause != "":
-		return fmt.Sprintf("Stopped with %s to go: %s", ui.Count(result.Remaining), result.StoppedBecause)
+		return fmt.Sprintf("Stopped with %s to go: %s", phrase.Number(result.Remaining), result.StoppedBecause)
 	}
-	return fmt.Sprintf("Ended with %s not done.", ui.Plural(result.Remaining, "message"))
+	return fmt.Sprintf("Ended with %s not done.", phrase.Count(result.Remaining, "message"))
 }

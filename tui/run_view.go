@@ -8,6 +8,7 @@ import (
 
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
@@ -43,7 +44,7 @@ func (r *runScreen) draw(width, height int) []ui.Line {
 }
 
 func progressLine(label string, tone ui.Tone, done, total, width int) ui.Line {
-	count := ui.Cat(ui.Strong.S(ui.Count(done)), ui.Dim.S("/"+ui.Count(total))).FitRight(max(2*len(ui.Count(total))+3, 13))
+	count := ui.Cat(ui.Strong.S(phrase.Number(done)), ui.Dim.S("/"+phrase.Number(total))).FitRight(max(2*len(phrase.Number(total))+3, 13))
 	name := tone.S(label + " ")
 	name = name.Fit(max(labelWidth, name.Width()))
 	return ui.Cat(name, ui.Bar(tone, done, total, width-name.Width()-count.Width()), count)
@@ -124,7 +125,7 @@ func (r *runScreen) describe(s *sheet) {
 	s.field("Pace", ui.Dots(pace...))
 	label := "Target"
 	for _, queue := range p.Destinations {
-		s.field(label, ui.Cat(ui.Plain.S(awsx.Name(queue.ARN)), ui.Dim.F(": %s waiting, %s in flight", ui.Count(queue.Visible), ui.Count(queue.InFlight))))
+		s.field(label, ui.Cat(ui.Plain.S(awsx.Name(queue.ARN)), ui.Dim.F(": %s waiting, %s in flight", phrase.Number(queue.Visible), phrase.Number(queue.InFlight))))
 		label = ""
 	}
 }
@@ -135,7 +136,7 @@ func (r *runScreen) drawAttention(width, height int) []ui.Line {
 	if r.result != nil {
 		attention = r.result.Attention
 		for _, left := range r.result.LeftBecause {
-			s.field("left", ui.Cat(ui.Strong.S(ui.Count(left.Count)+"  "), ui.Plain.S(left.Label)))
+			s.field("left", ui.Cat(ui.Strong.S(phrase.Number(left.Count)+"  "), ui.Plain.S(left.Label)))
 		}
 		for _, advice := range r.result.Advice {
 			s.field("next", ui.Plain.S(advice))
@@ -146,7 +147,7 @@ func (r *runScreen) drawAttention(width, height int) []ui.Line {
 		s.hang(label, ui.Cat(ui.Dim.S(message.ID+"  "), ui.Plain.S(message.Reason)))
 	}
 	if more := len(attention) - maxAttention; more > 0 {
-		s.add(ui.Dim.S(fmt.Sprintf("The report names the other %s.", ui.Count(more))))
+		s.add(ui.Dim.S(fmt.Sprintf("The report names the other %s.", phrase.Number(more))))
 	}
 	if len(s.lines) == 0 {
 		return r.drawSpeed(width, height)

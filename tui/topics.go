@@ -7,6 +7,7 @@ import (
 
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/doctor"
+	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
@@ -101,7 +102,7 @@ func (t *topics) draw(width, height int) []ui.Line {
 		{Title: "TOPIC", Width: 20, Grow: 1}, {Title: "SUBS", Width: 5, Right: true}, {Title: "FLAGGED", Width: 28, Grow: 2},
 	}, t.row, w, top-2-len(body))...)
 	panel.Foot = t.table.Position()
-	panel.Aside = ui.Dots(ui.Dim.S(ui.Plural(t.census.Topics, "topic")), ui.Dim.S(ui.Plural(t.census.Subscriptions, "subscription")))
+	panel.Aside = ui.Dots(ui.Dim.S(phrase.Count(t.census.Topics, "topic")), ui.Dim.S(phrase.Count(t.census.Subscriptions, "subscription")))
 	if n := len(t.census.Skipped); n > 0 {
 		panel.Aside = ui.Dots(panel.Aside, ui.Warn.F("%d not read", n))
 	}
@@ -170,7 +171,7 @@ func (t *topics) drawSubscriptions(topic string, width, height int) []ui.Line {
 	}, w, h)
 	panel := ui.Panel{Title: ui.Strong.S("Subscriptions")}
 	if len(rows) >= h {
-		panel.Foot = ui.Cat(tip("{enter} shows all "), ui.Plain.S(ui.Count(len(rows))))
+		panel.Foot = ui.Cat(tip("{enter} shows all "), ui.Plain.S(phrase.Number(len(rows))))
 	}
 	return panel.Draw(body, width, height)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
@@ -81,7 +82,7 @@ func (t *triage) rebuild(j *job, earlier *worksheet, take func(context.Context) 
 		t.replace(sheet)
 		t.options.GroupBy, t.source = sheet.snapshot.GroupBy, sheet.snapshot.Source
 		if lost > 0 && j == &t.regroup {
-			t.app.say(ui.Warn, fmt.Sprintf("Dropped %s, as the causes are now others.", ui.Plural(lost, "mark")))
+			t.app.say(ui.Warn, fmt.Sprintf("Dropped %s, as the causes are now others.", phrase.Count(lost, "mark")))
 		}
 	})
 }
@@ -291,7 +292,7 @@ func (t *triage) guide() ui.Line {
 		return tip("Mark each cause, or {*} takes the suggestions. Marks change nothing yet.")
 	case t.sheet.marked() < t.sheet.snapshot.Len():
 		return tip(fmt.Sprintf("%s of %s marked. Mark more, or {p} reviews the plan.",
-			ui.Count(t.sheet.marked()), ui.Count(t.sheet.snapshot.Len())))
+			phrase.Number(t.sheet.marked()), phrase.Number(t.sheet.snapshot.Len())))
 	case t.sheet.hidesSome() && t.sheet.unseen == nil:
 		return tip("All that were seen are marked. Mark the last row too, or {p} reviews the plan.")
 	}

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/undlq/undlq/dlq"
-	"github.com/undlq/undlq/tui/internal/ui"
+	"github.com/undlq/undlq/internal/phrase"
 )
 
 func (t *triage) markOf(row causeRow) *mark {
@@ -36,7 +36,7 @@ func (t *triage) target() target {
 	if !t.table.active() {
 		current = t.markOf(row)
 	}
-	return target{name: ui.Plural(count, "message"), current: current, samples: t.messages, set: func(m *mark) {
+	return target{name: phrase.Count(count, "message"), current: current, samples: t.messages, set: func(m *mark) {
 		t.table.each(func(i int) { t.markRow(t.rows[i], m) })
 		t.table.done()
 	}}

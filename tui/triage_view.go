@@ -6,6 +6,7 @@ import (
 
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
@@ -50,11 +51,11 @@ func (t *triage) draw(width, height int) []ui.Line {
 // drawScan shows the causes found so far.
 func (t *triage) drawScan(width, height int) []ui.Line {
 	p := t.progress
-	doing := "reading " + ui.Count(p.Scanned)
+	doing := "reading " + phrase.Number(p.Scanned)
 	if p.SearchingLogs != "" {
 		doing = "all released; searching " + p.SearchingLogs
 	} else if p.ApproximateDepth > 0 {
-		doing += " of about " + ui.Count(p.ApproximateDepth)
+		doing += " of about " + phrase.Number(p.ApproximateDepth)
 	}
 	lines := []ui.Line{ui.Spread(ui.Spinner(doing), ui.Bar(ui.Accent, p.Scanned, p.ApproximateDepth, width/3), width), nil}
 	if len(p.Causes) == 0 {
@@ -69,9 +70,9 @@ func (t *triage) drawScan(width, height int) []ui.Line {
 
 func coverage(s *dlq.Snapshot) ui.Line {
 	if s.Stored {
-		return ui.Dim.S("read all " + ui.Count(s.Scanned))
+		return ui.Dim.S("read all " + phrase.Number(s.Scanned))
 	}
-	read := fmt.Sprintf("read %s of about %s", ui.Count(s.Scanned), ui.Count(s.ApproximateDepth))
+	read := fmt.Sprintf("read %s of about %s", phrase.Number(s.Scanned), phrase.Number(s.ApproximateDepth))
 	if !s.Complete || s.Unreleased > 0 {
 		return ui.Warn.S(read)
 	}
@@ -85,7 +86,7 @@ func caveats(s *dlq.Snapshot) []string {
 		all = append(all, s.StoppedBecause)
 	}
 	if s.Unreleased > 0 {
-		all = append(all, ui.Plural(s.Unreleased, "message")+" could not be released, and will be back when their visibility timeout ends")
+		all = append(all, phrase.Count(s.Unreleased, "message")+" could not be released, and will be back when their visibility timeout ends")
 	}
 	for _, search := range s.Logs {
 		if search.Incomplete != "" {
@@ -100,11 +101,11 @@ func sparkWidth(width int) int { return min(max(width/8, 8), 24) }
 func (t *triage) columns(width int) []ui.Column {
 	count := 3
 	if len(t.rows) > 0 {
-		count = max(len(ui.Count(max(t.sheet.snapshot.Scanned, t.sheet.snapshot.ApproximateDepth)))+1, count)
+		count = max(len(phrase.Number(max(t.sheet.snapshot.Scanned, t.sheet.snapshot.ApproximateDepth)))+1, count)
 	}
 	return []ui.Column{
 		t.table.column(),
-		{Title: "N", Width: max(count, len(ui.Count(t.progress.Scanned))), Right: true},
+		{Title: "N", Width: max(count, len(phrase.Number(t.progress.Scanned))), Right: true},
 		{Title: "CAUSE", Width: 28, Grow: 1},
 		{Title: "EVIDENCE", Width: 9, Optional: 2},
 		{Title: "SENT", Width: sparkWidth(width), Optional: 1},
@@ -119,7 +120,7 @@ func causeCells(cause *dlq.Cause, spark int) []ui.Line {
 	} else if cause.Evidence == dlq.EvidenceExpression {
 		evidence = ui.Dim.S("jq")
 	}
-	return []ui.Line{nil, ui.Strong.S(ui.Count(cause.Count)), causeTitle(cause), evidence, ui.Spark(ui.Accent, cause.Histogram, spark)}
+	return []ui.Line{nil, ui.Strong.S(phrase.Number(cause.Count)), causeTitle(cause), evidence, ui.Spark(ui.Accent, cause.Histogram, spark)}
 }
 
 func causeTitle(cause *dlq.Cause) ui.Line {
@@ -134,9 +135,9 @@ func (t *triage) row(i int) []ui.Line {
 	var cells []ui.Line
 	switch {
 	case row.unseen():
-		cells = []ui.Line{nil, ui.Dim.S("~" + ui.Count(row.count)), ui.Dim.S("not seen by the scan"), nil, nil}
+		cells = []ui.Line{nil, ui.Dim.S("~" + phrase.Number(row.count)), ui.Dim.S("not seen by the scan"), nil, nil}
 	case row.tail():
-		cells = []ui.Line{nil, ui.Strong.S(ui.Count(row.count)), ui.Dim.S(ui.Plural(row.end-row.first, "smaller cause")), nil, nil}
+		cells = []ui.Line{nil, ui.Strong.S(phrase.Number(row.count)), ui.Dim.S(phrase.Count(row.end-row.first, "smaller cause")), nil, nil}
 	default:
 		w, _ := ui.Inside(t.app.width, 0)
 		cause := &t.sheet.snapshot.Causes[row.first]
@@ -160,11 +161,11 @@ func (t *triage) planCell(row causeRow) ui.Line {
 	}
 	switch {
 	case m != nil && own > 0:
-		return ui.Cat(m.label(), ui.Warn.F(" ±%s", ui.Count(own)))
+		return ui.Cat(m.label(), ui.Warn.F(" ±%s", phrase.Number(own)))
 	case m != nil:
 		return m.label()
 	case own > 0:
-		return ui.Warn.F("%s marked", ui.Count(own))
+		return ui.Warn.F("%s marked", phrase.Number(own))
 	case row.unseen() || row.tail():
 		return ui.Dim.S("-")
 	case t.wantsFix(row):
@@ -187,7 +188,7 @@ func (t *triage) drawDetail(width, height int) []ui.Line {
 	case row.tail():
 		for cause := row.first; cause < min(row.end, row.first+height); cause++ {
 			c := &t.sheet.snapshot.Causes[cause]
-			s.add(ui.Cat(ui.Strong.S(ui.Count(c.Count)).FitRight(5), ui.Gap(2), causeTitle(c)))
+			s.add(ui.Cat(ui.Strong.S(phrase.Number(c.Count)).FitRight(5), ui.Gap(2), causeTitle(c)))
 		}
 		return ui.Panel{Title: ui.Strong.S("Smaller causes"), Foot: tip("{enter} gives each a row")}.Draw(s.lines, width, height)
 	}
@@ -224,10 +225,10 @@ func (t *triage) describe(s *sheet, row causeRow, roomy bool) {
 	}
 	var notes []ui.Line
 	if cause.Duplicates > 0 {
-		notes = append(notes, ui.Plain.F("%s repeat an earlier payload", ui.Count(cause.Duplicates)))
+		notes = append(notes, ui.Plain.F("%s repeat an earlier payload", phrase.Number(cause.Duplicates)))
 	}
 	if cause.Laps > 0 {
-		notes = append(notes, ui.Bad.F("came back after a redrive, up to %s", ui.Plural(cause.Laps, "time")))
+		notes = append(notes, ui.Bad.F("came back after a redrive, up to %s", phrase.Count(cause.Laps, "time")))
 	}
 	s.field("Note", ui.Dots(notes...))
 	var when []ui.Line

@@ -7,6 +7,8 @@ import (
 
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/doctor"
+	"github.com/undlq/undlq/internal/pause"
+	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
@@ -41,7 +43,7 @@ func (v *verdicts) want(p *page, arn string) {
 	v.pending = arn
 	examiner := p.app.doctor
 	v.job.start(p, func(ctx context.Context) func() {
-		result := diagnosis{err: pause(ctx, cursorRest)}
+		result := diagnosis{err: pause.For(ctx, cursorRest)}
 		if result.err == nil {
 			result.report, result.err = examiner.Diagnose(ctx, arn)
 		}
@@ -125,10 +127,10 @@ func severityWidth(findings []doctor.Finding) (width int) {
 func findingCounts(report *doctor.Report) ui.Line {
 	var parts []ui.Line
 	if n := report.Count(doctor.Error); n > 0 {
-		parts = append(parts, ui.Bad.S(ui.Plural(n, "error")))
+		parts = append(parts, ui.Bad.S(phrase.Count(n, "error")))
 	}
 	if n := report.Count(doctor.Warning); n > 0 {
-		parts = append(parts, ui.Warn.S(ui.Plural(n, "warning")))
+		parts = append(parts, ui.Warn.S(phrase.Count(n, "warning")))
 	}
 	if n := report.Count(doctor.Unchecked); n > 0 {
 		parts = append(parts, ui.Dim.F("%d not checked", n))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
@@ -166,7 +167,7 @@ func figure(tone ui.Tone, n int) ui.Line {
 	if n == 0 {
 		tone = ui.Dim
 	}
-	return tone.S(ui.Count(n))
+	return tone.S(phrase.Number(n))
 }
 
 func actionTone(action dlq.Action) ui.Tone {
@@ -201,7 +202,7 @@ func outcomeList(o dlq.Outcomes) ui.Line {
 		{o.NotFound, "not found", ui.Warn}, {o.Left, "left", ui.Warn},
 	} {
 		if outcome.n > 0 {
-			parts = append(parts, outcome.tone.S(ui.Count(outcome.n)+" "+outcome.name))
+			parts = append(parts, outcome.tone.S(phrase.Number(outcome.n)+" "+outcome.name))
 		}
 	}
 	if len(parts) == 0 {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/internal/safe"
 	"github.com/undlq/undlq/internal/trend"
 )
@@ -81,9 +82,9 @@ func oneLine(text string) string {
 }
 
 func (v causeView) count(cause dlq.Cause) string {
-	text := fmt.Sprintf("%s (%s)", counted(cause.Count, "message"), percent(cause.Count, v.snapshot.Selected))
+	text := fmt.Sprintf("%s (%s)", phrase.Count(cause.Count, "message"), percent(cause.Count, v.snapshot.Selected))
 	if cause.Duplicates > 0 {
-		text += fmt.Sprintf(", %s with the same payload as an earlier one", thousands(cause.Duplicates))
+		text += fmt.Sprintf(", %s with the same payload as an earlier one", phrase.Number(cause.Duplicates))
 	}
 	return text
 }
@@ -115,9 +116,9 @@ func (v causeView) hint(hint dlq.Hint) string {
 }
 
 func (v causeView) laps(cause dlq.Cause) string {
-	text := "sent on before, and came back up to " + counted(cause.Laps, "time")
+	text := "sent on before, and came back up to " + phrase.Count(cause.Laps, "time")
 	if cause.Lapped > 0 {
-		text += "; " + v.yellow("archive the "+thousands(cause.Lapped)+" that keep coming back")
+		text += "; " + v.yellow("archive the "+phrase.Number(cause.Lapped)+" that keep coming back")
 	}
 	return text
 }
@@ -145,7 +146,7 @@ func sourcesText(sources []dlq.Tally) string {
 	}
 	var parts []string
 	for _, source := range sources[:min(len(sources), shown)] {
-		parts = append(parts, fmt.Sprintf("%s (%s)", shortName(source.Label), thousands(source.Count)))
+		parts = append(parts, fmt.Sprintf("%s (%s)", shortName(source.Label), phrase.Number(source.Count)))
 	}
 	if more := len(sources) - shown; more > 0 {
 		parts = append(parts, fmt.Sprintf("%d more", more))
@@ -156,18 +157,18 @@ func sourcesText(sources []dlq.Tally) string {
 // coverage says how much was seen, which all else rests on.
 func (v causeView) coverage() {
 	s := v.snapshot
-	text := fmt.Sprintf("read %s of about %s", thousands(s.Scanned), thousands(s.ApproximateDepth))
+	text := fmt.Sprintf("read %s of about %s", phrase.Number(s.Scanned), phrase.Number(s.ApproximateDepth))
 	if s.Stored {
-		text = "read " + counted(s.Scanned, "message")
+		text = "read " + phrase.Count(s.Scanned, "message")
 	}
 	if s.Selected != s.Scanned {
-		text += ", " + thousands(s.Selected) + " selected"
+		text += ", " + phrase.Number(s.Selected) + " selected"
 	}
 	if s.Selected > 0 {
-		text += ", " + counted(len(s.Causes), "cause")
+		text += ", " + phrase.Count(len(s.Causes), "cause")
 	}
 	if len(s.Groups) > 0 {
-		text += ", " + counted(len(s.Groups), "message group")
+		text += ", " + phrase.Count(len(s.Groups), "message group")
 	}
 	v.linef("%s: %s", v.bold(shortName(s.Source)), text)
 	switch {
@@ -180,13 +181,13 @@ func (v causeView) coverage() {
 		v.hang("", v.yellow(whereErrors(s.WhereErrors)))
 	}
 	if s.Unreleased > 0 {
-		v.hang("", v.yellow(counted(s.Unreleased, "message")+" could not be released, and stay hidden until the visibility timeout"))
+		v.hang("", v.yellow(phrase.Count(s.Unreleased, "message")+" could not be released, and stay hidden until the visibility timeout"))
 	}
 }
 
 func (v causeView) logs() {
 	for _, search := range v.snapshot.Logs {
-		text := fmt.Sprintf("%s gave the error of %s", safe.Line(search.Source), counted(search.Matched, "message"))
+		text := fmt.Sprintf("%s gave the error of %s", safe.Line(search.Source), phrase.Count(search.Matched, "message"))
 		if search.Incomplete != "" {
 			text += "; " + v.yellow("not all was read: ") + safe.Line(search.Incomplete)
 		}
@@ -207,7 +208,7 @@ func (v causeView) overview(causes []dlq.Cause, tail dlq.Tail) {
 		if cause.Guess {
 			evidence = "a guess"
 		}
-		row := []string{v.cyan(safe.Line(cause.ID)), v.bold(thousands(cause.Count)), v.hint(cause.Hint), evidence}
+		row := []string{v.cyan(safe.Line(cause.ID)), v.bold(phrase.Number(cause.Count)), v.hint(cause.Hint), evidence}
 		if histogram {
 			row = append(row, sparkline(cause.Histogram))
 		}
@@ -215,7 +216,7 @@ func (v causeView) overview(causes []dlq.Cause, tail dlq.Tail) {
 	}
 	if tail.Count > 0 {
 		row := make([]string, len(headings))
-		row[1], row[len(row)-1] = thousands(tail.Count), tail.String()+" (--all shows them)"
+		row[1], row[len(row)-1] = phrase.Number(tail.Count), tail.String()+" (--all shows them)"
 		rows = append(rows, row)
 	}
 	v.table(headings, rows)

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/undlq/undlq/internal/doctor"
+	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/internal/safe"
 )
 
@@ -70,16 +71,16 @@ func showCensus(s *stream, census *doctor.Census, all bool) {
 		s.linef("")
 	}
 
-	totals := counted(census.Topics, "topic") + ", " + counted(census.Subscriptions, "subscription") + ", " + thousands(len(census.Flagged)) + " flagged"
+	totals := phrase.Count(census.Topics, "topic") + ", " + phrase.Count(census.Subscriptions, "subscription") + ", " + phrase.Number(len(census.Flagged)) + " flagged"
 	if len(census.Skipped) > 0 {
-		totals += ", " + thousands(len(census.Skipped)) + " not checked"
+		totals += ", " + phrase.Number(len(census.Skipped)) + " not checked"
 	}
 	s.linef("%s", totals)
 	protocols := slices.SortedFunc(maps.Keys(census.Protocols), func(a, b string) int {
 		return cmp.Or(census.Protocols[b]-census.Protocols[a], strings.Compare(a, b))
 	})
 	for i, protocol := range protocols {
-		protocols[i] = safe.Line(protocol) + " " + thousands(census.Protocols[protocol])
+		protocols[i] = safe.Line(protocol) + " " + phrase.Number(census.Protocols[protocol])
 	}
 	if len(protocols) > 0 {
 		s.linef("By protocol: %s", strings.Join(protocols, ", "))

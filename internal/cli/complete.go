@@ -9,6 +9,7 @@ import (
 
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/internal/safe"
 )
 
@@ -65,7 +66,7 @@ func (a *app) completeCauses(cmd *cobra.Command, args []string, _ string) ([]str
 		}
 		defer func() { _ = snapshot.Close() }()
 		for _, cause := range snapshot.Causes {
-			causes = append(causes, cobra.CompletionWithDesc(cause.ID, thousands(cause.Count)+" × "+clip(cause.Title, 60)))
+			causes = append(causes, cobra.CompletionWithDesc(cause.ID, phrase.Number(cause.Count)+" × "+clip(cause.Title, 60)))
 		}
 		return causes
 	})

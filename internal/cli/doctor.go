@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/undlq/undlq/internal/doctor"
+	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/internal/safe"
 )
 
@@ -57,8 +58,8 @@ func (v diagnosisView) show(all bool) {
 	if len(v.report.Findings) == 0 {
 		return
 	}
-	tally := fmt.Sprintf("%s, %s, %d not checked, %d info.", counted(v.report.Count(doctor.Error), "error"),
-		counted(v.report.Count(doctor.Warning), "warning"), v.report.Count(doctor.Unchecked), v.report.Count(doctor.Info))
+	tally := fmt.Sprintf("%s, %s, %d not checked, %d info.", phrase.Count(v.report.Count(doctor.Error), "error"),
+		phrase.Count(v.report.Count(doctor.Warning), "warning"), v.report.Count(doctor.Unchecked), v.report.Count(doctor.Info))
 	if folded {
 		tally += " --all unfolds the info."
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/doctor"
+	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/internal/safe"
 	"github.com/undlq/undlq/internal/textfile"
 )
@@ -197,7 +198,7 @@ func pickLetter(snapshot *dlq.Snapshot, id string) (*dlq.Message, error) {
 	case id == "":
 		i = 0
 	case !found:
-		return nil, fmt.Errorf("none of the %s read from %s has the ID %s", counted(snapshot.Len(), "message"), snapshot.Source, id)
+		return nil, fmt.Errorf("none of the %s read from %s has the ID %s", phrase.Count(snapshot.Len(), "message"), snapshot.Source, id)
 	}
 	return snapshot.Message(i)
 }
@@ -215,9 +216,9 @@ func showDeliveries(s *stream, explanation *doctor.Explanation) {
 		return
 	}
 	tally := fmt.Sprintf("%s has %s: %s would get this message", shortName(explanation.Topic),
-		counted(len(explanation.Subscriptions), "subscription"), thousands(explanation.Count(doctor.Delivered)))
+		phrase.Count(len(explanation.Subscriptions), "subscription"), phrase.Number(explanation.Count(doctor.Delivered)))
 	if unknown := explanation.Count(doctor.Unknown); unknown > 0 {
-		tally += ", and " + thousands(unknown) + " might"
+		tally += ", and " + phrase.Number(unknown) + " might"
 	}
 	s.linef("\n%s.", tally)
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/internal/safe"
 )
 
@@ -47,12 +48,12 @@ func showFound(s *stream, found *dlq.Found) {
 		}
 		s.linef("")
 	}
-	matches := counted(len(found.Messages), "message")
+	matches := phrase.Count(len(found.Messages), "message")
 	if found.More {
 		matches = "more than " + matches
 	}
 	s.hang("", fmt.Sprintf("Found %s in %s, %s and %s.", matches,
-		counted(found.Runs, "run"), counted(found.Snapshots, "scan"), counted(found.Archives, "archive")))
+		phrase.Count(found.Runs, "run"), phrase.Count(found.Snapshots, "scan"), phrase.Count(found.Archives, "archive")))
 	for _, gap := range found.Unchecked {
 		s.hang(s.yellow("Not checked: "), safe.Line(gap))
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/internal/trend"
 )
 
@@ -31,7 +32,7 @@ a queue's first expiry is known only after a peek.`,
 		}
 		meter := a.newMeter()
 		queues, err := engine.List(cmd.Context(), dlq.ListOptions{All: *all, Thorough: *thorough, Partial: func(found []dlq.Queue) {
-			meter.show("listing: " + counted(len(found), "queue") + " so far")
+			meter.show("listing: " + phrase.Count(len(found), "queue") + " so far")
 		}})
 		if err != nil {
 			return err
@@ -59,7 +60,7 @@ func (a *app) showQueues(queues []dlq.Queue) {
 			alarm = a.out.red(alarm)
 		}
 		rows = append(rows, []string{
-			name, thousands(queue.Visible + queue.Delayed), thousands(queue.InFlight),
+			name, phrase.Number(queue.Visible + queue.Delayed), phrase.Number(queue.InFlight),
 			trendText(queue), firstExpiry(a.out, queue), alarm, feeders(queue),
 		})
 	}

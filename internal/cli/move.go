@@ -11,6 +11,7 @@ import (
 
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/internal/safe"
 )
 
@@ -115,7 +116,7 @@ func showMoveProposal(s *stream, identity dlq.Identity, p *dlq.MoveProposal) {
 	if len(names) == 0 {
 		names = []string{"their sources"}
 	}
-	s.hang("  ", fmt.Sprintf("SQS moves about %s to %s, at %d/s\n", counted(p.Messages, "message"), strings.Join(names, ", "), p.Rate))
+	s.hang("  ", fmt.Sprintf("SQS moves about %s to %s, at %d/s\n", phrase.Count(p.Messages, "message"), strings.Join(names, ", "), p.Rate))
 	showChecks(s, p.Checks)
 	s.linef("")
 }
@@ -173,9 +174,9 @@ func (a *app) showMove(move *dlq.Move) {
 	}
 	rest := safe.Line(name) + " is empty"
 	if move.Remaining > 0 {
-		rest = "about " + thousands(move.Remaining) + " still in " + safe.Line(name)
+		rest = "about " + phrase.Number(move.Remaining) + " still in " + safe.Line(name)
 	}
-	a.out.linef("%s: %s moved; %s.", paint(safe.Line(string(move.Status))), thousands(move.Moved), rest)
+	a.out.linef("%s: %s moved; %s.", paint(safe.Line(string(move.Status))), phrase.Number(move.Moved), rest)
 	if move.FailureReason != "" {
 		a.out.hang("Why     ", safe.Line(move.FailureReason))
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/internal/safe"
 )
 
@@ -69,7 +70,7 @@ func (a *app) writePlan(path string, plan dlq.Plan, text []byte) error {
 			fmt.Fprintf(a.out, "%s", text)
 			return
 		}
-		a.out.linef("Wrote %s, with %s.", safe.Line(path), counted(len(plan.Rules), "rule"))
+		a.out.linef("Wrote %s, with %s.", safe.Line(path), phrase.Count(len(plan.Rules), "rule"))
 		advise(a.out, []string{"Edit it, then: " + quoted(a.command("apply", path))})
 	})
 }

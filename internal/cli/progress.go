@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/internal/safe"
 )
 
@@ -47,8 +48,8 @@ func (m *meter) show(lines ...string) {
 // bar is "███░░░  30/60", or only the counts where it could not be drawn again.
 func (m *meter) bar(done, total int) string {
 	total = max(total, done)
-	whole := thousands(total)
-	counts := fmt.Sprintf("%*s/%s", len(whole), thousands(done), whole)
+	whole := phrase.Number(total)
+	counts := fmt.Sprintf("%*s/%s", len(whole), phrase.Number(done), whole)
 	if !m.stream.live {
 		return counts
 	}
@@ -118,11 +119,11 @@ func (m *meter) health(p dlq.Progress) string {
 		{Label: "bounced", Count: p.Bounced}, {Label: "failed", Count: p.Outcomes.Failed}, {Label: "in doubt", Count: p.Outcomes.InDoubt},
 	} {
 		if trouble.Count > 0 {
-			parts = append(parts, m.stream.red(thousands(trouble.Count)+" "+trouble.Label))
+			parts = append(parts, m.stream.red(phrase.Number(trouble.Count)+" "+trouble.Label))
 		}
 	}
 	for _, queue := range p.Destinations {
-		parts = append(parts, fmt.Sprintf("%s: %s waiting, %s in flight", shortName(queue.ARN), thousands(queue.Visible), thousands(queue.InFlight)))
+		parts = append(parts, fmt.Sprintf("%s: %s waiting, %s in flight", shortName(queue.ARN), phrase.Number(queue.Visible), phrase.Number(queue.InFlight)))
 	}
 	return strings.Join(parts, "   ")
 }
@@ -134,7 +135,7 @@ func (m *meter) peek(p dlq.PeekProgress) {
 	}
 	if m.stream.live {
 		for _, cause := range p.Causes[:min(len(p.Causes), 5)] {
-			lines = append(lines, m.stream.dim(fmt.Sprintf("%7s  %s", thousands(cause.Count), clip(cause.Title, 100))))
+			lines = append(lines, m.stream.dim(fmt.Sprintf("%7s  %s", phrase.Number(cause.Count), clip(cause.Title, 100))))
 		}
 	}
 	m.show(lines...)
@@ -142,7 +143,7 @@ func (m *meter) peek(p dlq.PeekProgress) {
 
 func (m *meter) move(move dlq.Move) {
 	if move.Rechecking {
-		m.show(fmt.Sprintf("the task has ended; checking the depth again, as AWS's counts lag (%s now)", thousands(move.Remaining)))
+		m.show(fmt.Sprintf("the task has ended; checking the depth again, as AWS's counts lag (%s now)", phrase.Number(move.Remaining)))
 		return
 	}
 	total := move.Total

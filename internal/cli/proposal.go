@@ -8,6 +8,7 @@ import (
 
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/internal/safe"
 )
 
@@ -41,7 +42,7 @@ func showSteps(s *stream, p *dlq.Proposal) {
 	if len(p.Steps) == 0 {
 		return
 	}
-	about, width := "", len(thousands(p.Selected))+2
+	about, width := "", len(phrase.Number(p.Selected))+2
 	if !p.Exact {
 		about, width = "about ", width+len("about ")
 	}
@@ -50,7 +51,7 @@ func showSteps(s *stream, p *dlq.Proposal) {
 		if name := p.Plan.Rules[step.Rule].Name; name != "" && (i == 0 || p.Steps[i-1].Rule != step.Rule) {
 			s.linef("%s", s.cyan(clip(name, s.width()-1)))
 		}
-		label := fmt.Sprintf("%*s  ", width, about+thousands(step.Count))
+		label := fmt.Sprintf("%*s  ", width, about+phrase.Number(step.Count))
 		text := stepText(s, step)
 		if step.To != "" {
 			text += " to " + s.bold(destinationName(step.To, p.Plan.Source))
@@ -110,15 +111,15 @@ func pace(p *dlq.Proposal) string {
 	case p.Plan.MaxBounces < 0:
 		return text + "; bounces never stop it"
 	}
-	return text + "; stops at " + counted(cmp.Or(p.Plan.MaxBounces, dlq.DefaultMaxBounces), "bounce")
+	return text + "; stops at " + phrase.Count(cmp.Or(p.Plan.MaxBounces, dlq.DefaultMaxBounces), "bounce")
 }
 
 func showAudience(s *stream, audience []dlq.Audience) {
 	label := "Reaches "
 	for _, who := range audience {
-		text := fmt.Sprintf("%s (%s, on %s): %s", shortName(who.Endpoint), safe.Line(who.Protocol), shortName(who.Topic), counted(who.Count, "message"))
+		text := fmt.Sprintf("%s (%s, on %s): %s", shortName(who.Endpoint), safe.Line(who.Protocol), shortName(who.Topic), phrase.Count(who.Count, "message"))
 		if who.Unknown > 0 {
-			text += fmt.Sprintf(", and perhaps %s more", thousands(who.Unknown))
+			text += fmt.Sprintf(", and perhaps %s more", phrase.Number(who.Unknown))
 		}
 		s.hang(label, text)
 		label = "        "
@@ -166,7 +167,7 @@ func showDiff(s *stream, indent string, diff []string) {
 		s.linef("%s%s", indent, paint(clip(line, s.width()-len(indent)-1)))
 	}
 	if more := len(changed) - diffLinesShown; more > 0 {
-		s.linef("%s… and %s more", indent, counted(more, "line"))
+		s.linef("%s… and %s more", indent, phrase.Count(more, "line"))
 	}
 }
 

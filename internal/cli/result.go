@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/internal/safe"
 )
 
@@ -22,16 +23,16 @@ func showResult(s *stream, r *dlq.Result, plan dlq.Plan) {
 		showCanary(s, r.Canary, r.CanaryReason)
 	}
 	if r.Bounced > 0 && r.Canary != dlq.CanaryBounced {
-		s.hang(s.red("Bounced "), counted(r.Bounced, "message")+" came back after being sent")
+		s.hang(s.red("Bounced "), phrase.Count(r.Bounced, "message")+" came back after being sent")
 	}
 	if r.Unreached > 0 {
-		s.hang("Unseen  ", "about "+counted(r.Unreached, "message")+" that the run did not reach")
+		s.hang("Unseen  ", "about "+phrase.Count(r.Unreached, "message")+" that the run did not reach")
 	}
 	if r.WhereErrors > 0 {
 		s.hang("Skipped ", whereErrors(r.WhereErrors))
 	}
 	for _, reason := range r.LeftBecause {
-		s.hang("Left    ", thousands(reason.Count)+": "+safe.Line(reason.Label))
+		s.hang("Left    ", phrase.Number(reason.Count)+": "+safe.Line(reason.Label))
 	}
 	showAttention(s, r.Attention)
 	for _, place := range r.Archives {
@@ -41,7 +42,7 @@ func showResult(s *stream, r *dlq.Result, plan dlq.Plan) {
 }
 
 func whereErrors(n int) string {
-	return counted(n, "message") + " not selected, as --where failed on them"
+	return phrase.Count(n, "message") + " not selected, as --where failed on them"
 }
 
 func headline(s *stream, r *dlq.Result, plan dlq.Plan) string {
@@ -54,9 +55,9 @@ func headline(s *stream, r *dlq.Result, plan dlq.Plan) string {
 	case r.DryRun:
 		return s.bold("Dry run:") + " a run would end with " + counts + ". Nothing was changed."
 	case r.Interrupted:
-		return fmt.Sprintf("%s %s; %s remaining.", s.yellow("Stopped cleanly:"), counts, thousands(r.Remaining))
+		return fmt.Sprintf("%s %s; %s remaining.", s.yellow("Stopped cleanly:"), counts, phrase.Number(r.Remaining))
 	case !r.Complete:
-		return fmt.Sprintf("%s %s; %s remaining.", s.red("Not done:"), counts, thousands(r.Remaining))
+		return fmt.Sprintf("%s %s; %s remaining.", s.red("Not done:"), counts, phrase.Number(r.Remaining))
 	case r.Bounced > 0:
 		return s.red("Sent, but not all stayed:") + " " + counts + "."
 	case r.Selected == 0:
@@ -77,7 +78,7 @@ func outcomeList(o dlq.Outcomes) string {
 		{Label: "not found", Count: o.NotFound}, {Label: "left", Count: o.Left},
 	} {
 		if tally.Count > 0 {
-			parts = append(parts, thousands(tally.Count)+" "+tally.Label)
+			parts = append(parts, phrase.Number(tally.Count)+" "+tally.Label)
 		}
 	}
 	if len(parts) == 0 {
@@ -120,14 +121,14 @@ func showAttention(s *stream, attention []dlq.Attention) {
 	slices.SortStableFunc(kinds, func(a, b kind) int { return rank(a.outcome) - rank(b.outcome) })
 	shown := 0
 	for _, key := range kinds[:min(len(kinds), attentionShown/2)] {
-		s.hang(s.red(thousands(len(ids[key]))+" "+outcomeWords(key.outcome)+": "), safe.Line(key.reason))
+		s.hang(s.red(phrase.Number(len(ids[key]))+" "+outcomeWords(key.outcome)+": "), safe.Line(key.reason))
 		for _, id := range ids[key][:min(len(ids[key]), max(attentionShown/len(kinds), 1))] {
 			s.linef("    %s", safe.Line(id))
 			shown++
 		}
 	}
 	if more := len(attention) - shown; more > 0 {
-		s.linef("    … and %s more; --json names them all", thousands(more))
+		s.linef("    … and %s more; --json names them all", phrase.Number(more))
 	}
 }
 

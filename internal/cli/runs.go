@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/internal/safe"
 )
 
@@ -50,7 +51,7 @@ func (a *app) showRuns(runs []dlq.RunSummary) {
 		}
 		outcomes := outcomeList(run.Outcomes)
 		if run.Bounced > 0 {
-			outcomes += "; " + a.out.red(thousands(run.Bounced)+" bounced")
+			outcomes += "; " + a.out.red(phrase.Number(run.Bounced)+" bounced")
 		}
 		if run.Incident != "" {
 			outcomes += a.out.dim(" [" + safe.Line(run.Incident) + "]")

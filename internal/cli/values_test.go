@@ -99,7 +99,6 @@ func TestWrappingBreaksNoIDAndNoCommand(t *testing.T) {
 
 func TestWords(t *testing.T) {
 	for got, want := range map[string]string{
-		thousands(999): "999", thousands(1234567): "1,234,567", thousands(-123456): "-123,456",
 		percent(1, 1000): "<1%", percent(999, 1000): ">99%", percent(80, 300): "27%",
 		roughly(-time.Second): "0 s", roughly(95 * time.Second): "1 min 35 s", roughly(42 * time.Minute): "42 min",
 		roughly(time.Hour - 2*time.Second): "1 h", roughly(93*time.Hour + time.Minute): "3 d 21 h",

@@ -15,23 +15,6 @@ import (
 	"github.com/undlq/undlq/internal/safe"
 )
 
-// thousands writes 12345 as "12,345".
-func thousands(n int) string {
-	digits := strconv.Itoa(n)
-	for at := len(digits) - 3; at > 0 && digits[at-1] != '-'; at -= 3 {
-		digits = digits[:at] + "," + digits[at:]
-	}
-	return digits
-}
-
-// counted writes "1 message" or "2 messages".
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return thousands(n) + " " + noun
-}
-
 // percent never rounds some to none, or most to all.
 func percent(part, whole int) string {
 	share := int(math.Round(100 * float64(part) / float64(max(whole, 1))))

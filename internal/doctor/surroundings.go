@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 
 	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/pause"
 	"github.com/undlq/undlq/internal/trend"
 	"github.com/undlq/undlq/internal/wiring"
 )
@@ -122,11 +123,9 @@ func (g gatherer) sampleAgain(ctx context.Context) {
 		return
 	}
 	each(unknown, func(q *queue) {
-		select {
-		case <-time.After(sampleGap - time.Since(q.readAt)):
+		if pause.For(ctx, sampleGap-time.Since(q.readAt)) == nil {
 			q.later, _ = g.clients.Refresh(ctx, q.Queue) // Without it, the check has one sample and claims no trend.
 			q.laterAfter = time.Since(q.readAt)
-		case <-ctx.Done():
 		}
 	})
 }

@@ -7,22 +7,16 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
+	"github.com/undlq/undlq/internal/phrase"
 )
 
 const day = 24 * time.Hour
 
-var english = message.NewPrinter(language.English)
-
-func number[N int | float64](n N) string { return english.Sprint(int64(math.Round(float64(n)))) }
+func number[N int | float64](n N) string { return phrase.Number(int(math.Round(float64(n)))) }
 
 // count is such as "1 check" or "2 checks".
 func count[N int | float64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return number(n) + " " + noun
+	return phrase.Count(int(math.Round(float64(n))), noun)
 }
 
 func perMinute(rate float64) string {
@@ -31,7 +25,10 @@ func perMinute(rate float64) string {
 	} else if math.Abs(rate) < 10 && rate != math.Trunc(rate) {
 		return fmt.Sprintf("%+.1f/min", rate)
 	}
-	return english.Sprintf("%+d/min", int64(math.Round(rate)))
+	if rate > 0 {
+		return "+" + number(rate) + "/min"
+	}
+	return number(rate) + "/min"
 }
 
 // span rounds a duration to its largest unit that leaves two or more.

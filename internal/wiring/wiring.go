@@ -17,6 +17,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/pause"
 )
 
 const (
@@ -139,13 +140,11 @@ func (r *Reader) pace(ctx context.Context, quota, region string, perSecond int) 
 	if turn.Delay() == 0 {
 		return ctx.Err()
 	}
-	select {
-	case <-time.After(turn.Delay()):
-		return nil
-	case <-ctx.Done():
+	err := pause.For(ctx, turn.Delay())
+	if err != nil {
 		turn.Cancel()
-		return ctx.Err()
 	}
+	return err
 }
 
 // pages calls next with each token until there is none. An empty page with a token is not the end.

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/undlq/undlq/internal/phrase"
 )
 
 // Value is a part of a File. A method that meets a mistake notes it there and returns zero.
@@ -99,7 +101,7 @@ func (v Value) Decode(fields Fields) {
 		} else if place, ok := fields.Elsewhere[name]; ok {
 			key.Failf("%q belongs %s", name, place)
 		} else {
-			met[closest(name, known)] = true
+			met[phrase.Closest(name, known)] = true
 			key.Failf("unknown field %q; %s", name, suggest(name, known))
 		}
 	}
@@ -233,4 +235,11 @@ func (v Value) Time() time.Time {
 		v.Failf("%s must be a time with its zone, such as 2026-12-25T03:00:00Z, not %q", v.name, text)
 	}
 	return time.Time{}
+}
+
+func suggest(word string, known []string) string {
+	if near := phrase.Closest(word, known); near != "" {
+		return fmt.Sprintf("did you mean %q?", near)
+	}
+	return "use one of: " + strings.Join(known, ", ")
 }

@@ -4,29 +4,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"time"
 )
-
-// Count writes a number with thousands separators.
-func Count(n int) string {
-	if n < 0 {
-		return "-" + Count(-n)
-	}
-	digits := strconv.Itoa(n)
-	for at := len(digits) - 3; at > 0; at -= 3 {
-		digits = digits[:at] + "," + digits[at:]
-	}
-	return digits
-}
-
-// Plural is a count and a noun that takes an s.
-func Plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return Count(n) + " " + noun + "s"
-}
 
 // Span writes a duration in its two largest units.
 func Span(d time.Duration) string {

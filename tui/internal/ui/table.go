@@ -1,6 +1,10 @@
 package ui
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/undlq/undlq/internal/phrase"
+)
 
 // Mover is anything that the movement keys act on.
 type Mover interface {
@@ -59,7 +63,7 @@ func (t *Table) Position() Line {
 	if t.rows <= t.page || t.page == 0 {
 		return nil
 	}
-	return Dim.F("%s of %s", Count(t.cursor+1), Count(t.rows))
+	return Dim.F("%s of %s", phrase.Number(t.cursor+1), phrase.Number(t.rows))
 }
 
 const (

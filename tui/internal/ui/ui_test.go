@@ -147,9 +147,6 @@ func TestMarkdownIsLaidOutForTheWidth(t *testing.T) {
 
 func TestFigures(t *testing.T) {
 	for got, want := range map[string]string{
-		Count(1234567):                            "1,234,567",
-		Count(-1000):                              "-1,000",
-		Plural(1, "message"):                      "1 message",
 		Span(93*time.Hour + time.Minute):          "3d 21h",
 		Span(90 * time.Second):                    "1m 30s",
 		Span(-time.Second):                        "0s",

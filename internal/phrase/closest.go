@@ -1,21 +1,11 @@
-package yamlfile
+package phrase
 
-import (
-	"fmt"
-	"strings"
-)
-
-func suggest(word string, known []string) string {
-	if near := closest(word, known); near != "" {
-		return fmt.Sprintf("did you mean %q?", near)
-	}
-	return "use one of: " + strings.Join(known, ", ")
-}
+import "strings"
 
 var noSeparators = strings.NewReplacer("_", "", "-", "", " ", "")
 
-// closest returns the known word that this is most likely a slip for, if there is one.
-func closest(word string, known []string) string {
+// Closest returns the known word that this is most likely a slip for, if there is one.
+func Closest(word string, known []string) string {
 	fold := func(s string) string { return noSeparators.Replace(strings.ToLower(s)) }
 	word = fold(word)
 	best, least := "", 1+max(1, min(len(word)/3, 3))
