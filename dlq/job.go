@@ -90,7 +90,7 @@ func (p *Plan) validate() error {
 		return usagef("visibility %s is not between 1s and 12h", p.Visibility)
 	case !(p.Rate >= 0) && p.Rate != MaxRate:
 		return usagef("rate %s is neither a positive number nor max", p.Rate)
-	case p.Canary < 0 || p.Watch < 0 || (p.Expect != nil && *p.Expect < 0):
+	case p.Canary < NoCanary || p.Watch < 0 || (p.Expect != nil && *p.Expect < 0):
 		return usagef("canary, watch and expect cannot be negative")
 	case !slices.Contains([]Choice{"", ChooseLeave, ChooseResend, ChooseArchive}, p.InDoubt):
 		return usagef("in-doubt is %q; it must be leave, resend or archive", p.InDoubt)

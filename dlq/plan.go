@@ -54,6 +54,8 @@ const (
 	DefaultMaxBounces = 5
 	// DefaultCanary is the canary to offer when a person confirms. A Plan's own default is none.
 	DefaultCanary = 10
+	// NoCanary is none, like zero, and also declines DefaultCanary.
+	NoCanary = -1
 )
 
 // ParseRate reads a positive number, or "max".

@@ -1,6 +1,7 @@
 package dlq
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/url"
@@ -103,7 +104,7 @@ func readSelection(value yamlfile.Value) Selection {
 			"limit":  func(v yamlfile.Value) { selection.Limit = v.Int(1) },
 			"where": func(v yamlfile.Value) {
 				for _, item := range v.Each() {
-					selection.Where = append(selection.Where, readExpression(item))
+					selection.Where = append(selection.Where, readJQ(item, jq.CompileCondition))
 				}
 			},
 		},
@@ -115,10 +116,12 @@ func readSelection(value yamlfile.Value) Selection {
 	return selection
 }
 
-func readExpression(v yamlfile.Value) string {
+func readExpression(v yamlfile.Value) string { return readJQ(v, jq.Compile) }
+
+func readJQ(v yamlfile.Value, compile func(string) (*jq.Program, error)) string {
 	text := v.Text()
 	if text != "" {
-		if _, err := jq.Compile(text); err != nil {
+		if _, err := compile(text); err != nil {
 			v.Failf("%s: %v", v.Name(), err)
 		}
 	}
@@ -189,7 +192,7 @@ func planSettings(p *Plan) []planSetting {
 	}
 	return []planSetting{
 		{"rate", "50", "messages a second, or max", ifSet(p.Rate, Rate.String), func(v yamlfile.Value) { p.Rate = readRate(v) }},
-		{"canary", "10", "send this many first, and watch for them to come back", ifSet(p.Canary, strconv.Itoa), func(v yamlfile.Value) { p.Canary = v.Int(0) }},
+		{"canary", "10", "send this many first, and watch for them to come back", ifSet(p.Canary, formatCanary), func(v yamlfile.Value) { p.Canary = cmp.Or(v.Int(0), NoCanary) }},
 		duration("watch", "2m", "how long to watch; by default as long as a bounce takes", &p.Watch),
 		{"max_bounces", "5", "stop when this many have come back, or never", ifSet(p.MaxBounces, formatMaxBounces), func(v yamlfile.Value) { p.MaxBounces = readMaxBounces(v) }},
 		text("dedupe_by", ".orderId", "send one message for each key, and archive its repeats", &p.DedupeBy, readExpression),
@@ -216,6 +219,8 @@ func ifSet[T comparable](value T, format func(T) string) string {
 	}
 	return format(value)
 }
+
+func formatCanary(n int) string { return strconv.Itoa(max(n, 0)) }
 
 func formatMaxBounces(n int) string {
 	if n < 0 {

@@ -103,7 +103,7 @@ func (r *Report) writeCauses(page *markdownPage) {
 	shown := min(len(r.Causes), maxReportRows-2)
 	var rows [][]string
 	for _, cause := range r.Causes[:shown] {
-		evidence := markdownText(string(cause.Evidence))
+		evidence := cmp.Or(markdownText(string(cause.Evidence)), "seen by no scan")
 		if cause.Guess {
 			evidence += " (a guess)"
 		}

@@ -344,7 +344,15 @@ func (r *Run) Approve() {
 }
 
 // Stop finishes the sends under way, releases all else, and ends the run.
-func (r *Run) Stop() { r.fail(errInterrupted) }
+// In PhaseApproval it is the answer no, and so the Result is not Interrupted.
+func (r *Run) Stop() {
+	r.locked(func() {
+		if r.canary.asking && !r.canary.approved {
+			r.stop(verdictf("the canary is unchecked, and the rest were not approved"))
+		}
+		r.stop(errInterrupted)
+	})
+}
 
 // Done is closed when the run has ended.
 func (r *Run) Done() <-chan struct{} { return r.done }

@@ -28,7 +28,7 @@ func newSelector(selection Selection, snapshot *Snapshot) (*selector, error) {
 	}
 	s := &selector{snapshot: snapshot, since: selection.Since, until: selection.Until, ids: map[string]bool{}, causes: map[string]int32{}}
 	for _, text := range selection.Where {
-		program, err := jq.Compile(text)
+		program, err := jq.CompileCondition(text)
 		if err != nil {
 			return nil, usagef("--where: %v", err)
 		}

@@ -138,7 +138,7 @@ func statusLabel(status dlq.RunStatus) ui.Line {
 func runDetails(run dlq.RunSummary, width int) []ui.Line {
 	s := sheet{width: width}
 	s.field("Outcome", outcomeList(run.Outcomes))
-	s.field("Stopped", ui.Warn.S(run.StoppedBecause))
+	s.field("Stopped", ui.Warn.S(onScreen(run.StoppedBecause)))
 	if run.Canary != dlq.CanaryNone {
 		s.field("Canary", ui.Plain.S(string(run.Canary)))
 	}

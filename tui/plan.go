@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -186,6 +187,7 @@ func (p *planScreen) save(saved func(path string)) {
 		about = "This plan takes a file. It is saved first, and the command that applies it is copied."
 	}
 	p.exporting.start(&p.page, func(context.Context) func() {
+		plan.Canary = cmp.Or(plan.Canary, dlq.NoCanary) // Or apply would offer one again.
 		file := string(dlq.FormatPlan(plan, snapshot))
 		return func() { p.app.saveText(about, file, fileStem(shortName(p.source))+"-plan.yaml", saved) }
 	})

@@ -132,7 +132,7 @@ func (p *planScreen) describeSteps(s *sheet, causes bool) {
 		if step.To != "" {
 			to = ui.Cat(ui.Dim.S("→ "), ui.Plain.S(awsx.Name(step.To)))
 		}
-		note := ui.Dim.S(step.Note)
+		note := ui.Dim.S(onScreen(step.Note))
 		text := ui.Dots(to, note)
 		if rules := p.proposal.Plan.Rules; causes && step.Rule >= 0 && step.Rule < len(rules) {
 			label = ui.Cat(label, ui.Plain.S(rules[step.Rule].Name).Fit(s.width*3/10), ui.Gap(2))

@@ -190,6 +190,8 @@ func (r *repair) actions() []action {
 
 func (r *repair) guide() ui.Line {
 	switch {
+	case r.invalid != nil:
+		return tip("This is not valid jq yet. The diff follows as soon as it is.")
 	case r.fix() != "":
 		return tip("{enter} marks them to be fixed and sent. The originals are archived first.")
 	case r.guess != "":

@@ -207,7 +207,7 @@ func verdict(result *dlq.Result) string {
 	case result.Complete:
 		return fmt.Sprintf("All went out, but %s came back.", phrase.Number(result.Bounced))
 	case result.StoppedBecause != "":
-		return fmt.Sprintf("Stopped with %s to go: %s", phrase.Number(result.Remaining), result.StoppedBecause)
+		return fmt.Sprintf("Stopped with %s to go: %s", phrase.Number(result.Remaining), onScreen(result.StoppedBecause))
 	}
 	return fmt.Sprintf("Ended with %s not done.", phrase.Count(result.Remaining, "message"))
 }

@@ -98,7 +98,7 @@ func (r *runScreen) canary() ui.Line {
 	case verdict != dlq.CanaryUnchecked:
 		return nil
 	}
-	return ui.Join(ui.Plain.S(": "), label, ui.Plain.S(reason))
+	return ui.Join(ui.Plain.S(": "), label, ui.Plain.S(onScreen(reason)))
 }
 
 func (r *runScreen) describe(s *sheet) {
@@ -136,15 +136,15 @@ func (r *runScreen) drawAttention(width, height int) []ui.Line {
 	if r.result != nil {
 		attention = r.result.Attention
 		for _, left := range r.result.LeftBecause {
-			s.field("left", ui.Cat(ui.Strong.S(phrase.Number(left.Count)+"  "), ui.Plain.S(left.Label)))
+			s.field("left", ui.Cat(ui.Strong.S(phrase.Number(left.Count)+"  "), ui.Plain.S(onScreen(left.Label))))
 		}
 		for _, advice := range r.result.Advice {
-			s.field("next", ui.Plain.S(advice))
+			s.field("next", ui.Plain.S(onScreen(advice)))
 		}
 	}
 	for _, message := range attention[:min(len(attention), maxAttention)] {
 		label := ui.Bad.S(strings.ReplaceAll(string(message.Outcome), "_", " ")).Fit(labelWidth + 1)
-		s.hang(label, ui.Cat(ui.Dim.S(message.ID+"  "), ui.Plain.S(message.Reason)))
+		s.hang(label, ui.Cat(ui.Dim.S(message.ID+"  "), ui.Plain.S(onScreen(message.Reason))))
 	}
 	if more := len(attention) - maxAttention; more > 0 {
 		s.add(ui.Dim.S(fmt.Sprintf("The report names the other %s.", phrase.Number(more))))

@@ -48,7 +48,7 @@ var planSettings = []setting{{
 	},
 }, {
 	name: "Canary", flag: "--canary", about: "How many go first, to be watched before the rest. 0 is none.", pace: true, sendsOnly: true,
-	get: func(p dlq.Plan) string { return strconv.Itoa(p.Canary) },
+	get: func(p dlq.Plan) string { return strconv.Itoa(max(p.Canary, 0)) },
 	set: func(p *dlq.Plan, text string) (err error) {
 		p.Canary, err = wholeNumber(text)
 		return err

@@ -24,6 +24,26 @@ func tip(text string) ui.Line {
 	return line
 }
 
+// onScreen rewords the engine's next steps, which name flags, with the keys and settings that stand for them.
+var onScreen = strings.NewReplacer(
+	"pass --allow-reorder", "set Reorder in the plan",
+	"pass --post-to URL", "set Post to in the plan",
+	"pass its URL again with --post-to", "set Post to in the plan again",
+	"see --in-doubt", "see the setting In doubt",
+	"run again with --in-doubt resend or --in-doubt archive", "resume with In doubt set to resend or archive",
+	"--on-conflict send or archive settles it", "On conflict, set to send or archive, settles it",
+	"say how long to wait with --watch", "set Watch in the plan",
+	"and --watch was not given", "and Watch was not set",
+	"(--max-bounces ", "(Max bounces is ",
+	"without --dedupe-attribute", "with no Attribute set",
+	"it with --fix", "it with a fix (f)",
+	"destination with --to", "destination (mark with S)",
+	"name it with --to", "name it (mark with S)",
+	"name that with --to", "name that (mark with S)",
+	"the function with --to", "the function (mark with S)",
+	"name one with --to", "name one (mark with t)",
+).Replace
+
 // sheet gathers the lines of a panel, wrapped to its width.
 type sheet struct {
 	lines []ui.Line
@@ -83,7 +103,7 @@ func (s *sheet) checks(checks []dlq.Check) {
 			if check.Status != kind.status {
 				continue
 			}
-			text := kind.tone.S(check.Summary)
+			text := kind.tone.S(onScreen(check.Summary))
 			if last := len(s.lines) - 1; kind.status == dlq.CheckOK && last >= 0 &&
 				strings.HasPrefix(s.lines[last].String(), "✓") && s.lines[last].Width()+text.Width()+5 <= s.width {
 				s.lines[last] = ui.Cat(s.lines[last], ui.Gap(3), kind.label, text)

@@ -108,7 +108,7 @@ func (act *action) carryOut(ctx context.Context, engine *dlq.Engine, proposal *d
 		return err
 	}
 	act.keepContext(result.Advice)
-	return errors.Join(act.emit(result, func() { showResult(act.out, result, proposal.Plan) }), statusOf(ctx, result))
+	return errors.Join(act.emit(result, func() { showResult(act.out, result, proposal.Plan) }), statusOf(result))
 }
 
 // dryRunOutput is an action's output, with what the confirmation would have shown.
@@ -131,13 +131,12 @@ func (act *action) predict(ctx context.Context, engine *dlq.Engine, p *dlq.Propo
 	return errors.Join(act.emit(output, func() {
 		showProposal(act.out, engine.Identity(ctx), p, p.Fixes)
 		showResult(act.out, &p.Prediction, p.Plan)
-	}), statusOf(ctx, &p.Prediction))
+	}), statusOf(&p.Prediction))
 }
 
-// statusOf keeps exitInterrupted for a signal: a person who declines after the canary interrupts nothing.
-func statusOf(ctx context.Context, result *dlq.Result) error {
+func statusOf(result *dlq.Result) error {
 	switch {
-	case result.Interrupted && ctx.Err() != nil:
+	case result.Interrupted:
 		return exitStatus(exitInterrupted)
 	case !result.OK():
 		return exitStatus(exitIncomplete)
@@ -205,7 +204,7 @@ func (act *action) approve(ctx context.Context, run *dlq.Run, progress dlq.Progr
 	answer, err := act.ask(ctx, "Check the consumer yourself. Send the rest? [y/N] ")
 	if err == nil && slices.Contains([]string{"y", "yes"}, strings.ToLower(answer)) {
 		run.Approve()
-	} else {
+	} else if ctx.Err() == nil {
 		run.Stop()
 	}
 }

@@ -67,7 +67,11 @@ func TestAnUncheckedCanaryNeedsAPerson(t *testing.T) {
 	withOrders(t, 50, func(t *testing.T, o orders) { // Nothing consumes, so nothing can be told.
 		o.run(exitIncomplete, "redrive", "orders-dlq", "--yes", "--canary", "5").prints("unchecked")
 		o.want(5, 45)
-		o.typing("orders-dlq", "").run(exitIncomplete, "redrive", "orders-dlq").says("Send the rest? [y/N]")
+		var declined dlq.Result
+		o.typing("orders-dlq", "").run(exitIncomplete, "redrive", "orders-dlq", "--json").says("Send the rest? [y/N]").decode(&declined)
+		if declined.Interrupted || declined.StoppedBecause != "the canary is unchecked, and the rest were not approved" {
+			t.Errorf("declining gives %+v", declined)
+		}
 		o.want(15, 35)
 		o.typing("orders-dlq", "y").run(exitOK, "redrive", "orders-dlq").prints("Done: 35 sent")
 		o.want(50, 0)
@@ -174,4 +178,27 @@ func TestMoveExitCodes(t *testing.T) {
 			t.Errorf("with three held, got %+v", move)
 		}
 	})
+}
+
+func TestAPlanCanDeclineTheCanary(t *testing.T) {
+	withOrders(t, 20, func(t *testing.T, o orders) {
+		path := filepath.Join(t.TempDir(), "plan.yaml")
+		plan := dlq.Plan{Source: "orders-dlq", Canary: dlq.NoCanary, Rules: []dlq.Rule{{Action: dlq.Redrive}}}
+		if err := os.WriteFile(path, dlq.FormatPlan(plan, nil), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		o.typing("orders-dlq").run(exitOK, "apply", path).prints("Done: 20 sent")
+		o.want(20, 0)
+	})
+}
+
+func TestAProposalCountsWhatAFIFOQueueHides(t *testing.T) {
+	var out strings.Builder
+	showSteps(newStream(&out), &dlq.Proposal{
+		Plan: dlq.Plan{Rules: []dlq.Rule{{Action: dlq.Redrive}}}, Selected: 30, Prediction: dlq.Result{Unreached: 45},
+		Steps: []dlq.Step{{Action: dlq.Redrive, Outcome: dlq.Sent, Count: 30}},
+	})
+	if !strings.Contains(out.String(), "about 30  redrive\n  about 45  not seen yet") {
+		t.Error(out.String())
+	}
 }

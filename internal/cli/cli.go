@@ -93,6 +93,9 @@ func Run(ctx context.Context, args []string, options Options) int {
 	}
 	addCompletion(root)
 	command, err := root.ExecuteContextC(ctx)
+	if err != nil && command == root && !a.started {
+		err = cmp.Or(misplaced(root, args), err)
+	}
 	a.err.status()
 	a.flags.json = a.flags.json || (wantsJSON && !a.started)
 	if err == nil && help.Len() > 0 {

@@ -42,7 +42,7 @@ func showSteps(s *stream, p *dlq.Proposal) {
 	if len(p.Steps) == 0 {
 		return
 	}
-	about, width := "", len(phrase.Number(p.Selected))+2
+	about, width := "", len(phrase.Number(max(p.Selected, p.Prediction.Unreached)))+2
 	if !p.Exact {
 		about, width = "about ", width+len("about ")
 	}
@@ -60,6 +60,9 @@ func showSteps(s *stream, p *dlq.Proposal) {
 			text += s.dim(" (" + safe.Line(step.Note) + ")")
 		}
 		s.hang(s.bold(label), text)
+	}
+	if unseen := p.Prediction.Unreached; unseen > 0 && !p.Exact {
+		s.hang(s.bold(fmt.Sprintf("%*s  ", width, about+phrase.Number(unseen))), s.yellow("not seen yet")+s.dim(" (taken only if the selection holds for them)"))
 	}
 	s.linef("")
 }

@@ -25,7 +25,7 @@ func showResult(s *stream, r *dlq.Result, plan dlq.Plan) {
 	if r.Bounced > 0 && r.Canary != dlq.CanaryBounced {
 		s.hang(s.red("Bounced "), phrase.Count(r.Bounced, "message")+" came back after being sent")
 	}
-	if r.Unreached > 0 {
+	if r.Unreached > 0 && !r.DryRun {
 		s.hang("Unseen  ", "about "+phrase.Count(r.Unreached, "message")+" that the run did not reach")
 	}
 	if r.WhereErrors > 0 {

@@ -2,13 +2,17 @@ package cli
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/phrase"
 )
 
 type globalFlags struct {
@@ -67,10 +71,35 @@ func atMostOneSource(root *cobra.Command, args []string) error {
 
 // flagError blames a mistyped command before the flags that were meant for it.
 func flagError(cmd *cobra.Command, err error) error {
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
+		var known []string
+		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+			if !flag.Hidden {
+				known = append(known, flag.Name)
+			}
+		})
+		if near := phrase.Closest(cmp.Or(unknown.GetSpecifiedShortnames(), unknown.GetSpecifiedName()), known); near != "" {
+			err = fmt.Errorf("%w; did you mean --%s?", err, near)
+		}
+	}
 	if !cmd.HasSubCommands() {
 		return err
 	}
 	return cmp.Or(mistyped(cmd, cmd.Flags().Arg(0)), err)
+}
+
+// misplaced explains a command line whose command cobra passed over, for a queue or a switch before it.
+func misplaced(root *cobra.Command, args []string) error {
+	for i, arg := range args {
+		if i == 0 || !slices.ContainsFunc(root.Commands(), func(c *cobra.Command) bool { return c.Name() == arg }) {
+			continue
+		}
+		if name, isFlag := strings.CutPrefix(args[i-1], "--"); isFlag && root.Flag(name) != nil && root.Flag(name).NoOptDefVal == "" {
+			continue // It is that flag's value.
+		}
+		return usagef("the command comes first: undlq %s …", arg)
+	}
+	return nil
 }
 
 // parentOf makes a command that only holds others, and so is wrong usage by itself.
@@ -138,8 +167,8 @@ func rejectEmpty(cmd *cobra.Command, args []string) (err error) {
 			values = list.GetSlice()
 		}
 		for _, value := range values {
-			if strings.TrimSpace(value) == "" {
-				err = usagef("--%s is empty: give it a value, or leave it out", flag.Name)
+			if lack := lacksValue(value); lack != "" {
+				err = usagef("--%s %s", flag.Name, lack)
 			}
 		}
 	})

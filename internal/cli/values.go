@@ -22,11 +22,26 @@ func (p *parsed) String() string { return p.text }
 func (p *parsed) Type() string   { return "string" }
 
 func (p *parsed) Set(text string) error {
-	if strings.TrimSpace(text) == "" {
-		return errors.New("it is empty: give it a value, or leave it out")
+	if lack := lacksValue(text); lack != "" {
+		return errors.New("it " + lack)
 	}
 	p.text = text
 	return p.set(text)
+}
+
+var likeAFlag = regexp.MustCompile(`^(--[a-z][a-z-]*(=.*)?|-[yh])$`)
+
+// lacksValue says what an unset shell variable made of a flag's value, if anything.
+// In quotes it leaves an empty one. Without them, the next flag is taken for the
+// value, and so `--to $DIR --dry-run` would be no dry run.
+func lacksValue(text string) string {
+	switch {
+	case strings.TrimSpace(text) == "":
+		return "is empty: give it a value, or leave it out"
+	case likeAFlag.MatchString(text):
+		return "has no value: " + text + " looks like the next flag"
+	}
+	return ""
 }
 
 // define adds a flag that hands each value given to use.

@@ -61,7 +61,12 @@ func ago(t time.Time) string {
 func stamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04") + " UTC" }
 
 // shortName makes an ARN, a path or a URL fit to show.
-func shortName(name string) string { return safe.Line(awsx.Name(name)) }
+func shortName(name string) string {
+	if name == "-" {
+		return "standard input"
+	}
+	return safe.Line(awsx.Name(name))
+}
 
 // clip makes untrusted text one safe line of at most this width.
 func clip(text string, width int) string {

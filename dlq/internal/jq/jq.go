@@ -54,6 +54,36 @@ func Compile(text string) (*Program, error) {
 	return p, nil
 }
 
+// CompileCondition is Compile for Match. It refuses = where == was meant, which would match every message.
+func CompileCondition(text string) (*Program, error) {
+	p, err := Compile(text)
+	if err != nil {
+		return nil, err
+	}
+	if query, err := gojq.Parse(text); err == nil && testsAssignment(query) {
+		return nil, fmt.Errorf("jq expression `%s`: = assigns, and so holds for every message; to compare, write ==", safe.Line(text))
+	}
+	return p, nil
+}
+
+// testsAssignment reports whether the result of an assignment is taken as true or false.
+func testsAssignment(q *gojq.Query) bool {
+	switch {
+	case q.Op == gojq.OpAssign:
+		return true
+	case q.Op == gojq.OpPipe:
+		return testsAssignment(q.Right)
+	case q.Op == gojq.OpAnd || q.Op == gojq.OpOr || q.Op == gojq.OpComma:
+		return testsAssignment(q.Left) || testsAssignment(q.Right)
+	case q.Term == nil || len(q.Term.SuffixList) > 0:
+		return false
+	case q.Term.Func != nil && (q.Term.Func.Name == "select" || q.Term.Func.Name == "any" || q.Term.Func.Name == "all"):
+		args := q.Term.Func.Args
+		return len(args) > 0 && testsAssignment(args[len(args)-1])
+	}
+	return q.Term.Query != nil && testsAssignment(q.Term.Query)
+}
+
 func explain(text string, err error) string {
 	reason := err.Error()
 	if parse, ok := errors.AsType[*gojq.ParseError](err); ok {

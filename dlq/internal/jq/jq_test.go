@@ -150,3 +150,14 @@ func BenchmarkMatch(b *testing.B) {
 		}
 	}
 }
+
+func TestAConditionThatAssignsIsRefused(t *testing.T) {
+	for text, refused := range map[string]bool{
+		`.v = 2`: true, `.a == 1 and (.v = 2)`: true, `.order | .v = 2`: true, `select(.v = 2)`: true, `any(.items[]; .sku = "a")`: true,
+		`.v == 2`: false, `.v = 2 | .w == .v`: false, `(.v = 2).w`: false, `.text == "a = b"`: false, `.items | any`: false,
+	} {
+		if _, err := CompileCondition(text); (err != nil) != refused {
+			t.Errorf("%s: %v", text, err)
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package yamlfile
 
 import (
+	"fmt"
 	"iter"
 	"maps"
 	"slices"
