@@ -30,8 +30,8 @@ type (
 var (
 	// ErrEmpty means that there is no segment at an archive's place.
 	ErrEmpty = errors.New("no archive segments (*.jsonl.gz) found")
-	// ErrNewerVersion means that a line was written by a later release.
-	ErrNewerVersion = errors.New("written by a newer undlq")
+	// errNewerVersion means that a line was written by a later release.
+	errNewerVersion = errors.New("written by a newer undlq")
 
 	errExists     = errors.New("already exists")
 	errNotWritten = errors.New("cannot write to the archive")

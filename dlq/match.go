@@ -24,7 +24,7 @@ func NewMatcher(filter string) (*Matcher, error) {
 	expression, isJQ := strings.CutPrefix(filter, "jq:")
 	start := strings.TrimLeft(filter, "( ")
 	if isJQ || strings.HasPrefix(start, ".") || strings.HasPrefix(start, "$attr") || strings.HasPrefix(start, "$msg") {
-		program, err := jq.CompileCondition(strings.TrimSpace(expression))
+		program, err := jq.Compile(strings.TrimSpace(expression))
 		if err != nil {
 			return nil, usagef("%v", err)
 		}

@@ -21,8 +21,8 @@ const (
 	MaxMoveRate     = 500
 )
 
-// ErrNoMove means that the queue has no move task to show or, for CancelMove, none running.
-var ErrNoMove = errors.New("no move task")
+// errNoMove means that the queue has no move task to show or, for CancelMove, none running.
+var errNoMove = errors.New("no move task")
 
 // MoveState is SQS's word for how a move task stands.
 type MoveState string
@@ -110,7 +110,7 @@ func (e *Engine) StartMove(ctx context.Context, options MoveOptions) (*Move, err
 	return move, nil
 }
 
-// MoveStatus returns the queue's latest move task, or ErrNoMove.
+// MoveStatus returns the queue's latest move task. It is an error if there is none.
 func (e *Engine) MoveStatus(ctx context.Context, queue string) (*Move, error) {
 	described, err := e.clients.Queue(ctx, queue)
 	if err != nil {
@@ -121,7 +121,7 @@ func (e *Engine) MoveStatus(ctx context.Context, queue string) (*Move, error) {
 		return nil, err
 	}
 	if len(moves) == 0 {
-		return nil, fmt.Errorf("%s has %w; `undlq move start` starts one", described.Name, ErrNoMove)
+		return nil, fmt.Errorf("%s has %w; `undlq move start` starts one", described.Name, errNoMove)
 	}
 	return moves[0], nil
 }
@@ -140,7 +140,7 @@ func (e *Engine) CancelMove(ctx context.Context, queue string) (*Move, error) {
 	case move.Status == MoveCancelling:
 		return move, nil
 	case move.Status != MoveRunning:
-		return nil, fmt.Errorf("%s has %w running: the last one is %s", awsx.Name(move.Queue), ErrNoMove, move.Status)
+		return nil, fmt.Errorf("%s has %w running: the last one is %s", awsx.Name(move.Queue), errNoMove, move.Status)
 	}
 	out, err := e.clients.SQS(awsx.ParseARN(move.Queue).Region).CancelMessageMoveTask(ctx, &sqs.CancelMessageMoveTaskInput{TaskHandle: &move.handle})
 	now, statusErr := e.MoveStatus(ctx, move.Queue)

@@ -80,7 +80,7 @@ func TestMoveTask(t *testing.T) {
 		orders, dead := a.backlog(100)
 		a.SetConditions(sandbox.Conditions{CancelLag: 10 * time.Second})
 		for _, call := range []func(context.Context, string) (*Move, error){a.engine.MoveStatus, a.engine.CancelMove} {
-			if _, err := call(t.Context(), dead.Name); !errors.Is(err, ErrNoMove) {
+			if _, err := call(t.Context(), dead.Name); !errors.Is(err, errNoMove) {
 				t.Errorf("before any task: %v", err)
 			}
 		}
@@ -99,7 +99,7 @@ func TestMoveTask(t *testing.T) {
 		if last, _ := a.waitMove(t, move); last.Status != MoveCancelled || last.Moved != orders.Len() || last.Moved+last.Remaining != 100 {
 			t.Errorf("got %+v", last)
 		}
-		if _, err := a.engine.CancelMove(t.Context(), dead.Name); !errors.Is(err, ErrNoMove) {
+		if _, err := a.engine.CancelMove(t.Context(), dead.Name); !errors.Is(err, errNoMove) {
 			t.Errorf("after its end: %v", err)
 		}
 	})

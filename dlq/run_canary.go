@@ -64,7 +64,7 @@ func (r *Run) flyCanary() {
 	case c.verdict == CanaryBounced:
 		r.stop(verdictf("the canary bounced: %s", c.reason))
 	case c.verdict == CanaryUnchecked && r.moreToSend() && !c.approved && !r.options.Attended:
-		r.stop(verdictf("the canary is unchecked, so the rest stay: %s. Resume with a longer --watch, or with --canary 0 to let them go", c.reason))
+		r.stop(verdictf("the canary is unchecked, so the rest stay: %s. Check the consumer, then resume with --canary 0 to let them go, or with a longer --watch if it was too short", c.reason))
 	case c.verdict == CanaryUnchecked && r.moreToSend():
 		c.asking = true
 		r.until(func() bool { return c.approved || r.canaryBounced() })
