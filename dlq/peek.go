@@ -14,6 +14,7 @@ import (
 	"github.com/undlq/undlq/dlq/internal/lease"
 	"github.com/undlq/undlq/dlq/internal/stored"
 	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/internal/safe"
 )
 
@@ -204,10 +205,10 @@ func (s *Snapshot) advise() {
 	}
 	if guessed > 0 && len(s.Logs) == 0 {
 		s.Advice = append(s.Advice, fmt.Sprintf(
-			"Nothing says why %s failed. Name the consumer's log group or a log file with --logs.", countOf(guessed, "message")))
+			"Nothing says why %s failed. Name the consumer's log group or a log file with --logs.", phrase.Count(guessed, "message")))
 	}
 	if lapped > 0 {
 		s.Advice = append(s.Advice, fmt.Sprintf(
-			"%s came back %d times or more: archive what keeps coming back.", countOf(lapped, "message"), ArchiveAtLaps))
+			"%s came back %d times or more: archive what keeps coming back.", phrase.Count(lapped, "message"), ArchiveAtLaps))
 	}
 }

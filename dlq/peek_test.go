@@ -229,7 +229,7 @@ func TestPeekRefusesBadOptionsBeforeReading(t *testing.T) {
 		if _, err := l.engine.Peek(t.Context(), PeekOptions{Source: l.source.Name}); !errors.As(err, new(*GuardError)) {
 			t.Errorf("a queue with a redrive policy: %v", err)
 		}
-		if _, err := l.engine.Peek(t.Context(), PeekOptions{Source: l.dead.Name, Select: Selection{Causes: []string{"abc"}}}); !errors.Is(err, ErrNoSnapshot) {
+		if _, err := l.engine.Peek(t.Context(), PeekOptions{Source: l.dead.Name, Select: Selection{Causes: []string{"abc"}}}); !errors.Is(err, errNoSnapshot) {
 			t.Errorf("a cause before any peek: %v", err)
 		}
 		if n := l.Calls("sqs:ReceiveMessage"); n != 0 {

@@ -193,5 +193,3 @@ func (w *planWriter) list(indent, key string, values []string) {
 		w.WriteString(indent + "  - " + value + "\n")
 	}
 }
-
-func countOf(n int, noun string) string { return phrase.Count(n, noun) }

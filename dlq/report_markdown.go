@@ -103,7 +103,7 @@ func (r *Report) writeCauses(page *markdownPage) {
 	shown := min(len(r.Causes), maxReportRows-2)
 	var rows [][]string
 	for _, cause := range r.Causes[:shown] {
-		evidence := cmp.Or(markdownText(string(cause.Evidence)), "seen by no scan")
+		evidence := cmp.Or(markdownText(string(cause.Evidence)), "in no saved scan")
 		if cause.Guess {
 			evidence += " (a guess)"
 		}

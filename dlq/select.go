@@ -39,7 +39,7 @@ func newSelector(selection Selection, snapshot *Snapshot) (*selector, error) {
 	}
 	for _, id := range selection.Causes {
 		if snapshot == nil {
-			return nil, fmt.Errorf("%w to find cause %q in: run `undlq peek` first", ErrNoSnapshot, id)
+			return nil, fmt.Errorf("%w to find cause %q in: run `undlq peek` first", errNoSnapshot, id)
 		}
 		i := snapshot.causeIndex(id)
 		if i < 0 {

@@ -199,8 +199,8 @@ func (s *Snapshot) Find(messageID string) (i int, ok bool) {
 	return int(at), ok
 }
 
-// Members returns the numbers of a cause's messages, in order.
-func (s *Snapshot) Members(causeID string) []int {
+// members returns the numbers of a cause's messages, in order.
+func (s *Snapshot) members(causeID string) []int {
 	cause := s.causeIndex(causeID)
 	if cause < 0 {
 		return nil

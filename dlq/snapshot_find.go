@@ -13,10 +13,11 @@ import (
 
 	"github.com/undlq/undlq/dlq/internal/stored"
 	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/phrase"
 )
 
-// ErrNoSnapshot is wrapped by the error for a snapshot that was never taken, or has been pruned.
-var ErrNoSnapshot = errors.New("no saved scan")
+// errNoSnapshot is wrapped by the error for a snapshot that was never taken, or has been pruned.
+var errNoSnapshot = errors.New("no saved scan")
 
 // Snapshot opens a saved snapshot of a source: its last one if the ID is empty. Close it when done.
 func (e *Engine) Snapshot(ctx context.Context, source, id string) (*Snapshot, error) {
@@ -36,10 +37,10 @@ func (e *Engine) snapshotWith(ctx context.Context, source, id string, causes []s
 			return e.loadSnapshot(heads[i])
 		}
 		return nil, fmt.Errorf("%w %q of %s: it was taken on another machine, or is old and was pruned; %s takes a new one",
-			ErrNoSnapshot, id, awsx.Name(source), peekCommand(source))
+			errNoSnapshot, id, awsx.Name(source), peekCommand(source))
 	}
 	if heads = stillCurrent(heads); len(heads) == 0 {
-		return nil, fmt.Errorf("%w of %s: run %s first", ErrNoSnapshot, awsx.Name(source), peekCommand(source))
+		return nil, fmt.Errorf("%w of %s: run %s first", errNoSnapshot, awsx.Name(source), peekCommand(source))
 	}
 	for _, head := range heads {
 		s, err := e.loadSnapshot(head)
@@ -48,7 +49,7 @@ func (e *Engine) snapshotWith(ctx context.Context, source, id string, causes []s
 		}
 		if !slices.ContainsFunc(causes, func(id string) bool { return s.causeIndex(id) < 0 }) {
 			if len(causes) > 0 && s.scope != scopeWhole && s.Complete {
-				e.warnf("the scan that showed these causes had a selection, so they stand for those %s alone", countOf(s.Selected, "message"))
+				e.warnf("the scan that showed these causes had a selection, so they stand for those %s alone", phrase.Count(s.Selected, "message"))
 			}
 			return s, nil
 		}

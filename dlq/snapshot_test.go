@@ -43,7 +43,7 @@ func TestAVersion1SnapshotOpens(t *testing.T) {
 		mustGet(0, os.CopyFS(l.engine.sourceDir(l.dead.ARN), os.DirFS("testdata/snapshot-v1")))(t)
 		s := l.keep(l.engine.Snapshot(t.Context(), l.dead.ARN, ""))
 		l.wantCauses(s, "3 attribute no wallet for user <*>", "1 logs KeyError: 'amount'")
-		at := s.Members(s.Causes[1].ID)[0]
+		at := s.members(s.Causes[1].ID)[0]
 		if m, lines := mustGet(s.Message(at))(t), mustGet(s.LogLines(at))(t); m.Body != `{"id":1}` || len(lines) != 1 {
 			t.Errorf("%+v, %+v", m, lines)
 		}
@@ -84,7 +84,7 @@ func TestSnapshotsArePrunedOnceTheirMessagesHaveExpired(t *testing.T) {
 		l.keep(l.engine.Snapshot(t.Context(), l.dead.ARN, old.ID))
 		time.Sleep(2 * 24 * time.Hour)
 		l.peek(PeekOptions{})
-		if _, err := l.engine.Snapshot(t.Context(), l.dead.ARN, old.ID); !errors.Is(err, ErrNoSnapshot) {
+		if _, err := l.engine.Snapshot(t.Context(), l.dead.ARN, old.ID); !errors.Is(err, errNoSnapshot) {
 			t.Error(err)
 		}
 	})

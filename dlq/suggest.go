@@ -59,7 +59,7 @@ func setAside(snapshot *Snapshot) Action {
 
 func lappedIDs(snapshot *Snapshot, cause Cause) []string {
 	var ids []string
-	for _, i := range snapshot.Members(cause.ID) {
+	for _, i := range snapshot.members(cause.ID) {
 		if entry := snapshot.Entry(i); entry.Laps >= ArchiveAtLaps {
 			ids = append(ids, entry.ID)
 		}
