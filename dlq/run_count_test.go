@@ -1,7 +1,9 @@
 package dlq_test
 
 import (
+	"bytes"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -89,4 +91,40 @@ func TestOlderMessageWithTheSameDedupeKeyIsNoBounce(t *testing.T) {
 			t.Errorf("%+v", result)
 		}
 	})
+}
+
+func TestNewcomersDoNotStandInForWhatOthersHold(t *testing.T) {
+	inDrill(t, "orders", func(d *drill) {
+		d.dead.SeedFrom(d.source, 30)
+		d.dead.Hold(3, time.Hour)
+		run := d.start(d.redrive(), dlq.RunOptions{})
+		d.dead.SeedN(5, func(i int) sandbox.Message {
+			return sandbox.Message{Body: fmt.Sprint("newcomer ", i), SourceARN: d.source.ARN, SentAt: d.sb.Now().Add(-time.Minute)}
+		})
+		result := d.wait(run)
+		d.expect(result, dlq.Outcomes{Sent: 32}, 3)
+		d.mentions(result.StoppedBecause, "held by someone else")
+	})
+}
+
+func TestDepthThatLaggedAtTheStartHidesNothing(t *testing.T) {
+	for _, queue := range []string{"pay.fifo", "orders"} {
+		inDrill(t, queue, func(d *drill) {
+			d.dead.Update(func(o *sandbox.QueueOptions) { o.InFlightLimit = 10 })
+			d.seedGroups(25, "a")
+			d.sb.Hook(func(call sandbox.Call) *sandbox.Fault {
+				if call.Action != "sqs:GetQueueAttributes" {
+					return nil
+				}
+				return &sandbox.Fault{Rewrite: func(body []byte) []byte {
+					return bytes.Replace(body, []byte(`"ApproximateNumberOfMessages":"25"`), []byte(`"ApproximateNumberOfMessages":"10"`), 1)
+				}}
+			})
+			plan := d.redrive()
+			plan.Keep = true
+			result := d.run(plan)
+			d.expect(result, dlq.Outcomes{Sent: 10}, 15)
+			d.mentions(strings.Join(result.Advice, " "), "archive everything")
+		})
+	}
 }

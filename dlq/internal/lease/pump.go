@@ -52,13 +52,12 @@ type Reach struct {
 	Why       string
 	// Sample means that SQS hides them for as long as the others are held.
 	Sample bool
-	// Last is the queue at the end.
-	Last *awsx.Queue
 }
 
 type pump struct {
 	*Holder
 	Reader
+	received  atomic.Int64
 	counted   atomic.Int64
 	receivers atomic.Int64
 	largest   atomic.Int64
@@ -121,8 +120,8 @@ func (p *pump) judge(ctx context.Context, long, busy bool, quietSince time.Time)
 		return Reach{}, false, err
 	}
 	counted, held := int(p.counted.Load()), p.Held()
-	missing, others := p.queue.Depth()-counted, now.Depth()-held
-	reach := Reach{Last: now}
+	missing, others := p.missing(now, counted, held), now.Depth()-held
+	var reach Reach
 	switch {
 	case missing <= 0 && counted > 0 && now.Visible == 0 && now.Delayed == 0:
 		// Counts that have followed our own reading are not lagging, so short polls are proof enough.
@@ -158,6 +157,24 @@ func (p *pump) judge(ctx context.Context, long, busy bool, quietSince time.Time)
 	until := quietSince.Add(p.Patience)
 	p.Waiting(until)
 	return reach, !time.Now().Before(until), nil
+}
+
+// missing is about how many of the messages that were there at the start have not been met.
+// The depth at the start can lag, and a dead letter that arrives later looks as old as the rest.
+func (p *pump) missing(now *awsx.Queue, counted, held int) int {
+	missing, received := p.queue.Depth()-counted, int(p.received.Load())
+	if missing < 0 {
+		// Newcomers may have made up the number of those that others held, and still hold.
+		missing = min(p.queue.InFlight+p.queue.Delayed, now.InFlight+now.Delayed-held)
+	}
+	if holdsOld := held > received-counted; holdsOld && (p.queue.FIFO || p.overLimit.Load()) {
+		// No receive can show what our own holds hide, so only the counts can.
+		missing = max(missing, now.Depth()-received)
+		if countsAreFresh := now.InFlight == held; countsAreFresh {
+			missing = max(missing, now.Visible)
+		}
+	}
+	return missing
 }
 
 // FIFOHides is why a FIFO queue cannot be read whole without deleting.
@@ -218,6 +235,7 @@ func (p *pump) fetch(ctx context.Context, long bool) (counted int, err error) {
 			p.largest.Store(size)
 		}
 	}
+	p.received.Add(int64(len(batch)))
 	counted, err = p.Take(batch)
 	p.counted.Add(int64(counted))
 	return counted, err

@@ -68,9 +68,6 @@ func Scan(ctx context.Context, clients *awsx.Clients, queue *awsx.Queue, options
 	case err != nil:
 		coverage.StoppedBecause = err.Error()
 		return coverage, err
-	case reach.Unreached == 0 && queue.FIFO && coverage.Read > 0 && reach.Last.Depth() > max(coverage.Read, queue.Depth()):
-		// The first count lagged, and receives cannot reveal that on FIFO.
-		coverage.Depth, coverage.Sample, coverage.StoppedBecause = reach.Last.Depth(), true, FIFOHides
 	default:
 		coverage.Complete = reach.Unreached == 0
 	}
