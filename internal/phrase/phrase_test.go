@@ -14,7 +14,7 @@ func TestCount(t *testing.T) {
 
 func TestClosest(t *testing.T) {
 	known := []string{"cause", "dry-run", "max_bounces", "to"}
-	for word, want := range map[string]string{"casue": "cause", "dryrun": "dry-run", "Bounces": "max_bounces", "colour": ""} {
+	for word, want := range map[string]string{"cuase": "cause", "dryrun": "dry-run", "Bounces": "max_bounces", "colour": ""} {
 		if got := Closest(word, known); got != want {
 			t.Errorf("Closest(%q) = %q, want %q", word, got, want)
 		}
