@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"net/http"
 	"net/url"
 	"os"
 	"slices"
@@ -21,22 +19,8 @@ import (
 	"github.com/aws/smithy-go/logging"
 )
 
-const (
-	// idleConnections keeps a run at full speed from dialling anew for each call.
-	idleConnections = 512
-	// connectionBuffer lets an ordinary batch through in one system call.
-	connectionBuffer = 24 << 10
-	// idleTimeout is below any server's: a send on a connection that the
-	// server is just closing would leave its messages in doubt.
-	idleTimeout = 4 * time.Second
-	dialTimeout = 10 * time.Second
-	// answerTimeout leaves room for a 20-second long poll.
-	answerTimeout = 45 * time.Second
-	// invokeTimeout leaves room for the longest Lambda function.
-	invokeTimeout = 16 * time.Minute
-	// roleDuration is the AWS CLI's. The SDK's own 15 minutes would end an MFA session in mid-run.
-	roleDuration = time.Hour
-)
+// roleDuration is the AWS CLI's. The SDK's own 15 minutes would end an MFA session in mid-run.
+const roleDuration = time.Hour
 
 // LoadOptions outrank the SDK's variables and files. All are optional.
 type LoadOptions struct {
@@ -71,8 +55,7 @@ func Load(ctx context.Context, options LoadOptions) (aws.Config, error) {
 		return aws.Config{}, fmt.Errorf("cannot load the AWS configuration: %w", err)
 	}
 	if quick, ok := loaded.HTTPClient.(*awshttp.BuildableClient); ok {
-		patient := quick.WithTransportOptions(func(t *http.Transport) { t.ResponseHeaderTimeout = invokeTimeout })
-		loaded.HTTPClient = splitClient{quick: quick, patient: patient}
+		loaded.HTTPClient = split(quick)
 	}
 	if needsMFA && !options.Lazy {
 		if _, err := loaded.Credentials.Retrieve(ctx); err != nil {
@@ -80,26 +63,6 @@ func Load(ctx context.Context, options LoadOptions) (aws.Config, error) {
 		}
 	}
 	return loaded, nil
-}
-
-func newHTTPClient() *awshttp.BuildableClient {
-	return awshttp.NewBuildableClient().
-		WithDialerOptions(func(d *net.Dialer) { d.Timeout = dialTimeout }).
-		WithTransportOptions(func(t *http.Transport) {
-			t.MaxIdleConns, t.MaxIdleConnsPerHost = 2*idleConnections, idleConnections
-			t.WriteBufferSize, t.ReadBufferSize = connectionBuffer, connectionBuffer
-			t.IdleConnTimeout, t.ResponseHeaderTimeout = idleTimeout, answerTimeout
-		})
-}
-
-// splitClient waits long only for a function that is running.
-type splitClient struct{ quick, patient aws.HTTPClient }
-
-func (c splitClient) Do(request *http.Request) (*http.Response, error) {
-	if request.Method == http.MethodPost && strings.HasSuffix(request.URL.Path, "/invocations") {
-		return c.patient.Do(request)
-	}
-	return c.quick.Do(request)
 }
 
 // Unusable stands in for a configuration that did not load: each call fails with the reason, before it is sent.

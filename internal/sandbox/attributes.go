@@ -94,12 +94,12 @@ func stored(attributes map[string]message.Attribute) map[string]message.Attribut
 
 // allowedText reports whether text has only the characters that XML allows, as SQS demands.
 func allowedText(text string) bool {
-	for _, r := range text {
-		if r < ' ' && r != '\t' && r != '\n' && r != '\r' || r == 0xFFFE || r == 0xFFFF {
+	for i := range len(text) {
+		if b := text[i]; b < ' ' && b != '\t' && b != '\n' && b != '\r' {
 			return false
 		}
 	}
-	return utf8.ValidString(text)
+	return utf8.ValidString(text) && !strings.Contains(text, "\uFFFE") && !strings.Contains(text, "\uFFFF")
 }
 
 func md5Hex(data []byte) string {

@@ -121,6 +121,8 @@ type reply struct {
 	status int
 	header http.Header
 	body   []byte
+	// spare is the body's buffer, if it goes back to spareBodies.
+	spare *[]byte
 }
 
 var (
@@ -137,6 +139,9 @@ func (sb *Sandbox) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	maps.Copy(w.Header(), answer.header)
 	w.WriteHeader(answer.status)
 	_, _ = w.Write(answer.body) // The caller may have gone.
+	if answer.spare != nil {
+		spareBodies.Put(answer.spare)
+	}
 }
 
 type memoryClient struct{ sb *Sandbox }

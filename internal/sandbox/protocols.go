@@ -56,9 +56,16 @@ func (jsonProtocol) decode(c *call, in any) error {
 	return json.Unmarshal(c.body, in)
 }
 
-func (jsonProtocol) encode(c *call, out any) (*reply, error) {
-	body, err := json.Marshal(out)
-	return newReply(http.StatusOK, cmp.Or(c.request.Header.Get("Content-Type"), "application/json"), body), err
+func (jsonProtocol) encode(c *call, out any) (answer *reply, err error) {
+	answer = newReply(http.StatusOK, cmp.Or(c.request.Header.Get("Content-Type"), "application/json"), nil)
+	if quick, ok := out.(quickEncoder); ok {
+		answer.spare = spareBodies.Get().(*[]byte)
+		*answer.spare = quick.appendJSON((*answer.spare)[:0])
+		answer.body = *answer.spare
+		return answer, nil
+	}
+	answer.body, err = json.Marshal(out)
+	return answer, err
 }
 
 func (p jsonProtocol) refuse(c *call, e *Error) *reply {

@@ -2,14 +2,9 @@ package sandbox
 
 import (
 	"cmp"
-	"maps"
 	"net/http"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
-
-	"github.com/undlq/undlq/internal/message"
 )
 
 func init() { handle("sqs", "ReceiveMessage", (*Sandbox).receiveMessage) }
@@ -26,18 +21,6 @@ type receiveInput struct {
 	Attempt                                                            string `json:"ReceiveRequestAttemptId"`
 }
 
-type receivedMessage struct {
-	MessageID                      string `json:"MessageId"`
-	ReceiptHandle, Body, MD5OfBody string
-	Attributes                     map[string]string            `json:",omitempty"`
-	MessageAttributes              map[string]message.Attribute `json:",omitempty"`
-	MD5OfMessageAttributes         string                       `json:",omitempty"`
-}
-
-type receiveOutput struct {
-	Messages []receivedMessage `json:",omitempty"`
-}
-
 // delivery is a message as one receive saw it.
 type delivery struct {
 	item
@@ -50,13 +33,7 @@ func (sb *Sandbox) receiveMessage(c *call, in *receiveInput) (out receiveOutput,
 		return out, err
 	}
 	deliveries, err := q.receive(c, in)
-	sb.unlocked(func() {
-		out.Messages = make([]receivedMessage, len(deliveries))
-		for i := range deliveries {
-			out.Messages[i] = q.present(&deliveries[i].item, in)
-		}
-	})
-	return out, err
+	return receiveOutput{q, in, deliveries}, err
 }
 
 func secondsOr(given *int, fallback time.Duration) time.Duration {
@@ -140,41 +117,3 @@ func (q *Queue) replay(earlier []delivery, visibility time.Duration) ([]delivery
 	return earlier, nil
 }
 
-// present gives a message the attributes that were asked for, and no others. It needs no lock.
-func (q *Queue) present(it *item, in *receiveInput) receivedMessage {
-	system := map[string]string{
-		"SenderId":                         cmp.Or(it.SenderID, "AROASANDBOX:producer"),
-		"SentTimestamp":                    strconv.FormatInt(it.SentAt.UnixMilli(), 10),
-		"ApproximateReceiveCount":          strconv.Itoa(it.Receives),
-		"ApproximateFirstReceiveTimestamp": strconv.FormatInt(time.Unix(0, it.firstReceivedAt).UnixMilli(), 10),
-	}
-	for _, optional := range [...][2]string{
-		{"MessageGroupId", it.Group}, {"MessageDeduplicationId", it.DeduplicationID}, {"SequenceNumber", it.Sequence},
-		{"AWSTraceHeader", it.TraceHeader}, {"DeadLetterQueueSourceArn", it.SourceARN},
-	} {
-		if optional[1] != "" {
-			system[optional[0]] = optional[1]
-		}
-	}
-	attributes := asked(it.Attributes, in.MessageAttributeNames)
-	return receivedMessage{
-		MessageID: it.ID, ReceiptHandle: q.receiptOf(it).String(), Body: it.Body, MD5OfBody: md5Hex([]byte(it.Body)),
-		Attributes:        asked(system, slices.Concat(in.AttributeNames, in.MessageSystemAttributeNames)),
-		MessageAttributes: attributes, MD5OfMessageAttributes: attributesMD5(attributes),
-	}
-}
-
-// asked keeps the attributes named by "All", "prefix.*" or their own name.
-func asked[V any](attributes map[string]V, names []string) map[string]V {
-	if slices.Contains(names, "All") || slices.Contains(names, ".*") {
-		return attributes
-	}
-	kept := maps.Clone(attributes)
-	maps.DeleteFunc(kept, func(name string, _ V) bool {
-		return !slices.ContainsFunc(names, func(wanted string) bool {
-			prefix, wild := strings.CutSuffix(wanted, ".*")
-			return name == wanted || wild && strings.HasPrefix(name, prefix)
-		})
-	})
-	return kept
-}

@@ -132,38 +132,46 @@ func (h *Holder) renew() {
 // setVisibility returns how many of the messages it failed on, and one of the errors.
 func (h *Holder) setVisibility(ids []string, timeout time.Duration) (int, error) {
 	var (
-		calls  errgroup.Group
-		failed atomic.Int64
+		workers      errgroup.Group
+		next, failed atomic.Int64
 		// A denied or unreachable SQS must not make an exit wait for thousands of calls.
 		hopeless atomic.Int64
 	)
-	calls.SetLimit(parallelChanges)
-	for batch := range slices.Chunk(ids, BatchSize) {
-		if hopeless.Load() > parallelChanges {
-			failed.Add(int64(len(batch)))
-			continue
-		}
-		calls.Go(func() error {
-			began := time.Now()
-			errs := h.eachEntry(batch, "sqs:ChangeMessageVisibility", func(ctx context.Context, handles map[string]string) ([]string, []types.BatchResultErrorEntry, error) {
-				return h.changeBatch(ctx, handles, timeout)
-			}, func(id string, held hold) {
-				held.renewed = began
-				h.held[id] = held
-			})
-			failed.Add(int64(len(errs)))
-			for _, err := range errs {
-				if awsx.FateOf(err) != awsx.Rejected {
-					hopeless.Add(1)
+	batches := slices.Collect(slices.Chunk(ids, BatchSize))
+	// Workers are kept, as each new goroutine must grow its stack to the SDK's depth.
+	for range min(parallelChanges, len(batches)) {
+		workers.Go(func() (failure error) {
+			for i := next.Add(1) - 1; i < int64(len(batches)); i = next.Add(1) - 1 {
+				if hopeless.Load() > parallelChanges {
+					failed.Add(int64(len(batches[i])))
+					continue
 				}
-				return err
+				errs := h.changeVisibility(batches[i], timeout)
+				if failed.Add(int64(len(errs))); len(errs) == 0 {
+					hopeless.Store(0)
+				}
+				for _, failure = range errs {
+					if awsx.FateOf(failure) != awsx.Rejected {
+						hopeless.Add(1)
+						break
+					}
+				}
 			}
-			hopeless.Store(0)
-			return nil
+			return failure
 		})
 	}
-	err := calls.Wait()
+	err := workers.Wait()
 	return int(failed.Load()), err
+}
+
+func (h *Holder) changeVisibility(ids []string, timeout time.Duration) map[string]error {
+	began := time.Now()
+	return h.eachEntry(ids, "sqs:ChangeMessageVisibility", func(ctx context.Context, handles map[string]string) ([]string, []types.BatchResultErrorEntry, error) {
+		return h.changeBatch(ctx, handles, timeout)
+	}, func(id string, held hold) {
+		held.renewed = began
+		h.held[id] = held
+	})
 }
 
 // Delete removes up to BatchSize held messages, and returns the error for each
