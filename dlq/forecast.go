@@ -235,6 +235,10 @@ func (f *forecast) describe(ctx context.Context, proposal *Proposal) {
 	for i, outcomes := range f.tally.byRule {
 		f.expected[i] = outcomes.Total()
 	}
+	if !f.exact && !f.plan.selective() && !f.plan.Keep && f.unordered == 0 {
+		// Some rule will take each hidden message, and the catch-all is the best guess.
+		f.expected[slices.IndexFunc(f.plan.Rules, func(r Rule) bool { return r.Select.everything() })] += f.hidden
+	}
 	proposal.Prediction = f.tally.result(f.job, f.hidden)
 	if proposal.Prediction.DryRun = true; f.hidden > 0 {
 		proposal.Prediction.StoppedBecause = fmt.Sprintf("about %d were not read, so their outcome is not predicted: %s", f.hidden, f.hiddenBy)

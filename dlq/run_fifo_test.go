@@ -113,6 +113,19 @@ func TestFIFOPoisonIsArchivedOutOfTheWay(t *testing.T) {
 	})
 }
 
+func TestFIFOProgressCountsWhatTheSurveyCouldNotSee(t *testing.T) {
+	inDrill(t, "pay.fifo", func(d *drill) {
+		d.seedGroups(25, "a")
+		plan := d.redrive()
+		plan.Rules = slices.Insert(plan.Rules, 0, dlq.Rule{Action: dlq.Archive, Select: dlq.Selection{Where: []string{".n == 0"}}})
+		run := d.start(plan, dlq.RunOptions{Attended: true})
+		if expected := run.Progress().Expected; expected != 25 {
+			d.t.Errorf("progress runs to %d, want 25", expected)
+		}
+		d.expect(d.wait(run), dlq.Outcomes{Sent: 24, Archived: 1}, 0)
+	})
+}
+
 func TestFIFOGroupHeldBySomeoneElseIsNeverDrained(t *testing.T) {
 	inDrill(t, "pay.fifo", func(d *drill) {
 		d.seedGroups(12, "a")
