@@ -38,10 +38,11 @@ type Run struct {
 	began  time.Time
 
 	// reading ends when the run stops or has no more use for messages. calls outlives a stop by stopGrace.
-	reading, calls       context.Context
-	stopReading, cutOff  context.CancelFunc
-	background, underWay sync.WaitGroup
-	stopBeating          func()
+	reading, calls      context.Context
+	stopReading, cutOff context.CancelFunc
+	background          sync.WaitGroup
+	underWay            *crew
+	stopBeating         func()
 
 	// mu guards all that follows, and changed is broadcast for whatever a goroutine may wait for.
 	mu      sync.Mutex
@@ -108,7 +109,7 @@ func newRun(j *job, ledger *idempotency.Ledger, options RunOptions) *Run {
 	r := &Run{
 		assessor: assessor{job: j, ledger: ledger, run: newRunID()}, options: options,
 		rate: j.plan.Rate, pacer: pace.New(float64(j.plan.Rate)), repace: make(chan struct{}, 1),
-		tally: newTally(len(j.rules)), done: make(chan struct{}),
+		tally: newTally(len(j.rules)), done: make(chan struct{}), underWay: newCrew(),
 	}
 	if j.resumed != nil {
 		r.run = j.resumed.record.ID
@@ -223,7 +224,7 @@ func (r *Run) conduct(forgetCaller func() bool) {
 		r.changed.Wait()
 	}
 	r.mu.Unlock()
-	r.underWay.Wait()
+	r.underWay.dismiss()
 
 	r.account()
 	if r.holder != nil {

@@ -111,9 +111,9 @@ type Entry struct {
 	SentBy, EchoOf string
 
 	// id is the message's own, which differs from the key's for a restored one.
-	id      string
-	version int64
-	record  record
+	id             string
+	version, place int64
+	record         record
 	// senders are the owners behind SentBy and EchoOf.
 	senders []string
 }
@@ -192,7 +192,7 @@ func (l *Ledger) Lookup(ctx context.Context, queries []Query) ([]*Entry, error) 
 }
 
 func (e *Entry) load(stored row) (err error) {
-	e.version = stored.version
+	e.version, e.place = stored.version, stored.place
 	e.record, err = decode[record](stored)
 	return err
 }
@@ -243,38 +243,36 @@ func (l *Ledger) update(ctx context.Context, entries []*Entry, extra []row, appl
 		pending[i] = i
 	}
 	for len(pending) > 0 {
-		var (
-			changed []int
-			records []record
-		)
+		changed, records := make([]int, 0, len(pending)), make([]record, len(pending))
 		rows := make([]row, 0, len(pending)+len(extra))
 		for _, i := range pending {
-			next := entries[i].record
+			next := &records[len(changed)]
+			*next = entries[i].record
 			next.Sends = slices.Clone(next.Sends)
-			write, err := apply(i, &next)
+			write, err := apply(i, next)
 			if err != nil {
 				return err
 			}
 			if write {
-				rows = append(rows, entries[i].rowFor(&next))
-				changed, records = append(changed, i), append(records, next)
+				changed, rows = append(changed, i), append(rows, entries[i].rowFor(next))
 			}
 		}
 		if len(rows) == 0 {
 			break
 		}
-		written, err := l.store.put(ctx, append(rows, extra...))
+		rows = append(rows, extra...)
+		written, err := l.store.put(ctx, rows)
 		if err != nil {
 			return err
 		}
-		if extra, err = l.rebase(ctx, extra, written[len(rows):]); err != nil {
+		if extra, err = l.rebase(ctx, extra, written[len(changed):]); err != nil {
 			return err
 		}
 		pending = nil
 		var stale []*Entry
 		for n, i := range changed {
 			if written[n] {
-				entries[i].record, entries[i].version = records[n], rows[n].version+1
+				entries[i].record, entries[i].version, entries[i].place = records[n], rows[n].version+1, rows[n].place
 			} else {
 				pending, stale = append(pending, i), append(stale, entries[i])
 			}
@@ -289,7 +287,7 @@ func (l *Ledger) update(ctx context.Context, entries []*Entry, extra []row, appl
 func (e *Entry) rowFor(r *record) row {
 	now := time.Now()
 	r.ID, r.Changed = e.Key.ID, now.UnixMilli()
-	stored := row{key: e.Key.row(), version: e.version, data: encode(r)}
+	stored := row{key: e.Key.row(), version: e.version, data: encode(r), place: e.place, sameTag: r.unsettled() == e.record.unsettled()}
 	if !r.Lasting {
 		stored.expires = now.Add(lifetime)
 	}

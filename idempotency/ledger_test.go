@@ -2,6 +2,7 @@ package idempotency_test
 
 import (
 	"database/sql"
+	"errors"
 	"flag"
 	"os"
 	"path/filepath"
@@ -159,5 +160,28 @@ func TestNewerLedgerIsRefused(t *testing.T) {
 	must(t, db.Close())
 	if _, err := idempotency.Open(t.Context(), idempotency.Options{Place: path}); err == nil || !strings.Contains(err.Error(), "newer release") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestRowsThatWereRenumberedAreStillFound(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "ledger.db")
+	ledger := open(t, path)
+	owner, err := ledger.Join(t.Context(), idempotency.OwnerOptions{Run: "run-1", Queue: dlqARN, Silence: time.Minute})
+	must(t, err)
+	intents := []idempotency.Intent{move(entry(t, ledger, "sent")), move(entry(t, ledger, "open"))}
+	_, err = owner.Claim(t.Context(), intents)
+	must(t, err)
+
+	// The second row takes the first one's number, as it could in a VACUUM.
+	db, err := sql.Open("sqlite", path)
+	must(t, err)
+	_, err = db.ExecContext(t.Context(), "UPDATE rows SET rowid = rowid - 1")
+	must(t, errors.Join(err, db.Close()))
+
+	must(t, owner.Settle(t.Context(), []idempotency.Settlement{{Intent: intents[0], Answer: idempotency.Accepted}}))
+	for id, want := range map[string]bool{"sent": true, "open": false} {
+		if sends := entry(t, ledger, id).Sends(); len(sends) != 1 || sends[0].Acknowledged() != want {
+			t.Errorf("%s has the sends %+v", id, sends)
+		}
 	}
 }

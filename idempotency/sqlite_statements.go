@@ -8,9 +8,9 @@ import (
 	"io"
 )
 
-// statements are the three that every message costs. They go to the driver
+// statements are those that every message costs. They go to the driver
 // directly, as database/sql's bookkeeping for a row costs about as much as the row.
-type statements struct{ selectRow, insertRow, updateRow statement }
+type statements struct{ selectRow, insertRow, updateRow, updateInPlace, updateData statement }
 
 type statement interface {
 	io.Closer
@@ -19,10 +19,14 @@ type statement interface {
 }
 
 func (s *statements) prepare(conn driver.Conn) error {
+	const update = "UPDATE OR IGNORE rows SET version = version + 1, expires = ?, data = ?"
 	for target, text := range map[*statement]string{
-		&s.selectRow: "SELECT version, data FROM rows WHERE key = ?",
-		&s.insertRow: "INSERT OR IGNORE INTO rows (tag, expires, data, key, version) VALUES (?, ?, ?, ?, ? + 1)",
-		&s.updateRow: "UPDATE OR IGNORE rows SET version = version + 1, tag = ?, expires = ?, data = ? WHERE key = ? AND version = ?",
+		&s.selectRow: "SELECT version, data, rowid FROM rows WHERE key = ?",
+		&s.insertRow: "INSERT OR IGNORE INTO rows (expires, data, tag, key, version) VALUES (?, ?, ?, ?, 1)",
+		&s.updateRow: update + ", tag = ? WHERE key = ? AND version = ?",
+		// These search one index fewer, and two. The key is compared, as a VACUUM can renumber rows.
+		&s.updateInPlace: update + ", tag = ? WHERE +key = ? AND version = ? AND rowid = ?",
+		&s.updateData:    update + " WHERE +key = ? AND version = ? AND rowid = ?",
 	} {
 		prepared, err := conn.Prepare(text)
 		if err != nil {
@@ -35,7 +39,7 @@ func (s *statements) prepare(conn driver.Conn) error {
 
 func (s *statements) close() error {
 	var errs []error
-	for _, prepared := range []statement{s.selectRow, s.insertRow, s.updateRow} {
+	for _, prepared := range []statement{s.selectRow, s.insertRow, s.updateRow, s.updateInPlace, s.updateData} {
 		if prepared != nil {
 			errs = append(errs, prepared.Close())
 		}
@@ -44,7 +48,7 @@ func (s *statements) close() error {
 }
 
 func (s *statements) read(ctx context.Context, keys []rowKey, into []row) error {
-	args, columns := []driver.NamedValue{{Ordinal: 1}}, make([]driver.Value, 2)
+	args, columns := []driver.NamedValue{{Ordinal: 1}}, make([]driver.Value, 3)
 	for i := range keys {
 		args[0].Value = keys[i][:]
 		found, err := s.selectRow.QueryContext(ctx, args)
@@ -54,7 +58,8 @@ func (s *statements) read(ctx context.Context, keys []rowKey, into []row) error 
 		if err = found.Next(columns); err == nil {
 			version, isNumber := columns[0].(int64)
 			data, isText := columns[1].(string)
-			if into[i] = (row{version: version, data: []byte(data)}); !isNumber || !isText {
+			place, _ := columns[2].(int64) // A rowid is always a number.
+			if into[i] = (row{version: version, data: []byte(data), place: place}); !isNumber || !isText {
 				err = fmt.Errorf("it is damaged: a row holds %T and %T", columns[0], columns[1])
 			}
 		} else if errors.Is(err, io.EOF) {
@@ -68,28 +73,47 @@ func (s *statements) read(ctx context.Context, keys []rowKey, into []row) error 
 }
 
 func (s *statements) write(ctx context.Context, rows []row, written []bool) error {
-	args := []driver.NamedValue{{Ordinal: 1}, {Ordinal: 2}, {Ordinal: 3}, {Ordinal: 4}, {Ordinal: 5}}
+	args := make([]driver.NamedValue, 0, 6)
+	exec := func(prepared statement, values ...driver.Value) (driver.Result, error) {
+		args = args[:0]
+		for i, value := range values {
+			args = append(args, driver.NamedValue{Ordinal: i + 1, Value: value})
+		}
+		return prepared.ExecContext(ctx, args)
+	}
 	for i := range rows {
-		r, prepared := &rows[i], s.updateRow
-		if r.version == 0 {
-			prepared = s.insertRow
-		}
-		args[0].Value, args[1].Value, args[2].Value, args[3].Value, args[4].Value = nil, nil, string(r.data), r.key[:], r.version
-		if r.tag != 0 {
-			args[0].Value = r.tag
-		}
+		var (
+			r            = &rows[i]
+			expires, tag driver.Value
+			result       driver.Result
+			err          error
+		)
 		if !r.expires.IsZero() {
-			args[1].Value = r.expires.Unix()
+			expires = r.expires.Unix()
 		}
-		result, err := prepared.ExecContext(ctx, args)
+		if r.tag != 0 {
+			tag = r.tag
+		}
+		switch data, key := string(r.data), r.key[:]; {
+		case r.version == 0:
+			result, err = exec(s.insertRow, expires, data, tag, key)
+		case r.place == 0:
+			result, err = exec(s.updateRow, expires, data, tag, key, r.version)
+		case r.sameTag:
+			result, err = exec(s.updateData, expires, data, key, r.version, r.place)
+		default:
+			result, err = exec(s.updateInPlace, expires, data, tag, key, r.version, r.place)
+		}
 		if err != nil {
 			return err
 		}
 		affected, err := result.RowsAffected()
+		if written[i] = affected == 1; written[i] && r.version == 0 {
+			r.place, err = result.LastInsertId()
+		}
 		if err != nil {
 			return err
 		}
-		written[i] = affected == 1
 	}
 	return nil
 }

@@ -39,6 +39,11 @@ type row struct {
 	tag int64
 	// expires is when the row may be dropped. Zero means never.
 	expires time.Time
+
+	// place and sameTag only save a store work. It may set place in get and put,
+	// to find the row again. sameTag promises that the stored version has this tag.
+	place   int64
+	sameTag bool
 }
 
 // store is safe for concurrent use, and shared by processes.
