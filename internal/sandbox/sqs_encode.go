@@ -46,8 +46,9 @@ func (r receiveOutput) appendMessage(out []byte, it *item) []byte {
 	out = append(out, '{')
 	out = appendText(out, "MessageId", it.ID)
 	out = appendText(out, "ReceiptHandle", r.queue.receiptOf(it).String())
+	// The body is hashed in the buffer's spare room, which saves an allocation.
+	out = appendText(out, "MD5OfBody", md5Hex(append(out[len(out):], it.Body...)))
 	out = appendText(out, "Body", it.Body)
-	out = appendText(out, "MD5OfBody", md5Hex([]byte(it.Body)))
 
 	without := len(out)
 	out = append(appendName(out, "Attributes"), '{')
