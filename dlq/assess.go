@@ -50,8 +50,9 @@ type item struct {
 
 	// business and payload are digests for dedupe. awaits is the kept copy of a duplicate, until that is acknowledged.
 	business, payload string
-	keeper            bool
 	awaits            *idempotency.Key
+	// keptAs is the key that its duplicates await. The entry's own can change.
+	keptAs *idempotency.Key
 
 	cause, causeTitle string
 

@@ -65,7 +65,7 @@ func (a *assessor) contend(ctx context.Context, items []*item) (conflicts []*ite
 	for i, it := range items {
 		switch keeper := keepers[i]; {
 		case keeper.Message == it.entry.Key:
-			it.keeper = true
+			it.keptAs = &keeper.Message
 		case keeper.Payload != it.payload:
 			conflicts = append(conflicts, it)
 		case it.taken:

@@ -131,8 +131,8 @@ func (f *forecast) predict(ctx context.Context, it *item) {
 		it.outcome = Sent
 		f.noteSend(it)
 	}
-	if it.keeper {
-		f.twins.decide(it.entry.Key, it.outcome == Sent || it.outcome == AlreadySent)
+	if it.keptAs != nil {
+		f.twins.decide(*it.keptAs, it.outcome == Sent || it.outcome == AlreadySent)
 	}
 	f.tally.add(f.lineFor(it))
 	f.steps[f.stepFor(it)]++

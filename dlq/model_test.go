@@ -97,8 +97,8 @@ type model struct {
 	processes  map[string]*process
 	violations []string
 	stats      modelStats
-	// resent has the messages that a run named as in doubt and sent again, which alone may arrive twice.
-	resent map[int]bool
+	// resent counts the times that a run named a message as in doubt and sent it again. Each allows one more arrival.
+	resent map[int]int
 }
 
 // process is one invocation, with what is to go wrong for it.
@@ -117,7 +117,7 @@ type process struct {
 func playSchedule(t *testing.T, seed uint64, mutate func(*model, *dlq.Options)) (violations []string, stats modelStats) {
 	random := rand.New(rand.NewPCG(seed, 1))
 	inDrill(t, []string{"orders", "orders.fifo"}[random.IntN(2)], func(d *drill) {
-		m := &model{drill: d, seed: seed, random: random, mutate: mutate, processes: map[string]*process{}, resent: map[int]bool{}}
+		m := &model{drill: d, seed: seed, random: random, mutate: mutate, processes: map[string]*process{}, resent: map[int]int{}}
 		m.setUp()
 		m.play()
 		violations, stats = m.violations, m.stats
@@ -357,7 +357,7 @@ func (m *model) checkResult(p *process, result *dlq.Result, plan dlq.Plan, alone
 		}
 	}
 	for _, id := range result.Resent {
-		m.resent[m.numberOf(id)] = true
+		m.resent[m.numberOf(id)]++
 	}
 	switch {
 	case len(result.Resent) > 0 && plan.InDoubt != dlq.ChooseResend:
@@ -419,13 +419,17 @@ func (m *model) check() {
 		if !kept[n] && !inArchive[n] && (arrived[n] == 0 || m.topic != nil) {
 			m.violate("lost message %d", n)
 		}
-		if arrived[n] > 2 || (arrived[n] == 2 && !m.resent[n]) {
+		if arrived[n] > 1+m.resent[n] {
 			m.violate("message %d arrived %d times", n, arrived[n])
 		}
 	}
-	latest := map[string]int{}
+	latest, met := map[string]int{}, map[int]bool{}
 	for _, message := range m.source.Arrivals() {
 		parsed := m.parse(message.Body)
+		if met[parsed.N] {
+			continue // Order is that of first arrivals, and a double was judged above.
+		}
+		met[parsed.N] = true
 		if m.fifo && parsed.N < latest[parsed.Group] {
 			m.violate("message %d arrived after %d of its group", parsed.N, latest[parsed.Group])
 		}

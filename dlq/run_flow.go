@@ -172,8 +172,8 @@ func (r *Run) clear(it *item) {
 		r.flow.closer.add(it)
 	}
 	r.canary.landed(it)
-	if it.keeper {
-		for _, duplicate := range r.flow.twins.decide(it.entry.Key, it.outcome == Sent || it.outcome == AlreadySent) {
+	if it.keptAs != nil {
+		for _, duplicate := range r.flow.twins.decide(*it.keptAs, it.outcome == Sent || it.outcome == AlreadySent) {
 			r.advance(duplicate)
 		}
 	}

@@ -183,18 +183,16 @@ type Settlement struct {
 // Settle durably records the answers to this owner's claims.
 func (o *Owner) Settle(ctx context.Context, settlements []Settlement) error {
 	entries := make([]*Entry, len(settlements))
-	var aliases, trails []row
+	var trails []row
 	for i, s := range settlements {
 		entries[i] = s.Intent.Entry
 		if s.Answer == Accepted {
 			trails = o.appendTrails(trails, s)
-			if s.Intent.Send.Kind == Restore && s.NewID != "" {
-				aliases = append(aliases, aliasRow(s))
-			}
 		}
 	}
 	// Aliases go first: a restore that reads as done must have a copy that is known.
-	if err := o.ledger.overwrite(ctx, aliases); err != nil {
+	estranged, err := o.ledger.linkCopies(ctx, settlements)
+	if err != nil {
 		return err
 	}
 	return o.ledger.update(ctx, entries, trails, func(i int, r *record) (bool, error) {
@@ -203,12 +201,12 @@ func (o *Owner) Settle(ctx context.Context, settlements []Settlement) error {
 		if own < 0 {
 			return false, nil
 		}
-		switch s.Answer {
-		case NoAnswer:
+		switch {
+		case s.Answer == NoAnswer || estranged[i]:
 			r.Sends[own].State = doubtful
-		case Refused:
+		case s.Answer == Refused:
 			r.Sends = slices.Delete(r.Sends, own, own+1)
-		case Accepted:
+		case s.Answer == Accepted:
 			r.Sends[own].State, r.Sends[own].NewID = sent, s.NewID
 			if s.Intent.Send.Kind == Restore {
 				r.Restores++
@@ -229,14 +227,4 @@ func (o *Owner) appendTrails(rows []row, s Settlement) []row {
 		}
 	}
 	return rows
-}
-
-// aliasRow holds only in the queue restored to. If the copy is dead-lettered
-// from there, it is a new dead letter that has been round once more.
-func aliasRow(s Settlement) row {
-	entry := s.Intent.Entry
-	return row{
-		key:  Key{Queue: s.Intent.Send.Destination, ID: s.NewID}.row(),
-		data: encode(record{ID: s.NewID, Lasting: true, Alias: &alias{Of: entry.Key, Source: s.Source, Laps: entry.Laps}}),
-	}
 }

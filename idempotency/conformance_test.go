@@ -34,6 +34,7 @@ func conform(t *testing.T, place newPlace) {
 		{"one owner wins each claim", oneOwnerWinsEachClaim},
 		{"a claim's life is seen by others", claimsAreShared},
 		{"one keeper is elected for a key", oneKeeperIsElected},
+		{"a restore raced by a drain doubles nothing", restoreRacedByADrainDoublesNothing},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			options := place(t)
@@ -316,5 +317,42 @@ func oneKeeperIsElected(t *testing.T, a, b *Ledger) {
 	want := []Keeper{candidate("order-1", "m1"), candidate("order-1", "m1"), candidate("order-1", "m1"), candidate("order-2", "m4")}
 	if got := slices.Concat(first, later); !slices.Equal(got, want) {
 		t.Errorf("keepers = %v, want %v", got, want)
+	}
+}
+
+// A run that drains the queue can receive a restored copy before the restore is recorded.
+func restoreRacedByADrainDoublesNothing(t *testing.T, a, b *Ledger) {
+	restorer, drainer := joinForTest(t, a, "restore"), joinForTest(t, b, "drain")
+	intents := moveIntents(t, a, 2)
+	var restores []Settlement
+	for i := range intents {
+		intents[i].Send.Kind, intents[i].Send.Destination = Restore, conformingQueue
+		restores = append(restores, Settlement{Intent: intents[i], Answer: Accepted, NewID: fmt.Sprint("copy-", i)})
+	}
+	_, err := restorer.Claim(t.Context(), intents)
+	noError(t, err)
+	moveOf := func(id string) Intent {
+		entries, err := b.Lookup(t.Context(), []Query{{Key: Key{Queue: conformingQueue, ID: id}}})
+		noError(t, err)
+		return Intent{Entry: entries[0], Send: Send{Kind: Move, Destination: "orders", Digest: id}}
+	}
+	send := func(intent Intent) {
+		if verdicts, err := drainer.Claim(t.Context(), []Intent{intent}); err != nil || verdicts[0].Ruling != Clear {
+			t.Fatal(verdicts, err)
+		}
+		noError(t, drainer.Settle(t.Context(), []Settlement{{Intent: intent, Answer: Accepted}}))
+	}
+
+	early, late := moveOf("copy-0"), moveOf("copy-1")
+	send(early)
+	noError(t, restorer.Settle(t.Context(), restores))
+	send(late)
+
+	for id, want := range map[string]Ruling{
+		"copy-0": AlreadySent, intents[0].Entry.Key.ID: InDoubt, "copy-1": AlreadySent, intents[1].Entry.Key.ID: AlreadySent,
+	} {
+		if verdict, err := a.Judge(t.Context(), moveOf(id)); err != nil || verdict.Ruling != want {
+			t.Errorf("%s: ruling %d, %v; want %d", id, verdict.Ruling, err, want)
+		}
 	}
 }

@@ -84,13 +84,6 @@ type record struct {
 	Alias *alias `json:"alias,omitempty"`
 }
 
-type alias struct {
-	Of Key `json:"of"`
-	// Source is the original's DeadLetterQueueSourceArn, which no sender can set.
-	Source string `json:"source,omitempty"`
-	Laps   int    `json:"laps,omitempty"`
-}
-
 // trail is stored under what a sent message will be known by, should it come back.
 type trail struct {
 	Run   string `json:"run"`
@@ -173,7 +166,6 @@ func (l *Ledger) Lookup(ctx context.Context, queries []Query) ([]*Entry, error) 
 		return nil, err
 	}
 	entries := make([]*Entry, len(queries))
-	var restored []*Entry
 	for i, query := range queries {
 		entry := &Entry{Key: query.Key, id: query.Key.ID}
 		if err := entry.load(rows[0]); err != nil {
@@ -182,13 +174,9 @@ func (l *Ledger) Lookup(ctx context.Context, queries []Query) ([]*Entry, error) 
 		if err := entry.follow(rows[1 : 2+len(query.Marks)]); err != nil {
 			return nil, err
 		}
-		if a := entry.record.Alias; a != nil {
-			entry.Key, entry.Source, entry.Laps = a.Of, a.Source, a.Laps
-			restored = append(restored, entry)
-		}
 		entries[i], rows = entry, rows[2+len(query.Marks):]
 	}
-	return entries, l.Reload(ctx, restored)
+	return entries, l.followAliases(ctx, entries)
 }
 
 func (e *Entry) load(stored row) (err error) {
@@ -216,8 +204,15 @@ func (e *Entry) follow(rows []row) error {
 	return nil
 }
 
-// Reload brings entries up to date.
+// Reload brings entries up to date. One that has since turned out to be a restored copy takes its original's Key.
 func (l *Ledger) Reload(ctx context.Context, entries []*Entry) error {
+	if err := l.read(ctx, entries); err != nil {
+		return err
+	}
+	return l.followAliases(ctx, entries)
+}
+
+func (l *Ledger) read(ctx context.Context, entries []*Entry) error {
 	if len(entries) == 0 {
 		return nil
 	}
