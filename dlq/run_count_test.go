@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -127,4 +128,24 @@ func TestDepthThatLaggedAtTheStartHidesNothing(t *testing.T) {
 			d.mentions(strings.Join(result.Advice, " "), "archive everything")
 		})
 	}
+}
+
+func TestCopiesOfDeletedMessagesDoNotStandInForWhatOthersHold(t *testing.T) {
+	inDrill(t, "orders", func(d *drill) {
+		d.dead.SeedFrom(d.source, 25)
+		d.expect(d.run(d.redrive()), dlq.Outcomes{Sent: 25}, 0)
+		d.dead.SeedFrom(d.source, 3)
+		var once sync.Once
+		d.sb.Hook(func(call sandbox.Call) *sandbox.Fault {
+			if call.Action != "sqs:ReceiveMessage" {
+				return nil
+			}
+			once.Do(func() { d.dead.Hold(1, time.Hour) })
+			return &sandbox.Fault{Duplicate: true}
+		})
+		result := d.run(d.redrive())
+		if o := result.Outcomes; result.Complete || result.Unreached != 1 || o.Sent != 2 || o.AlreadySent == 0 {
+			d.t.Errorf("want 2 sent, 1 unreached and some copies; got %+v", result)
+		}
+	})
 }

@@ -197,7 +197,8 @@ func (r *Run) examine(batch []*Message) (_ []*item, counted int, _ error) {
 			it.rule, it.repeat, it.again, it.outcome = 0, true, true, AlreadySent
 			continue
 		}
-		if r.queue == nil || !lease.Late(m, r.queue.At) {
+		// A stray copy of what an earlier run deleted is no part of the depth, and must not make up for one that is.
+		if stray := it.entry.Deleted() && it.entry.Key.ID == m.ID; r.queue == nil || (!stray && !lease.Late(m, r.queue.At)) {
 			counted++
 		}
 		if err := r.selectItem(it); err != nil {
