@@ -116,4 +116,3 @@ func (q *Queue) replay(earlier []delivery, visibility time.Duration) ([]delivery
 	}
 	return earlier, nil
 }
-
