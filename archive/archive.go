@@ -30,8 +30,6 @@ type (
 var (
 	// ErrEmpty means that there is no segment at an archive's place.
 	ErrEmpty = errors.New("no archive segments (*.jsonl.gz) found")
-	// errNewerVersion means that a line was written by a later release.
-	errNewerVersion = errors.New("written by a newer undlq")
 
 	errExists     = errors.New("already exists")
 	errNotWritten = errors.New("cannot write to the archive")

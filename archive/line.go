@@ -136,7 +136,7 @@ func Unmarshal(data []byte) (*Message, error) {
 }
 
 func newerVersion(version int) error {
-	return fmt.Errorf("%w (archive format %d; this release reads up to %d): upgrade undlq", errNewerVersion, version, message.FormatVersion)
+	return fmt.Errorf("written by a newer undlq (archive format %d; this release reads up to %d): upgrade undlq", version, message.FormatVersion)
 }
 
 func (l *line) message() *Message {

@@ -222,7 +222,8 @@ func (f *forecast) assume(rule, count int, note string) {
 }
 
 func (f *forecast) describe(ctx context.Context, proposal *Proposal) {
-	if f.hidden > 0 && len(f.rules) == 1 && !f.plan.selective() && !f.plan.Keep && f.unordered == 0 {
+	reachesHidden := !f.plan.selective() && !f.plan.Keep && f.unordered == 0
+	if f.hidden > 0 && len(f.rules) == 1 && reachesHidden {
 		f.assume(0, f.hidden, "not read yet")
 		f.hidden = 0
 	}
@@ -235,7 +236,7 @@ func (f *forecast) describe(ctx context.Context, proposal *Proposal) {
 	for i, outcomes := range f.tally.byRule {
 		f.expected[i] = outcomes.Total()
 	}
-	if !f.exact && !f.plan.selective() && !f.plan.Keep && f.unordered == 0 {
+	if !f.exact && reachesHidden {
 		// Some rule will take each hidden message, and the catch-all is the best guess.
 		f.expected[slices.IndexFunc(f.plan.Rules, func(r Rule) bool { return r.Select.everything() })] += f.hidden
 	}

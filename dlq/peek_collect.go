@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/undlq/undlq/dlq/internal/evidence"
+	"github.com/undlq/undlq/dlq/internal/lease"
 	"github.com/undlq/undlq/dlq/internal/origin"
 	"github.com/undlq/undlq/dlq/internal/spool"
 	"github.com/undlq/undlq/dlq/internal/stored"
@@ -147,9 +148,8 @@ func (c *collector) expect(depth int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.expected = depth; c.options.Select.everything() {
-		const inFlightLimit = 120_000
 		if c.queue != nil {
-			depth = min(depth, inFlightLimit)
+			depth = min(depth, lease.InFlightLimit)
 		}
 		c.snapshot.rows = make([]indexRow, 0, depth)
 	}
