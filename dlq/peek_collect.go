@@ -326,7 +326,7 @@ func (q *lapQueue) add(row int, letter *origin.Letter) {
 	if len(q.letters) == 0 {
 		q.first = row
 	}
-	q.letters, q.bytes = append(q.letters, letter), q.bytes+len(letter.Message.Body)+len(letter.Payload)
+	q.letters, q.bytes = append(q.letters, letter), q.bytes+letter.Weight()
 }
 
 func (q *lapQueue) full() bool { return len(q.letters) >= 2000 || q.bytes >= 8<<20 }

@@ -88,7 +88,14 @@ type Letter struct {
 	ErrorAttributes []string
 
 	wrappers []wrapper
-	inflated int
+	// inflated counts the bytes that decompression gave, and unwrapped those of every layer's text.
+	inflated, unwrapped int
+}
+
+// Weight is about how many bytes the letter holds in memory: the message, a
+// fetched payload, and the text of every layer. Only Fetch changes it.
+func (l *Letter) Weight() int {
+	return l.Message.Size() + len(l.Message.Meta.Payload) + l.unwrapped
 }
 
 // Envelope is an SNS notification.

@@ -15,6 +15,7 @@ type wrapper func(inner string) (string, error)
 
 func (l *Letter) unwrap(inner string, wrap wrapper) {
 	l.Payload = inner
+	l.unwrapped += len(inner)
 	l.wrappers = append(l.wrappers, wrap)
 }
 
