@@ -64,6 +64,9 @@ func handle[In, Out any](signingName, name string, run func(*Sandbox, *call, *In
 		return func() (any, error) {
 			sb.mu.Lock()
 			defer sb.mu.Unlock()
+			if sb.overQuota(c) {
+				return nil, ErrThrottled
+			}
 			return run(sb, c, in)
 		}, nil
 	}
@@ -123,6 +126,8 @@ type reply struct {
 	body   []byte
 	// spare is the body's buffer, if it goes back to spareBodies.
 	spare *[]byte
+	// hangs means that the second half of the body never comes.
+	hangs bool
 }
 
 var (
@@ -138,6 +143,12 @@ func (sb *Sandbox) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	maps.Copy(w.Header(), answer.header)
 	w.WriteHeader(answer.status)
+	if answer.hangs {
+		_, _ = w.Write(answer.body[:len(answer.body)/2]) // The caller may have gone.
+		_ = http.NewResponseController(w).Flush()
+		_ = sb.hang(r.Context())
+		panic(http.ErrAbortHandler)
+	}
 	_, _ = w.Write(answer.body) // The caller may have gone.
 	if answer.spare != nil {
 		spareBodies.Put(answer.spare)
@@ -151,10 +162,31 @@ func (m memoryClient) Do(r *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
+	var body io.Reader = bytes.NewReader(answer.body)
+	if answer.hangs {
+		body = io.MultiReader(io.LimitReader(body, int64(len(answer.body)/2)), hangingReader{m.sb, r})
+	}
 	return &http.Response{
 		StatusCode: answer.status, Header: answer.header, Request: r,
-		Body: io.NopCloser(bytes.NewReader(answer.body)), ContentLength: int64(len(answer.body)),
+		Body: io.NopCloser(body), ContentLength: int64(len(answer.body)),
 	}, nil
+}
+
+type hangingReader struct {
+	sb      *Sandbox
+	request *http.Request
+}
+
+func (h hangingReader) Read([]byte) (int, error) { return 0, h.sb.hang(h.request.Context()) }
+
+// hang returns an error when ctx or the sandbox ends.
+func (sb *Sandbox) hang(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-sb.ctx.Done():
+		return errReset
+	}
 }
 
 func (sb *Sandbox) answer(r *http.Request) (*reply, error) {
@@ -188,6 +220,7 @@ func (sb *Sandbox) answer(r *http.Request) (*reply, error) {
 	if r.Method != http.MethodHead {
 		answer.header.Set("Content-Length", strconv.Itoa(len(answer.body)))
 	}
+	answer.hangs = c.fault.HangBody
 	answer.header.Set("Date", sb.Now().UTC().Format(http.TimeFormat))
 	return answer, nil
 }
@@ -236,6 +269,8 @@ func (sb *Sandbox) perform(ctx context.Context, f *Fault, latency time.Duration,
 	// A timer fires late, so the second half gives back what the first overran.
 	rest := max(latency+f.Delay-time.Since(start), 0)
 	switch {
+	case f.Hang:
+		return nil, sb.hang(ctx)
 	case f.Unreachable:
 		return nil, errRefused
 	case f.LoseRequest:
@@ -252,6 +287,8 @@ func (sb *Sandbox) perform(ctx context.Context, f *Fault, latency time.Duration,
 		return nil, err
 	}
 	switch {
+	case f.HangReply:
+		return nil, sb.hang(ctx)
 	case f.LoseReply:
 		return nil, errReset
 	case f.ErrAfter != nil:

@@ -27,12 +27,17 @@ type Conditions struct {
 	// IgnoreStaleDeletes makes a standard queue's delete succeed and do nothing
 	// when the message has since been received again.
 	IgnoreStaleDeletes bool
-	// CountLag is how old queue depths and a move task's count are. Seeded messages show at once.
+	// CountLag is how old queue depths and a move task's count are: on AWS, a minute or more.
+	// Seeded messages show at once.
 	CountLag time.Duration
 	// CancelLag is how long a cancelled move task goes on moving.
 	CancelLag time.Duration
 	// ClockSkew is how far AWS's clock is ahead of the local one.
 	ClockSkew time.Duration
+	// FIFOCallsPerSecond throttles each action on each FIFO queue that is not high-throughput. AWS's is FIFOQuota.
+	FIFOCallsPerSecond int
+	// LambdaCallsPerSecond throttles Lambda's control plane, which an account shares in a region. AWS's is LambdaQuota.
+	LambdaCallsPerSecond int
 	// PageSize caps every page of a listing.
 	PageSize int
 	// Seed fixes the draws of the chances.
@@ -79,6 +84,10 @@ type Entry struct {
 type Fault struct {
 	// Delay passes before the call takes effect, and DelayReply after.
 	Delay, DelayReply time.Duration
+	// Hang leaves the caller waiting until it gives up: the call has no effect. With HangReply it has.
+	Hang, HangReply bool
+	// HangBody sends the headers and half of the reply's body, and then nothing more.
+	HangBody bool
 	// Unreachable refuses the connection: the call has no effect. Over a socket it breaks the connection.
 	Unreachable bool
 	// LoseRequest breaks the connection before the call takes effect, and LoseReply after.

@@ -57,6 +57,8 @@ type QueueOptions struct {
 	MaxReceives int
 	// ContentDeduplication and DeduplicateByGroup are for FIFO queues.
 	ContentDeduplication, DeduplicateByGroup bool
+	// HighThroughput frees a FIFO queue from Conditions.FIFOCallsPerSecond. As on AWS, it deduplicates by group.
+	HighThroughput bool
 	// InFlightLimit is 120,000 unless set. On a FIFO queue it is also how deep a receive looks for a free group.
 	InFlightLimit int
 	// KeyError, such as "KMS.AccessDeniedException", fails every send and receive with that code.
@@ -73,6 +75,7 @@ func (o QueueOptions) withDefaults() QueueOptions {
 	o.Visibility, o.Retention = cmp.Or(o.Visibility, 30*time.Second), cmp.Or(o.Retention, 4*24*time.Hour)
 	o.MaxMessageBytes, o.MaxReceives = cmp.Or(o.MaxMessageBytes, maxQueueBytes), cmp.Or(o.MaxReceives, 3)
 	o.InFlightLimit = cmp.Or(o.InFlightLimit, 120_000)
+	o.DeduplicateByGroup = o.DeduplicateByGroup || o.HighThroughput
 	o.Attributes = cloned(o.Attributes)
 	return o
 }
@@ -190,17 +193,23 @@ func (q *Queue) SeedFrom(source *Queue, n int) []string {
 
 func (q *Queue) seed(m Message) string {
 	defer q.lock()()
-	if m.ID == "" {
-		m.ID = q.sb.newID()
-	}
+	m = q.identified(m)
 	m.SentAt = cmp.Or(m.SentAt, q.sb.Now().Add(-time.Minute))
 	m.ArrivedAt = cmp.Or(m.ArrivedAt, m.SentAt)
-	if q.fifo {
-		m.Group, m.DeduplicationID, m.Sequence = cmp.Or(m.Group, "default"), cmp.Or(m.DeduplicationID, m.ID), q.nextSequence()
-	}
 	q.add(m, 0)
 	q.depths = nil
 	return m.ID
+}
+
+// identified gives a message the IDs that it lacks.
+func (q *Queue) identified(m Message) Message {
+	if m.ID == "" {
+		m.ID = q.sb.newID()
+	}
+	if q.fifo {
+		m.Group, m.DeduplicationID, m.Sequence = cmp.Or(m.Group, "default"), cmp.Or(m.DeduplicationID, m.ID), q.nextSequence()
+	}
+	return m
 }
 
 // Send is a producer's SendMessage, with its checks and deduplication. It returns the message ID.

@@ -123,6 +123,9 @@ func (q *Queue) attributes() map[string]string {
 		if o.DeduplicateByGroup {
 			attributes["DeduplicationScope"] = "messageGroup"
 		}
+		if o.HighThroughput {
+			attributes["FifoThroughputLimit"] = "perMessageGroupId"
+		}
 	}
 	return merged(attributes, o.Attributes)
 }
