@@ -108,7 +108,7 @@ func newDynamoTable(config aws.Config, name string) (*dynamoTable, error) {
 		return nil, fmt.Errorf("%q is not a DynamoDB table: give dynamodb://TABLE, with a table's ARN or a name of 3 to 255 letters, digits, and _ . -", name)
 	}
 	region := cmp.Or(awsx.ParseARN(name).Region, config.Region)
-	client := dynamodb.NewFromConfig(config, func(o *dynamodb.Options) {
+	client := dynamodb.NewFromConfig(awsx.Bounded(config), func(o *dynamodb.Options) {
 		o.Region, o.RetryMaxAttempts = region, dynamoAttempts
 		o.Retryer = retry.NewStandard(func(r *retry.StandardOptions) {
 			r.MaxAttempts, r.RateLimiter = dynamoAttempts, ratelimit.None

@@ -35,7 +35,7 @@ type Clients struct {
 }
 
 // New calls nothing.
-func New(config aws.Config) *Clients { return &Clients{config: config} }
+func New(config aws.Config) *Clients { return &Clients{config: Bounded(config)} }
 
 // Config is the configuration that the clients are made from.
 func (c *Clients) Config() aws.Config { return c.config }

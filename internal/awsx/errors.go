@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -76,8 +77,8 @@ func (e *CallError) nextStep() string {
 		return "Check the name, --region and --profile"
 	case IsThrottle(e.Err):
 		return "Try again, with a lower --rate if it was a send"
-	case neverConnected(e.Err):
-		return "Check the network and --endpoint-url"
+	case IsUnreachable(e.Err):
+		return "AWS cannot be reached: check the network, any proxy or VPN, and the endpoint if you set one"
 	}
 	return ""
 }
@@ -92,6 +93,12 @@ func brief(err error) string {
 	}
 	if dial, ok := errors.AsType[*net.OpError](err); ok && !IsLoginError(err) {
 		return dial.Error()
+	}
+	if request, ok := errors.AsType[*url.Error](err); ok && IsUnreachable(err) {
+		return request.Err.Error()
+	}
+	if timeout, ok := errors.AsType[timeoutError](err); ok && !IsLoginError(err) {
+		return timeout.Error()
 	}
 	if operation, ok := errors.AsType[*smithy.OperationError](err); ok {
 		return operation.Err.Error()
@@ -180,7 +187,24 @@ func reply(err error) (status int, header http.Header) {
 	return 0, nil
 }
 
+// NeverConnected marks the error of a request that got no connection, and so never left this machine.
+func NeverConnected(err error) error { return connectError{err} }
+
+type connectError struct{ error }
+
+func (e connectError) Unwrap() error { return e.error }
+
+// IsUnreachable reports a call that got no connection: a name that does not resolve,
+// a refused dial, a failed TLS handshake. Its Fate is Busy.
+func IsUnreachable(err error) bool {
+	return neverConnected(err) && !IsLoginError(err) && !errors.Is(err, context.Canceled)
+}
+
 func neverConnected(err error) bool {
+	if _, ok := errors.AsType[connectError](err); ok {
+		return true
+	}
+	// An HTTP client that is not net/http's tells no trace.
 	dial, ok := errors.AsType[*net.OpError](err)
 	return ok && (dial.Op == "dial" || dial.Op == "proxyconnect")
 }

@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/smithy-go/logging"
+	"github.com/aws/smithy-go/middleware"
 )
 
 // roleDuration is the AWS CLI's. The SDK's own 15 minutes would end an MFA session in mid-run.
@@ -38,6 +38,7 @@ func Load(ctx context.Context, options LoadOptions) (aws.Config, error) {
 		config.WithSharedConfigProfile(options.Profile),
 		config.WithRegion(options.Region),
 		config.WithHTTPClient(newHTTPClient()),
+		config.WithAPIOptions([]func(*middleware.Stack) error{addExchange}), // For the calls that log in.
 		config.WithLogger(logging.Nop{}),
 		config.WithAssumeRoleCredentialOptions(func(role *stscreds.AssumeRoleOptions) {
 			role.Duration = cmp.Or(role.Duration, roleDuration)
@@ -54,9 +55,7 @@ func Load(ctx context.Context, options LoadOptions) (aws.Config, error) {
 	if err != nil {
 		return aws.Config{}, fmt.Errorf("cannot load the AWS configuration: %w", err)
 	}
-	if quick, ok := loaded.HTTPClient.(*awshttp.BuildableClient); ok {
-		loaded.HTTPClient = split(quick)
-	}
+	loaded.HTTPClient = bufferingClient{loaded.HTTPClient}
 	if needsMFA && !options.Lazy {
 		if _, err := loaded.Credentials.Retrieve(ctx); err != nil {
 			return aws.Config{}, fmt.Errorf("cannot log in with MFA: %s", brief(err))

@@ -6,10 +6,12 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 )
 
@@ -22,10 +24,6 @@ const (
 	// server is just closing would leave its messages in doubt.
 	idleTimeout = 4 * time.Second
 	dialTimeout = 10 * time.Second
-	// answerTimeout leaves room for a 20-second long poll.
-	answerTimeout = 45 * time.Second
-	// invokeTimeout leaves room for the longest Lambda function.
-	invokeTimeout = 16 * time.Minute
 )
 
 func newHTTPClient() *awshttp.BuildableClient {
@@ -34,25 +32,47 @@ func newHTTPClient() *awshttp.BuildableClient {
 		WithTransportOptions(func(t *http.Transport) {
 			t.MaxIdleConns, t.MaxIdleConnsPerHost = 2*idleConnections, idleConnections
 			t.WriteBufferSize, t.ReadBufferSize = connectionBuffer, connectionBuffer
-			t.IdleConnTimeout, t.ResponseHeaderTimeout = idleTimeout, answerTimeout
+			t.IdleConnTimeout = idleTimeout
 		})
 }
 
-// splitClient waits long only for a function that is running.
-type splitClient struct{ quick, patient aws.HTTPClient }
-
-func split(quick *awshttp.BuildableClient) splitClient {
-	return splitClient{quick, quick.WithTransportOptions(func(t *http.Transport) { t.ResponseHeaderTimeout = invokeTimeout })}
+// Bounded returns a configuration whose calls are bounded in time and size, and
+// whose retries do not run out in a busy run. A Retryer of the caller's own is kept.
+func Bounded(config aws.Config) aws.Config {
+	config.APIOptions = append(slices.Clip(config.APIOptions), addExchange)
+	if config.Retryer == nil {
+		config.Retryer = func() aws.Retryer {
+			if config.RetryMode == aws.RetryModeAdaptive {
+				return retry.NewAdaptiveMode(func(o *retry.AdaptiveModeOptions) { o.StandardOptions = append(o.StandardOptions, retryOptions) })
+			}
+			return retry.NewStandard(retryOptions)
+		}
+	}
+	return config
 }
 
-func (c splitClient) Do(request *http.Request) (*http.Response, error) {
+func retryOptions(o *retry.StandardOptions) {
+	// The SDK's budget of 100 retries is shared by all of a client's calls, and one burst of throttles spends it.
+	o.RateLimiter = ratelimit.None
+	// The SDK's lists lack SNS's Throttled, and the KMS throttles that SQS and SNS pass on.
+	throttled := func(err error) aws.Ternary {
+		if IsThrottle(err) {
+			return aws.TrueTernary
+		}
+		return aws.UnknownTernary
+	}
+	o.Retryables = append(o.Retryables, retry.IsErrorRetryableFunc(throttled))
+	o.Throttles = append(o.Throttles, retry.IsErrorThrottleFunc(throttled))
+}
+
+// bufferingClient applies bufferSmallBody.
+type bufferingClient struct{ aws.HTTPClient }
+
+func (c bufferingClient) Do(request *http.Request) (*http.Response, error) {
 	if err := bufferSmallBody(request); err != nil {
 		return nil, err
 	}
-	if request.Method == http.MethodPost && strings.HasSuffix(request.URL.Path, "/invocations") {
-		return c.patient.Do(request)
-	}
-	return c.quick.Do(request)
+	return c.HTTPClient.Do(request)
 }
 
 // bufferSmallBody lets the headers and the body leave in one write. The SDK

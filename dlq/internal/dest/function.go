@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
@@ -16,11 +15,7 @@ import (
 	"github.com/undlq/undlq/internal/awsx"
 )
 
-const (
-	maxInvokeBytes = 6 << 20
-	// invokeTimeout outlasts the longest timeout that a function can have.
-	invokeTimeout = 16 * time.Minute
-)
+const maxInvokeBytes = 6 << 20
 
 func (r *Router) describeFunction(ctx context.Context, d *Destination) error {
 	d.MaxBatch, d.MaxBatchBytes = 1, maxInvokeBytes

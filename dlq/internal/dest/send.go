@@ -27,7 +27,7 @@ func (d *Destination) Send(ctx context.Context, batch []*Delivery) []Receipt {
 	}
 	timeout := sendTimeout
 	if d.Kind == Function {
-		timeout = invokeTimeout
+		timeout = awsx.InvokeTimeout
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()

@@ -201,8 +201,11 @@ func TestWebhook(t *testing.T) {
 	if text := strings.Join(w.warnings, "\n"); strings.Contains(text, "secret") || !strings.Contains(text, "/422") {
 		t.Errorf("warnings about another URL than the subscription's: %s", text)
 	}
+	if _, receipt := w.try(w.router(dest.Options{PostTo: strings.Replace(address("200"), "http:", "https:", 1)}), m); receipt.Fate != awsx.Barred {
+		t.Errorf("https to a plain server: %+v", receipt)
+	}
 	server.Close()
-	if _, receipt := w.try(w.router(dest.Options{PostTo: address("200")}), m); receipt.Fate != awsx.Barred || strings.Contains(receipt.Err.Error(), "secret") {
+	if _, receipt := w.try(w.router(dest.Options{PostTo: address("200")}), m); receipt.Fate != awsx.Busy || !awsx.IsUnreachable(receipt.Err) || strings.Contains(receipt.Err.Error(), "secret") {
 		t.Errorf("no server: %+v", receipt)
 	}
 }

@@ -3,6 +3,7 @@ package dest
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -42,7 +43,7 @@ func newWebhook(address string, clients *awsx.Clients) (*Destination, error) {
 		http: &http.Client{
 			Timeout: webhookTimeout,
 			// Idle connections close before a server would close them, as a send that met that would be in doubt.
-			Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeout: time.Second, MaxIdleConnsPerHost: 64},
+			Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSHandshakeTimeout: webhookTimeout / 3, IdleConnTimeout: time.Second, MaxIdleConnsPerHost: 64},
 			// A redirect would carry the message to a place that nobody named.
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
@@ -97,15 +98,23 @@ func (d *Destination) post(ctx context.Context, delivery *Delivery) Receipt {
 	switch {
 	case err != nil && connected.Load():
 		return d.postFailed(err, awsx.Unknown)
-	case err != nil && ctx.Err() != nil:
-		return d.postFailed(err, awsx.Busy)
-	case err != nil:
+	case isMisaddressed(err):
 		return d.postFailed(err, awsx.Barred)
+	case err != nil:
+		receipt := d.postFailed(err, awsx.Busy)
+		receipt.Err = awsx.NeverConnected(receipt.Err)
+		return receipt
 	}
 	// The status is the whole answer. The body is not shown, as it can echo the URL's secrets.
 	_, _ = io.CopyN(io.Discard, response.Body, maxReplyBytes)
 	_ = response.Body.Close()
 	return d.judgeStatus(response.StatusCode)
+}
+
+// isMisaddressed reports a failed handshake that no later try would mend.
+func isMisaddressed(err error) bool {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return untrusted || errors.Is(err, http.ErrSchemeMismatch)
 }
 
 func (d *Destination) postFailed(err error, fate awsx.Fate) Receipt {
