@@ -91,8 +91,12 @@ func (a *assessor) read(ctx context.Context, batch []*Message) ([]*item, error) 
 	items := make([]*item, len(batch))
 	queries := make([]idempotency.Query, len(batch))
 	for i, m := range batch {
-		if m.Meta.Queue == "" {
-			m.Meta.Queue = a.homeOf(ctx, m)
+		queue, err := a.ownQueues.of(ctx, m)
+		if err != nil {
+			return nil, err
+		}
+		if m.Meta.Queue = queue; queue == "" {
+			a.warn("the file does not say which queue its messages came from: if they are still in one, a run on that queue will send them again")
 		}
 		items[i] = &item{letter: origin.Decode(m), rule: noRule}
 		queries[i] = queryFor(items[i].letter, a.plan.DedupeAttribute)
@@ -117,24 +121,6 @@ func (a *assessor) read(ctx context.Context, batch []*Message) ([]*item, error) 
 		}
 	}
 	return items, nil
-}
-
-// homeOf finds the queue that a message in a file came from, so that the ledger knows it there too.
-func (j *job) homeOf(ctx context.Context, m *Message) string {
-	home, known := j.homes.Load(m.SourceARN())
-	if !known {
-		home = ""
-		if m.SourceARN() != "" {
-			if source, err := j.engine.clients.Queue(ctx, m.SourceARN()); err == nil {
-				home = source.DeadLetterARN
-			}
-		}
-		home, _ = j.homes.LoadOrStore(m.SourceARN(), home)
-	}
-	if home == "" {
-		j.warn("the file does not say which queue its messages came from: if they are still in one, a run on that queue will send them again")
-	}
-	return home.(string)
 }
 
 // assess fills in what is to be done with each selected item.
@@ -205,6 +191,10 @@ func (a *assessor) route(ctx context.Context, it *item, r *rule) {
 	}
 	if err != nil {
 		it.end(Failed, err.Error())
+		return
+	}
+	if a.onlyPosts && delivery.To.Kind != dest.Webhook {
+		it.end(Left, notPostedReason)
 		return
 	}
 	it.delivery, it.to = delivery, delivery.To.Name

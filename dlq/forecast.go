@@ -43,7 +43,8 @@ type forecast struct {
 	hiddenBy        string
 	sample          bool
 
-	usesAside           bool
+	// posts means that some message is bound for the webhook.
+	usesAside, posts    bool
 	unsigned, unordered int
 }
 
@@ -110,6 +111,7 @@ func (f *forecast) gone(it *item) bool {
 func (f *forecast) predict(ctx context.Context, it *item) {
 	if it.rule != noRule {
 		f.preview(ctx, it)
+		f.posts = f.posts || (it.delivery != nil && it.delivery.To.Kind == dest.Webhook)
 		if f.gone(it) {
 			it.end(f.absent(it.entry, it.rule, notInQueue))
 		}
@@ -319,6 +321,7 @@ func (f *forecast) checks() []Check {
 	if !f.plan.sends() {
 		return checks
 	}
+	checks = append(checks, f.effectChecks()...)
 	if failed := slices.IndexFunc(f.tally.attention, func(a Attention) bool { return a.Outcome == Failed }); failed >= 0 {
 		add("fit", CheckWarning, "%d cannot be sent, and will stay: %s", outcomes.Failed, f.tally.attention[failed].Reason)
 	} else if len(f.destinations) > 0 {

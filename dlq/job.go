@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -55,8 +53,9 @@ type job struct {
 	started atomic.Bool
 	resumed *resumption
 
-	// homes maps a source queue to its dead-letter queue.
-	homes sync.Map
+	ownQueues ownQueues
+	// onlyPosts leaves what does not go to the webhook. asksForBreaker means that MaxBounces is no mere default.
+	onlyPosts, asksForBreaker bool
 }
 
 type coverage struct {
@@ -128,14 +127,19 @@ func (p *Plan) selective() bool {
 	return !p.Only.everything() || p.anyRule(func(r Rule) bool { return r.Action == Leave }) || !p.anyRule(func(r Rule) bool { return r.Select.everything() })
 }
 
-func (e *Engine) newJob(ctx context.Context, plan Plan, onlyNow Selection, dryRun bool) (_ *job, err error) {
+// newJob takes a nil resumption for a new run.
+func (e *Engine) newJob(ctx context.Context, plan Plan, resumed *resumption, onlyNow Selection, dryRun bool) (_ *job, err error) {
 	if err := plan.validate(); err != nil {
 		return nil, err
 	}
 	if e.ReadOnly("") && !dryRun {
 		return nil, ErrReadOnly
 	}
-	j := &job{engine: e, plan: plan, dryRun: dryRun, named: map[string]coverage{}, expected: make([]int, len(plan.Rules))}
+	j := &job{engine: e, plan: plan, dryRun: dryRun, resumed: resumed, named: map[string]coverage{}, expected: make([]int, len(plan.Rules))}
+	j.ownQueues.engine = e
+	if err := j.checkEffects(); err != nil {
+		return nil, err
+	}
 	j.only, j.onlyNow = &rule{Rule: Rule{Select: plan.Only}}, &rule{Rule: Rule{Select: onlyNow}}
 	defer func() {
 		if err != nil {
@@ -213,26 +217,23 @@ func (j *job) openSource(ctx context.Context) (err error) {
 		if j.set, err = j.engine.openStored(ctx, j.plan.Source); err != nil {
 			return err
 		}
-		j.plan.Source, queues = j.set.Name(), j.set.Queues()
+		j.plan.Source = j.set.Name()
+		if queues, err = j.ownQueues.in(ctx, j.set); err != nil {
+			return err
+		}
 	} else {
 		if j.queue, err = j.engine.clients.Queue(ctx, j.plan.Source); err != nil {
 			return err
 		}
 		j.plan.Source, queues = j.queue.ARN, []string{j.queue.ARN}
 	}
-	config := j.engine.options.Config.Defaults
-	for _, queue := range queues {
-		if config = j.engine.options.Config.For(queue); config.ReadOnly && !j.dryRun {
-			return fmt.Errorf("%w (the config file sets that for %s)", ErrReadOnly, awsx.Name(queue))
-		}
+	if err := j.configure(queues); err != nil {
+		return err
 	}
 	plan := &j.plan
 	plan.Visibility = max(time.Second, cmp.Or(plan.Visibility, DefaultVisibility))
-	plan.Rate = cmp.Or(plan.Rate, config.Rate, DefaultRate)
 	plan.MaxBounces = cmp.Or(plan.MaxBounces, DefaultMaxBounces)
 	plan.InDoubt, plan.OnConflict = cmp.Or(plan.InDoubt, ChooseLeave), cmp.Or(plan.OnConflict, ChooseLeave)
-	plan.ArchiveTo = cmp.Or(plan.ArchiveTo, config.ArchiveTo, j.engine.statePath("archive"))
-	plan.Ledger = cmp.Or(plan.Ledger, config.Ledger)
 	if j.queue == nil {
 		return nil
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/undlq/undlq/dlq/internal/dest"
@@ -57,32 +58,57 @@ func queryFor(letter *origin.Letter, dedupeAttribute string) idempotency.Query {
 	return query
 }
 
-// laps says how often each message was sent on and came back, by the local ledger.
-func (e *Engine) laps(ctx context.Context, letters []*origin.Letter) []int {
+// lapCounter says how often messages were sent on and came back, each by its own queue's ledger.
+type lapCounter struct {
+	ownQueues ownQueues
+	// failed spares a scan the wait for a ledger that has not answered once.
+	failed atomic.Bool
+}
+
+func (c *lapCounter) count(ctx context.Context, letters []*origin.Letter) []int {
 	laps := make([]int, len(letters))
-	if _, err := os.Stat(e.statePath(ledgerFile)); errors.Is(err, fs.ErrNotExist) {
+	if c.failed.Load() {
 		return laps
 	}
-	err := e.readLedger(ctx, "", func(ledger *idempotency.Ledger) error {
-		for start := 0; start < len(letters); start += lookupBatch {
-			var queries []idempotency.Query
-			for _, letter := range letters[start:min(start+lookupBatch, len(letters))] {
-				queries = append(queries, queryFor(letter, ""))
-			}
-			entries, err := ledger.Lookup(ctx, queries)
-			if err != nil {
-				return err
-			}
-			for i, entry := range entries {
-				laps[start+i] = entry.Laps
-			}
-		}
-		return nil
-	})
-	if err != nil {
-		e.warnf("earlier sends not checked (%v)", err)
+	if err := c.lookUp(ctx, letters, laps); err != nil && !c.failed.Swap(true) && ctx.Err() == nil {
+		c.ownQueues.engine.warnf("earlier sends not checked (%v)", err)
 	}
 	return laps
+}
+
+func (c *lapCounter) lookUp(ctx context.Context, letters []*origin.Letter, laps []int) error {
+	engine := c.ownQueues.engine
+	byLedger := map[string][]int{}
+	for i, letter := range letters {
+		name, err := c.ownQueues.ledgerOf(ctx, letter.Message)
+		if err != nil {
+			return err
+		}
+		byLedger[name] = append(byLedger[name], i)
+	}
+	if _, err := os.Stat(engine.statePath(ledgerFile)); errors.Is(err, fs.ErrNotExist) {
+		delete(byLedger, "")
+	}
+	var errs []error
+	for name, indexes := range byLedger {
+		errs = append(errs, engine.readLedger(ctx, name, func(ledger *idempotency.Ledger) error {
+			for batch := range slices.Chunk(indexes, lookupBatch) {
+				queries := make([]idempotency.Query, len(batch))
+				for n, i := range batch {
+					queries[n] = queryFor(letters[i], "")
+				}
+				entries, err := ledger.Lookup(ctx, queries)
+				if err != nil {
+					return err
+				}
+				for n, entry := range entries {
+					laps[batch[n]] = entry.Laps
+				}
+			}
+			return nil
+		}))
+	}
+	return errors.Join(errs...)
 }
 
 // MessageHistory is what the ledger knows of one message.
@@ -101,7 +127,11 @@ type MessageHistory struct {
 // History reads the ledger that the Config names for the message's queue, else the local one.
 func (e *Engine) History(ctx context.Context, m *Message) (MessageHistory, error) {
 	var history MessageHistory
-	err := e.readLedger(ctx, e.options.Config.For(m.Meta.Queue).Ledger, func(ledger *idempotency.Ledger) error {
+	name, err := (&ownQueues{engine: e}).ledgerOf(ctx, m)
+	if err != nil {
+		return history, err
+	}
+	err = e.readLedger(ctx, name, func(ledger *idempotency.Ledger) error {
 		entries, err := ledger.Lookup(ctx, []idempotency.Query{queryFor(origin.Decode(m), "")})
 		if err == nil {
 			history = historyOf(m, entries[0])

@@ -46,6 +46,7 @@ type collector struct {
 	kept     []int32
 	trail    logTrail
 	unlapped lapQueue
+	laps     lapCounter
 }
 
 // newCollector checks all that can be checked without a call to AWS.
@@ -71,7 +72,7 @@ func (e *Engine) newCollector(options PeekOptions) (*collector, error) {
 	}
 	return &collector{
 		engine: e, options: options, selector: selector, snapshot: s, seed: maphash.MakeSeed(),
-		clueIndex: map[evidence.Clue]int32{}, labelIndex: map[string]int32{"": 0},
+		clueIndex: map[evidence.Clue]int32{}, labelIndex: map[string]int32{"": 0}, laps: lapCounter{ownQueues: ownQueues{engine: e}},
 	}, nil
 }
 
@@ -335,7 +336,15 @@ func (c *collector) countLaps(ctx context.Context, q lapQueue) {
 	if len(q.letters) == 0 {
 		return
 	}
-	laps := c.engine.laps(ctx, q.letters)
+	var laps []int
+	if regrouping := c.earlier != nil && len(c.options.Select.Causes) == 0; regrouping {
+		// It has the same rows, and calls no AWS.
+		for _, row := range c.earlier.rows[q.first:][:len(q.letters)] {
+			laps = append(laps, int(row.Laps))
+		}
+	} else {
+		laps = c.laps.count(ctx, q.letters)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for i, n := range laps {

@@ -24,7 +24,7 @@ type PrepareOptions struct {
 
 // Prepare checks a plan and works out what it would do. Close the Proposal when done with it.
 func (e *Engine) Prepare(ctx context.Context, plan Plan, options PrepareOptions) (*Proposal, error) {
-	j, err := e.newJob(ctx, plan, Selection{}, options.DryRun)
+	j, err := e.newJob(ctx, plan, nil, Selection{}, options.DryRun)
 	if err != nil {
 		return nil, err
 	}

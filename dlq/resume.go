@@ -61,14 +61,10 @@ func (e *Engine) PrepareResume(ctx context.Context, run string, adjust func(*Pla
 	plan.Source, plan.Snapshot, plan.Rules = record.Plan.Source, record.Plan.Snapshot, slices.Clone(record.Plan.Rules)
 	onlyNow := plan.Only
 	plan.Only = record.Plan.Only
-	if plan.Keep != record.Plan.Keep || plan.DedupeBy != record.Plan.DedupeBy {
-		return nil, usagef("a resumed run keeps its --keep and --dedupe-by; start a new run to change them")
-	}
-	j, err := e.newJob(ctx, plan, onlyNow, options.DryRun)
+	j, err := e.newJob(ctx, plan, &resumption{record: record}, onlyNow, options.DryRun)
 	if err != nil {
 		return nil, err
 	}
-	j.resumed = &resumption{record: record}
 	return j.propose(ctx, func(f *forecast) error {
 		if err := j.recall(ctx, f.ledger); err != nil {
 			return err

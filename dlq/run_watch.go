@@ -44,7 +44,7 @@ func (p *Plan) asksToWatch() bool { return p.Canary > 0 || p.Watch > 0 }
 func (r *Run) setUpWatch() {
 	replays := r.plan.anyRule(func(rule Rule) bool { return rule.Action == Redrive || rule.Action == Republish })
 	r.watch = watch{
-		on:      (r.plan.asksToWatch() && r.plan.sends()) || (replays && r.plan.Rate != MaxRate && r.plan.MaxBounces > 0),
+		on:      ((r.plan.asksToWatch() || r.asksForBreaker) && r.plan.sends()) || (replays && r.plan.Rate != MaxRate && r.plan.MaxBounces > 0),
 		bounces: map[string]bool{}, returns: map[*dest.Destination][]dest.Return{}, blind: map[string]string{}, depths: map[string]QueueDepth{},
 	}
 	if r.resumed != nil {

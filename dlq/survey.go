@@ -14,7 +14,8 @@ func (f *forecast) survey(ctx context.Context, options PrepareOptions) error {
 	if options.Progress == nil {
 		options.Progress = func(int, int) {}
 	}
-	needed := options.Survey || options.DryRun || f.plan.Expect != nil || f.dedupe != nil || !f.plan.Only.everything() || f.anySelection(func(s Selection) bool {
+	needed := options.Survey || options.DryRun || f.plan.Expect != nil || f.dedupe != nil || f.plan.PostTo != "" ||
+		!f.plan.Only.everything() || f.anySelection(func(s Selection) bool {
 		return len(s.Causes)+len(s.Where) > 0 || !s.Since.IsZero() || !s.Until.IsZero()
 	})
 	switch {

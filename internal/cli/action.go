@@ -59,6 +59,9 @@ func (act *action) runPlan(ctx context.Context, plan dlq.Plan) error {
 		plan.Canary = dlq.DefaultCanary
 	}
 	act.apply(&plan)
+	if err := act.refuseIdle(plan); err != nil {
+		return err
+	}
 	engine, err := act.engine(ctx, plan.Source)
 	if err != nil {
 		return err
@@ -85,6 +88,9 @@ func (act *action) prepareOptions() dlq.PrepareOptions {
 func (act *action) carryOut(ctx context.Context, engine *dlq.Engine, proposal *dlq.Proposal) error {
 	defer func() { _ = proposal.Close() }() // Only temporary files are at stake.
 	act.err.status()
+	if err := act.checkIdle(proposal); err != nil {
+		return err
+	}
 	if act.dryRun {
 		return act.predict(ctx, engine, proposal)
 	}

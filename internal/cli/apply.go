@@ -14,8 +14,8 @@ func (a *app) applyCommand() *cobra.Command {
 		Use:   "apply FILE",
 		Short: "Run a plan file",
 		Long: `Run a plan that "undlq plan" wrote and a person has edited. Flags win over the
-file's settings. A selection narrows every rule, and replaces the file's own
-"only". FILE may be - for standard input.`,
+file's settings. A selection narrows every rule, and the file's own "only" still
+holds. FILE may be - for standard input.`,
 		Example: `  undlq apply orders.yaml --dry-run
   undlq apply orders.yaml --rate 20 --incident INC-1`,
 		Args:              needs("the plan file"),
@@ -32,8 +32,8 @@ file's settings. A selection narrows every rule, and replaces the file's own
 		if err != nil {
 			return err
 		}
-		if selects(cmd) {
-			plan.Only = selection
+		if plan.Only, err = plan.Only.Narrow(selection); err != nil {
+			return err
 		}
 		return act.runPlan(cmd.Context(), plan)
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"sync/atomic"
 
@@ -116,6 +117,9 @@ func (a *app) readingEngine(ctx context.Context, source string) (*dlq.Engine, er
 }
 
 func (a *app) engineOn(config aws.Config, profile string, defaults dlq.Config) (*dlq.Engine, error) {
+	if a.ledger != "" {
+		defaults = withLedger(defaults, a.ledger)
+	}
 	return dlq.New(dlq.Options{
 		AWS: config, Profile: a.profileName(profile),
 		LoadProfile: func(ctx context.Context, name string) (aws.Config, error) {
@@ -126,6 +130,16 @@ func (a *app) engineOn(config aws.Config, profile string, defaults dlq.Config) (
 		StateDir: a.options.StateDir, ReadOnly: a.flags.readOnly, Incident: a.flags.incident, Config: defaults,
 		Stdin: a.in.reader, Warn: func(text string) { a.warn(text) },
 	})
+}
+
+// withLedger gives every queue the one ledger.
+func withLedger(config dlq.Config, ledger string) dlq.Config {
+	config.Defaults.Ledger, config.Queues = ledger, maps.Clone(config.Queues)
+	for queue, own := range config.Queues {
+		own.Ledger = ""
+		config.Queues[queue] = own
+	}
+	return config
 }
 
 func (a *app) profileName(profile string) string {

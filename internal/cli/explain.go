@@ -56,7 +56,12 @@ own topic. With an error code, say what it means and how to fix it, offline.`,
 	define(cmd, "watch", "watch a probe for at most this `DURATION` (default 3m)", parseTimeout, func(d time.Duration) { e.wait = d })
 	cmd.MarkFlagsMutuallyExclusive("message", "from")
 	completeFlag(cmd, "from", a.completeQueueNames)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error { return e.run(cmd.Context(), optional(args)) }
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if flags.Changed("watch") && !e.probe {
+			return usagef("--watch needs --probe: without it nothing is published, so there is nothing to watch")
+		}
+		return e.run(cmd.Context(), optional(args))
+	}
 	return cmd
 }
 

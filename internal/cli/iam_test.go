@@ -101,7 +101,7 @@ func (e *everything) seedStray() { e.dead.Seed(sandbox.Message{Body: "of no know
 
 func (e *everything) scan(command string) {
 	e.seedStray()
-	e.run(0, command, e.dead.Name)
+	e.run(0, command, "--ledger", iamLedger, e.dead.Name)
 	e.run(0, command, iamPlace)
 }
 

@@ -30,11 +30,12 @@ func addLogsFlag(cmd *cobra.Command) *[]string {
 }
 
 func (s scan) peek(ctx context.Context, source string, selection dlq.Selection) (*dlq.Snapshot, error) {
+	given := s.plan()
+	s.ledger = given.Ledger
 	engine, err := s.readingEngine(ctx, source)
 	if err != nil {
 		return nil, err
 	}
-	given := s.plan()
 	defer s.err.status()
 	snapshot, err := engine.Peek(ctx, dlq.PeekOptions{
 		Source: source, Select: selection, Logs: *s.logs, GroupBy: *s.groupBy, Progress: s.newMeter().peek,
@@ -58,6 +59,7 @@ saved, so that --cause later selects what was shown here.`,
 		ValidArgsFunction: a.completeSources,
 	}
 	scan, flags := a.newScan(cmd), a.addSelectionFlags(cmd)
+	scan.addLedgerFlag()
 	messages := cmd.Flags().Bool("messages", false, "print the selected messages, as archive lines")
 	all := cmd.Flags().Bool("all", false, "show every cause in full, however small")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

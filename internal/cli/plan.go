@@ -53,6 +53,9 @@ The flags of a send are written into the plan.`,
 		defer func() { _ = snapshot.Close() }() // It is saved already.
 		plan := dlq.SuggestPlan(snapshot)
 		scan.apply(&plan)
+		if err := scan.refuseIdle(plan); err != nil {
+			return err
+		}
 		causeView{a.err, snapshot}.coverage()
 		return a.writePlan(*path, plan, dlq.FormatPlan(plan, snapshot))
 	}

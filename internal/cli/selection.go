@@ -67,10 +67,11 @@ func (s *selectionFlags) resolve(a *app) (dlq.Selection, error) {
 		}
 		listed = append(listed, ids...)
 	}
-	var ok bool
-	if selection.IDs, ok = common(selection.IDs, listed); !ok {
+	both, err := dlq.Selection{IDs: selection.IDs}.Narrow(dlq.Selection{IDs: listed})
+	if err != nil {
 		return selection, usagef("--id and --ids-from must both hold, and they have no ID in common")
 	}
+	selection.IDs = both.IDs
 	return selection, nil
 }
 
@@ -81,18 +82,4 @@ func (a *app) readIDs(path string) ([]string, error) {
 	}
 	defer func() { _ = file.Close() }()
 	return dlq.ReadIDs(file)
-}
-
-// common intersects two lists of alternatives, of which an empty one allows
-// anything. It reports false if nothing would be allowed.
-func common(a, b []string) ([]string, bool) {
-	if len(a) == 0 || len(b) == 0 {
-		return slices.Concat(a, b), true
-	}
-	inB := make(map[string]bool, len(b))
-	for _, item := range b {
-		inB[item] = true
-	}
-	both := slices.DeleteFunc(slices.Clone(a), func(item string) bool { return !inB[item] })
-	return both, len(both) > 0
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"strconv"
 	"time"
@@ -69,7 +70,8 @@ func (s *settings) addActionFlags() {
 }
 
 func (s *settings) addLedgerFlag() {
-	s.text("ledger", "share claims with other machines through `dynamodb://TABLE`", func(p *dlq.Plan) *string { return &p.Ledger })
+	setting(s, "ledger", "share the record of sends with other machines through `dynamodb://TABLE`", afterScheme("dynamodb://"),
+		func(p *dlq.Plan, table string) { p.Ledger = "dynamodb://" + table })
 	suggest(s.cmd, "ledger")
 }
 
@@ -79,8 +81,17 @@ func (s *settings) addRateFlag() {
 }
 
 func (s *settings) addArchiveToFlag() {
-	s.text("archive-to", "the `PLACE` for originals and duplicates: a folder or s3://BUCKET/PREFIX (default: the state folder)",
-		func(p *dlq.Plan) *string { return &p.ArchiveTo })
+	setting(s, "archive-to", "the `PLACE` for originals and duplicates: a folder or s3://BUCKET/PREFIX (default: the state folder)", verbatim, setArchiveTo)
+}
+
+// setArchiveTo takes along the rules that only spell out the plan's own place, as those of a saved plan do.
+func setArchiveTo(plan *dlq.Plan, place string) {
+	for i, rule := range plan.Rules {
+		if rule.Action == dlq.Archive && rule.To == plan.ArchiveTo {
+			plan.Rules[i].To = ""
+		}
+	}
+	plan.ArchiveTo = place
 }
 
 func (s *settings) addSendFlags() {
@@ -100,7 +111,7 @@ func (s *settings) addSendFlags() {
 func (s *settings) addPaceFlags() {
 	s.addRateFlag()
 	setting(s, "canary", "send `N` first, and the rest only if none comes back (default 10 if you confirm, else 0)", atLeast(0),
-		func(p *dlq.Plan, n int) { p.Canary = n })
+		func(p *dlq.Plan, n int) { p.Canary = cmp.Or(n, dlq.NoCanary) })
 	setting(s, "watch", "watch the canary for this `DURATION`, and again after the last send (default: what a bounce takes)", parseTimeout,
 		func(p *dlq.Plan, d time.Duration) { p.Watch = max(d, time.Millisecond) }) // In a plan, zero means the default.
 	setting(s, "max-bounces", "stop once `N` messages have come back, or never (default 5)", parseMaxBounces,

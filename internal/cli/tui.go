@@ -29,6 +29,7 @@ func (a *app) addTUI(root *cobra.Command) {
 		if !a.hasScreen() || source == "-" {
 			return noScreen(cmd, source)
 		}
+		a.ledger = settings.plan().Ledger
 		options, err := a.connectTUI(ctx, source)
 		if err != nil {
 			return err

@@ -66,7 +66,7 @@ func TestOnlyFlagsThatWereGivenChangeAPlan(t *testing.T) {
 	plan := dlq.Plan{Keep: true, Force: true, Rate: 7, Canary: 10, Rules: []dlq.Rule{{Action: dlq.Archive}, {Action: dlq.Redrive}}}
 	s.apply(&plan)
 	want := dlq.Plan{
-		Force: true, Rate: 7, MaxBounces: 1, Visibility: 90 * time.Second, Expect: new(0),
+		Force: true, Rate: 7, Canary: dlq.NoCanary, MaxBounces: 1, Visibility: 90 * time.Second, Expect: new(0),
 		Rules: []dlq.Rule{{Action: dlq.Archive}, {Action: dlq.Redrive, Fix: ".a = 1"}},
 	}
 	if diff := cmp.Diff(want, plan); diff != "" {

@@ -74,7 +74,7 @@ var (
 	findReturns = lookUp("lambda:GetFunctionConfiguration", "lambda:ListFunctionEventInvokeConfigs")
 
 	peek = slices.Concat(scanQueue, []need{
-		findSources, findConsumers, lookUp("sns:ListSubscriptionsByTopic", "sns:GetSubscriptionAttributes"), readLogs, readObjects, listArchives,
+		findSources, findConsumers, lookUp("sns:ListSubscriptionsByTopic", "sns:GetSubscriptionAttributes"), readLogs, readObjects, listArchives, readLedger,
 	})
 	redrive = slices.Concat(act, []need{
 		remove, listArchives, findSources, findReturns,

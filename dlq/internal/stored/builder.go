@@ -54,7 +54,7 @@ type builder struct {
 	options             Options
 	set                 *Set
 	byIdentity, byOrder *sorter
-	queues              map[string]bool
+	queues, sources     map[string]bool
 	record              bytes.Buffer
 	seed                maphash.Seed
 }
@@ -67,6 +67,7 @@ func newBuilder(options Options, entriesInMemory int) *builder {
 		byIdentity: &sorter{limit: entriesInMemory, runs: newSpool()},
 		byOrder:    &sorter{limit: entriesInMemory, runs: newSpool()},
 		queues:     map[string]bool{},
+		sources:    map[string]bool{},
 		seed:       maphash.MakeSeed(),
 	}
 }
@@ -109,6 +110,8 @@ func (b *builder) add(m *message.Message, from form) error {
 	b.set.isArchive = b.set.isArchive && from == archiveLine
 	if m.Meta.Queue != "" {
 		b.queues[m.Meta.Queue] = true
+	} else {
+		b.sources[m.SourceARN()] = true
 	}
 	if err := b.set.records.append(b.record.Bytes()); err != nil {
 		return err
@@ -136,7 +139,7 @@ func (b *builder) finish(ctx context.Context) error {
 	if err := b.dropRepeats(ctx); err != nil {
 		return err
 	}
-	b.set.queues = slices.Sorted(maps.Keys(b.queues))
+	b.set.queues, b.set.sources = slices.Sorted(maps.Keys(b.queues)), slices.Sorted(maps.Keys(b.sources))
 	b.set.isArchive = b.set.isArchive && b.set.count > 0
 	if err := b.byOrder.each(ctx, func(e *entry) error { return b.set.index.append(e[:]) }); err != nil {
 		return err

@@ -36,6 +36,7 @@ type Set struct {
 	name      string
 	count     int
 	queues    []string
+	sources   []string
 	isArchive bool
 	records   *spool
 	index     *spool
@@ -68,6 +69,9 @@ func (s *Set) Name() string { return s.name }
 
 // Queues lists the ARNs of the queues that the messages say they came from, sorted.
 func (s *Set) Queues() []string { return slices.Clone(s.queues) }
+
+// Sources lists the DeadLetterQueueSourceArn of the messages that name no queue, sorted. It is "" for those that lack that too.
+func (s *Set) Sources() []string { return slices.Clone(s.sources) }
 
 // IsArchive reports whether every message is an archive line.
 func (s *Set) IsArchive() bool { return s.isArchive }
