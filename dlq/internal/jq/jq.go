@@ -4,10 +4,14 @@
 package jq
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"runtime"
 	"strings"
+	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
@@ -18,12 +22,6 @@ import (
 	"github.com/undlq/undlq/internal/safe"
 )
 
-// TimeLimit bounds one expression on one message.
-const TimeLimit = 2 * time.Second
-
-// ErrTooSlow is the error of a program that passed TimeLimit.
-var ErrTooSlow = fmt.Errorf("the expression ran for more than %v on one message", TimeLimit)
-
 // Program is a compiled expression. It is safe for concurrent use.
 type Program struct {
 	text              string
@@ -31,7 +29,12 @@ type Program struct {
 	usesAttr, usesMsg bool
 	isVerbatim        bool
 	verbatim          string
-	limit             time.Duration
+	timeLimit         time.Duration
+	memoryLimit       uint64
+	// slots keeps evaluations from waiting for a processor on their own time, and from adding up in memory.
+	slots    chan struct{}
+	overruns atomic.Int64
+	givenUp  atomic.Pointer[error]
 }
 
 // Compile's error quotes the expression and says where it is wrong.
@@ -39,14 +42,14 @@ func Compile(text string) (*Program, error) {
 	if strings.TrimSpace(text) == "" {
 		return nil, errors.New("the jq expression is empty")
 	}
-	p := &Program{text: text, limit: TimeLimit,
+	p := &Program{text: text, timeLimit: TimeLimit, memoryLimit: memoryLimit, slots: make(chan struct{}, min(runtime.GOMAXPROCS(0), 8)),
 		usesAttr: strings.Contains(text, "$attr"), usesMsg: strings.Contains(text, "$msg")}
 	if literal, ok := verbatimLiteral(text); ok {
 		p.isVerbatim, p.verbatim, text = true, gjson.Parse(literal).Str, literal
 	}
 	query, err := gojq.Parse(text)
 	if err == nil {
-		p.code, err = gojq.Compile(query, gojq.WithVariables([]string{"$attr", "$msg"}))
+		p.code, err = compileGuarded(query)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("jq expression `%s`: %s", safe.Line(text), safe.Line(explain(text, err)))
@@ -108,22 +111,16 @@ func (p *Program) String() string { return p.text }
 
 // Match reports whether any result is neither false nor null.
 func (p *Program) Match(ctx context.Context, l *origin.Letter) (bool, error) {
-	matched := false
-	err := p.run(ctx, l, func(result any) bool {
-		matched = result != nil && result != false
-		return !matched
-	})
-	return matched, err
+	holds := func(result any) bool { return result != nil && result != false }
+	results, err := p.run(ctx, l, holds, 1)
+	return len(results) > 0, err
 }
 
 // Key returns the result as canonical JSON, and several results as an array.
 // isNull means that there is no result, or null, or a composite of nulls alone.
 func (p *Program) Key(ctx context.Context, l *origin.Letter) (canonical string, isNull bool, err error) {
-	var results []any
-	if err := p.run(ctx, l, func(result any) bool {
-		results = append(results, result)
-		return true
-	}); err != nil {
+	results, err := p.run(ctx, l, nil, math.MaxInt)
+	if err != nil {
 		return "", false, err
 	}
 	var key any
@@ -132,19 +129,12 @@ func (p *Program) Key(ctx context.Context, l *origin.Letter) (canonical string, 
 	} else if len(results) > 1 {
 		key = results
 	}
-	if err := checkSize(key); err != nil {
-		return "", false, err
-	}
 	return string(appendCanonical(nil, key)), holdsOnlyNull(key), nil
 }
 
 // One returns the result of a program that must have exactly one.
 func (p *Program) One(ctx context.Context, l *origin.Letter) (any, error) {
-	var results []any
-	err := p.run(ctx, l, func(result any) bool {
-		results = append(results, result)
-		return len(results) < 2
-	})
+	results, err := p.run(ctx, l, nil, 2)
 	switch {
 	case err != nil:
 		return nil, err
@@ -153,46 +143,51 @@ func (p *Program) One(ctx context.Context, l *origin.Letter) (any, error) {
 	case len(results) > 1:
 		return nil, errors.New("the expression gave several results, and must give exactly one")
 	}
-	return results[0], checkSize(results[0])
+	return results[0], nil
 }
 
-func (p *Program) run(ctx context.Context, l *origin.Letter, yield func(result any) bool) error {
+// run returns up to most results. If wanted is not nil, it skips all others.
+func (p *Program) run(ctx context.Context, l *origin.Letter, wanted func(result any) bool, most int) (_ []any, err error) {
+	p.slots <- struct{}{}
+	defer func() { <-p.slots }()
+	if err := cmp.Or(ctx.Err(), p.Err()); err != nil {
+		return nil, err
+	}
 	var attr, msg any
 	if p.usesAttr {
 		attr = attributeValues(l)
 	}
 	if p.usesMsg {
-		var err error
 		if msg, err = archiveLine(l); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	payload := payloadValue(l)
-	limited, cancel := context.WithTimeout(ctx, p.limit)
-	defer cancel()
-	results := p.code.RunWithContext(limited, payload, attr, msg)
-	for {
-		result, ok := results.Next()
-		if err, failed := result.(error); failed {
-			return runError(ctx, err)
-		}
-		if !ok || !yield(result) {
-			return nil
-		}
-	}
+	outcome := p.watch(ctx, func(ctx context.Context) evaluation {
+		return collect(p.code.RunWithContext(ctx, payload, attr, msg), wanted, most)
+	})
+	return outcome.results, p.noteOverrun(outcome.err)
 }
 
-func runError(ctx context.Context, err error) error {
-	if halt, ok := errors.AsType[*gojq.HaltError](err); ok && halt.Value() == nil {
-		return nil
+func collect(outputs gojq.Iter, wanted func(result any) bool, most int) evaluation {
+	var results []any
+	for len(results) < most {
+		result, ok := outputs.Next()
+		err, failed := result.(error)
+		if halt, halted := errors.AsType[*gojq.HaltError](err); !ok || halted && halt.Value() == nil {
+			break
+		} else if failed {
+			return evaluation{err: err}
+		}
+		if wanted == nil || wanted(result) {
+			results = append(results, result)
+		}
 	}
-	if ctx.Err() != nil {
-		return ctx.Err()
+	// Only results that are used whole are written out. The list is no level of theirs.
+	if wanted == nil && roomAfter(results, maxValueBytes, -1) < 0 {
+		return evaluation{err: errTooLarge}
 	}
-	if errors.Is(err, context.DeadlineExceeded) {
-		return ErrTooSlow
-	}
-	return err
+	return evaluation{results: results}
 }
 
 // Verbatim returns the program that stands for exactly this text.

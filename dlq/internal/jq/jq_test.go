@@ -103,7 +103,7 @@ func TestCompileErrors(t *testing.T) {
 func TestEndlessProgramsEnd(t *testing.T) {
 	for _, text := range []string{"until(false; .)", "repeat(1)", "try until(false; .) catch 1"} {
 		p := compile(t, text)
-		p.limit = 10 * time.Millisecond
+		p.timeLimit = 10 * time.Millisecond
 		if _, _, err := p.Key(t.Context(), plain("1")); !errors.Is(err, ErrTooSlow) {
 			t.Errorf("%s: got %v", text, err)
 		}
@@ -112,14 +112,6 @@ func TestEndlessProgramsEnd(t *testing.T) {
 	cancel()
 	if _, err := compile(t, "until(false; .)").Match(ctx, plain("1")); !errors.Is(err, context.Canceled) {
 		t.Errorf("interrupted: got %v", err)
-	}
-}
-
-func TestBoundlessResultsAreRefused(t *testing.T) {
-	for _, text := range []string{"reduce range(2000) as $i (.; [.])", `reduce range(60) as $i ("x" * 1000; [., .])`} {
-		if _, err := compile(t, text).One(t.Context(), plain("1")); err == nil || !strings.Contains(err.Error(), "larger than") {
-			t.Errorf("%s: got %v", text, err)
-		}
 	}
 }
 

@@ -60,37 +60,6 @@ func archiveLine(l *origin.Letter) (any, error) {
 	return Value(gjson.ParseBytes(line)), nil
 }
 
-// checkSize refuses a result that could not be written out. A short program
-// can build one by nesting, or by sharing one value many times.
-func checkSize(result any) error {
-	budget := origin.MaxPayload
-	var fits func(v any, depth int) bool
-	fits = func(v any, depth int) bool {
-		budget--
-		switch v := v.(type) {
-		case string:
-			budget -= len(v)
-		case []any:
-			for _, element := range v {
-				if depth == origin.MaxNesting || !fits(element, depth+1) {
-					return false
-				}
-			}
-		case map[string]any:
-			for key, member := range v {
-				if budget -= len(key); depth == origin.MaxNesting || !fits(member, depth+1) {
-					return false
-				}
-			}
-		}
-		return budget >= 0
-	}
-	if !fits(result, 0) {
-		return fmt.Errorf("the expression's result is larger than %d MiB or deeper than %d levels", origin.MaxPayload>>20, origin.MaxNesting)
-	}
-	return nil
-}
-
 func holdsOnlyNull(key any) bool {
 	switch key := key.(type) {
 	case []any:
