@@ -86,10 +86,14 @@ type assessor struct {
 	elect func(ctx context.Context, candidates []idempotency.Keeper) ([]idempotency.Keeper, error)
 }
 
-// read decodes messages and looks them up in the ledger.
-func (a *assessor) read(ctx context.Context, batch []*Message) ([]*item, error) {
-	items := make([]*item, len(batch))
-	queries := make([]idempotency.Query, len(batch))
+// read looks letters up in the ledger.
+func (a *assessor) read(ctx context.Context, letters []*origin.Letter) ([]*item, error) {
+	items := make([]*item, len(letters))
+	queries := make([]idempotency.Query, len(letters))
+	batch := make([]*Message, len(letters))
+	for i, letter := range letters {
+		batch[i] = letter.Message
+	}
 	for i, m := range batch {
 		queue, err := a.ownQueues.of(ctx, m)
 		if err != nil {
@@ -98,7 +102,7 @@ func (a *assessor) read(ctx context.Context, batch []*Message) ([]*item, error) 
 		if m.Meta.Queue = queue; queue == "" {
 			a.warn("the file does not say which queue its messages came from: if they are still in one, a run on that queue will send them again")
 		}
-		items[i] = &item{letter: origin.Decode(m), rule: noRule}
+		items[i] = &item{letter: letters[i], rule: noRule}
 		queries[i] = queryFor(items[i].letter, a.plan.DedupeAttribute)
 	}
 	entries, err := a.ledger.Lookup(ctx, queries)
@@ -114,7 +118,7 @@ func (a *assessor) read(ctx context.Context, batch []*Message) ([]*item, error) 
 			m.Attributes = attributes
 			it.letter, it.recalled = origin.Decode(m), true
 		}
-		if a.plan.FetchPayloads {
+		if it.recalled && a.plan.FetchPayloads {
 			if err := origin.Fetch(ctx, a.engine.clients, it.letter); err != nil {
 				return nil, err
 			}
@@ -133,7 +137,9 @@ func (a *assessor) assess(ctx context.Context, items []*item) error {
 		if it.cause == "" || a.snapshot != nil {
 			it.cause, it.causeTitle = a.snapshot.causeOf(it.letter)
 		}
-		if a.outsideAttempt(ctx, it.letter) {
+		if outside, err := a.outsideAttempt(ctx, it.letter); err != nil {
+			return err
+		} else if outside {
 			it.end(Left, "it is outside the selection of this attempt")
 			continue
 		}
@@ -143,8 +149,8 @@ func (a *assessor) assess(ctx context.Context, items []*item) error {
 		} else {
 			a.route(ctx, it, r)
 		}
-		if ctx.Err() != nil {
-			return ctx.Err()
+		if err := cmp.Or(ctx.Err(), a.rules[it.rule].fix.Err(), a.dedupe.Err()); err != nil {
+			return err
 		}
 		verdict, err := a.ledger.Judge(ctx, it.intent)
 		if err != nil {

@@ -1,6 +1,7 @@
 package dlq
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -9,18 +10,21 @@ import (
 
 // choose returns the first rule that selects a letter, and counts it towards the limits.
 func (j *job) choose(ctx context.Context, letter *origin.Letter) (int, error) {
-	failed := false
+	var failed bool
+	var fatal error
 	matches := func(r *rule) bool {
 		if r.full() {
 			return false
 		}
 		matched, err := r.selector.match(ctx, letter)
-		failed = failed || err != nil
+		failed, fatal = failed || err != nil, cmp.Or(fatal, j.engine.whereFailure(err))
 		return matched && err == nil
 	}
 	if matches(j.only) {
 		for i, r := range j.rules {
-			if !matches(r) || !r.take() {
+			if matched := matches(r); fatal != nil {
+				break
+			} else if !matched || !r.take() {
 				continue
 			}
 			if r.Action != Leave && !j.only.take() {
@@ -32,16 +36,16 @@ func (j *job) choose(ctx context.Context, letter *origin.Letter) (int, error) {
 	if failed {
 		j.whereErrors.Add(1)
 	}
-	return noRule, ctx.Err()
+	return noRule, cmp.Or(ctx.Err(), fatal)
 }
 
 // outsideAttempt reports whether a resumed attempt's own selection leaves out a letter that the run covers.
-func (j *job) outsideAttempt(ctx context.Context, letter *origin.Letter) bool {
+func (j *job) outsideAttempt(ctx context.Context, letter *origin.Letter) (bool, error) {
 	matched, err := j.onlyNow.selector.match(ctx, letter)
 	if err != nil {
 		j.whereErrors.Add(1)
 	}
-	return !matched || err != nil || !j.onlyNow.take()
+	return !matched || err != nil || !j.onlyNow.take(), j.engine.whereFailure(err)
 }
 
 // nameIDs makes the run account for each ID that was asked for, under the first rule that could take it.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/undlq/undlq/dlq/internal/dest"
+	"github.com/undlq/undlq/dlq/internal/origin"
 	"github.com/undlq/undlq/idempotency"
 	"github.com/undlq/undlq/internal/awsx"
 )
@@ -67,7 +68,11 @@ func newForecast(j *job, ledger *idempotency.Ledger) *forecast {
 }
 
 func (f *forecast) consider(ctx context.Context, batch []*Message) error {
-	items, err := f.read(ctx, batch)
+	return f.decoder.Decode(ctx, batch, func(letters []*origin.Letter, _ bool) error { return f.considerLetters(ctx, letters) })
+}
+
+func (f *forecast) considerLetters(ctx context.Context, letters []*origin.Letter) error {
+	items, err := f.read(ctx, letters)
 	if err != nil {
 		return err
 	}

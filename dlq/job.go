@@ -12,6 +12,7 @@ import (
 	"github.com/undlq/undlq/archive"
 	"github.com/undlq/undlq/dlq/internal/dest"
 	"github.com/undlq/undlq/dlq/internal/jq"
+	"github.com/undlq/undlq/dlq/internal/origin"
 	"github.com/undlq/undlq/dlq/internal/stored"
 	"github.com/undlq/undlq/internal/awsx"
 )
@@ -30,6 +31,7 @@ type job struct {
 	// only is the plan's Only, and onlyNow that of one resumed attempt.
 	only, onlyNow *rule
 	dedupe        *jq.Program
+	decoder       *origin.BatchDecoder
 	// aside takes originals, duplicates, and what a Choice archives.
 	aside *archive.Archive
 
@@ -169,6 +171,7 @@ func (j *job) close() error {
 
 // compile finds mistakes in expressions before AWS is asked anything.
 func (j *job) compile(context.Context) (err error) {
+	j.decoder = origin.NewBatchDecoder(j.engine.clients, j.plan.FetchPayloads)
 	if j.plan.DedupeBy != "" {
 		if j.dedupe, err = jq.Compile(j.plan.DedupeBy); err != nil {
 			return usagef("dedupe-by: %v", err)

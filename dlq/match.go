@@ -2,6 +2,7 @@ package dlq
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/undlq/undlq/dlq/internal/jq"
@@ -45,9 +46,14 @@ func (f *Matcher) Where() string {
 }
 
 // Match returns an error if a jq filter fails on this message, which is then no match.
+// It is a UsageError once the filter has passed its limits too often to go on.
 func (f *Matcher) Match(ctx context.Context, m *Message) (bool, error) {
 	if f.program != nil {
-		return f.program.Match(ctx, origin.Decode(m))
+		matched, err := f.program.Match(ctx, origin.Decode(m))
+		if errors.Is(err, jq.ErrGivenUp) {
+			return false, usagef("%v", err)
+		}
+		return matched, err
 	}
 	if f.text == "" || f.foundIn(m.ID) || f.foundIn(m.GroupID()) || f.foundIn(m.Body) {
 		return true, nil

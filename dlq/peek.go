@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/undlq/undlq/dlq/internal/lease"
+	"github.com/undlq/undlq/dlq/internal/origin"
 	"github.com/undlq/undlq/dlq/internal/stored"
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/phrase"
@@ -147,7 +148,8 @@ func (c *collector) readStored(ctx context.Context) error {
 func (c *collector) takeAll(ctx context.Context, messages iter.Seq2[*Message, error]) error {
 	const batchMessages, batchBytes = 32, 64 << 10
 	workers, ctx := errgroup.WithContext(ctx)
-	workers.SetLimit(max(4, runtime.GOMAXPROCS(0)))
+	// With more workers, those that wait for their turn could keep the one ahead from decoding.
+	workers.SetLimit(min(max(4, runtime.GOMAXPROCS(0)), origin.HeavyBatches))
 	var batch []*Message
 	var bytes int
 	var ahead chan struct{}

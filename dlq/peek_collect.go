@@ -1,6 +1,7 @@
 package dlq
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -28,6 +29,7 @@ type collector struct {
 	// thorough adds logs, traits and laps, and saves the result.
 	thorough bool
 	selector *selector
+	decoder  *origin.BatchDecoder
 	// earlier is the snapshot whose evidence is used again, for a regrouping or a look at its causes.
 	earlier  *Snapshot
 	snapshot *Snapshot
@@ -106,6 +108,7 @@ func (c *collector) collect(ctx context.Context, read func(context.Context) erro
 			return nil, err
 		}
 	}
+	c.decoder = origin.NewBatchDecoder(c.engine.clients, c.options.FetchPayloads)
 	canSave, err := s.create(c.thorough)
 	if err != nil {
 		return nil, err
@@ -166,27 +169,39 @@ type finding struct {
 
 // take does the costly work on a batch without the lock, then waits its turn and adds the result.
 func (c *collector) take(ctx context.Context, batch []*Message, turn func()) (more bool, err error) {
-	found, whereErrors := make([]finding, 0, len(batch)), 0
-	for _, m := range batch {
-		letter := origin.Decode(m)
-		if c.options.FetchPayloads {
-			if err := origin.Fetch(ctx, c.engine.clients, letter); err != nil {
-				return false, err
-			}
-		}
-		if selected, err := c.selector.match(ctx, letter); err != nil {
+	err = c.decoder.Decode(ctx, batch, func(letters []*origin.Letter, _ bool) error {
+		return c.takeLetters(ctx, letters, turn)
+	})
+	if errors.Is(err, lease.ErrEnough) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// takeLetters returns lease.ErrEnough once the limit is reached.
+func (c *collector) takeLetters(ctx context.Context, letters []*origin.Letter, turn func()) error {
+	found, whereErrors := make([]finding, 0, len(letters)), 0
+	for _, letter := range letters {
+		selected, err := c.selector.match(ctx, letter)
+		if err != nil {
 			whereErrors++
 		} else if selected {
 			found = append(found, c.examine(ctx, letter))
 		}
+		if err := cmp.Or(c.engine.whereFailure(err), c.snapshot.groupBy.Err()); err != nil {
+			return err
+		}
 	}
 	if err := errors.Join(ctx.Err(), c.store(found)); err != nil {
-		return false, err
+		return err
 	}
 	turn()
-	more, unlapped := c.add(found, len(batch), whereErrors)
+	more, unlapped := c.add(found, len(letters), whereErrors)
 	c.countLaps(ctx, unlapped)
-	return more, nil
+	if !more {
+		return lease.ErrEnough
+	}
+	return nil
 }
 
 func (c *collector) examine(ctx context.Context, letter *origin.Letter) finding {

@@ -84,7 +84,7 @@ func (r *Run) setUpFlow() {
 	r.flow.closer = r.newCloser()
 }
 
-func weigh(it *item) int { return it.message().Size() + len(it.message().Meta.Payload) }
+func weigh(it *item) int { return it.letter.Weight() }
 
 func (r *Run) admit(it *item) {
 	key, ordered := laneOf(it.message())

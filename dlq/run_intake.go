@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/undlq/undlq/dlq/internal/lease"
+	"github.com/undlq/undlq/dlq/internal/origin"
 )
 
 const (
@@ -126,8 +127,23 @@ func (r *Run) awaitRoom(ctx context.Context) error {
 
 // take admits a batch to the run, and returns how many of it were in the source when the run began.
 func (r *Run) take(batch []*Message) (counted int, err error) {
+	err = r.decoder.Decode(r.reading, batch, func(letters []*origin.Letter, heavy bool) error {
+		// The room that there was before the receive went by sizes that were not known yet.
+		if heavy {
+			if err := r.awaitRoom(r.reading); err != nil {
+				return err
+			}
+		}
+		n, err := r.takeLetters(letters)
+		counted += n
+		return err
+	})
+	return counted, err
+}
+
+func (r *Run) takeLetters(letters []*origin.Letter) (counted int, err error) {
 	r.locked(func() { r.intake.taking++ })
-	items, counted, err := r.examine(batch)
+	items, counted, err := r.examine(letters)
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -175,11 +191,11 @@ func (r *Run) checkScale(items []*item) {
 }
 
 // examine returns the items as far as it got, even with an error.
-func (r *Run) examine(batch []*Message) (_ []*item, counted int, _ error) {
-	if r.queue != nil && slices.ContainsFunc(batch, func(m *Message) bool { return !m.SentAt().Before(r.queue.At) }) {
+func (r *Run) examine(letters []*origin.Letter) (_ []*item, counted int, _ error) {
+	if r.queue != nil && slices.ContainsFunc(letters, func(l *origin.Letter) bool { return !l.Message.SentAt().Before(r.queue.At) }) {
 		r.awaitSettlements()
 	}
-	items, err := r.read(r.reading, batch)
+	items, err := r.read(r.reading, letters)
 	if err != nil {
 		return nil, 0, err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/undlq/undlq/dlq/internal/dest"
 	"github.com/undlq/undlq/dlq/internal/lease"
+	"github.com/undlq/undlq/dlq/internal/origin"
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/pause"
 )
@@ -151,15 +152,18 @@ func (r *Run) watchQueue(clients *awsx.Clients, queueARN string) error {
 	}
 	holder := lease.Hold(clients, queue, r.plan.Visibility, r.warn)
 	defer holder.Release()
-	take := func(batch []*Message) (int, error) {
+	decoder := origin.NewBatchDecoder(nil, false)
+	take := func(batch []*Message) (counted int, err error) {
 		r.awaitSettlements()
-		items, err := r.read(r.reading, batch)
-		counted := 0
-		for _, it := range items {
-			if !r.noteIfBounce(it, began) && !lease.Late(it.message(), queue.At) {
-				counted++
+		err = decoder.Decode(r.reading, batch, func(letters []*origin.Letter, _ bool) error {
+			items, err := r.read(r.reading, letters)
+			for _, it := range items {
+				if !r.noteIfBounce(it, began) && !lease.Late(it.message(), queue.At) {
+					counted++
+				}
 			}
-		}
+			return err
+		})
 		if err == nil && holder.Held() > holdAhead {
 			err = errNoSight
 		}

@@ -2,6 +2,7 @@ package dlq
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -99,6 +100,17 @@ func (s *selector) match(ctx context.Context, letter *origin.Letter) (bool, erro
 		}
 	}
 	return len(s.where) == 0, failure
+}
+
+// whereFailure returns an error of match only if it ends the command. Others concern one message.
+func (e *Engine) whereFailure(err error) error {
+	if errors.Is(err, jq.ErrGivenUp) {
+		return err
+	}
+	if limit, ok := errors.AsType[jq.LimitError](err); ok {
+		e.warnf("--where skips a message: %v", limit)
+	}
+	return nil
 }
 
 func (s *selector) inTime(m *Message) bool {

@@ -126,7 +126,7 @@ func inBatches(messages iter.Seq2[*Message, error], each func([]*Message) error)
 		if err != nil {
 			return err
 		}
-		if batch, bytes = append(batch, m), bytes+m.Size(); len(batch) == surveyBatch || bytes >= maxBytes {
+		if batch, bytes = append(batch, m), bytes+m.Size()+len(m.Meta.Payload); len(batch) == surveyBatch || bytes >= maxBytes {
 			if err := each(batch); err != nil {
 				return err
 			}

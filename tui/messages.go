@@ -96,7 +96,10 @@ func (m *messages) sift(ctx context.Context, matcher *dlq.Matcher) (show func(),
 		if err != nil {
 			return nil, err
 		}
-		if ok, err := matcher.Match(ctx, message); err != nil {
+		ok, err := matcher.Match(ctx, message)
+		if _, givenUp := errors.AsType[*dlq.UsageError](err); givenUp {
+			return nil, err
+		} else if err != nil {
 			failed++
 		} else if ok {
 			matches = append(matches, i)

@@ -43,8 +43,10 @@ var bodyDecoders = []bodyDecoder{
 }
 
 // Decode reads a message. It never fails: what it cannot read is a Defect.
-func Decode(m *message.Message) *Letter {
-	l := &Letter{Message: m, Kind: Unknown, Payload: m.Body}
+func Decode(m *message.Message) *Letter { return decode(m, MaxPayload) }
+
+func decode(m *message.Message, inflateRoom int) *Letter {
+	l := &Letter{Message: m, Kind: Unknown, Payload: m.Body, inflateRoom: inflateRoom}
 	if source := m.SourceARN(); source != "" {
 		l.Kind = SQS
 		l.fact("Source queue", source)

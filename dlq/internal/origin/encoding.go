@@ -64,14 +64,14 @@ func gzipLayer(l *Letter) bool {
 		return false
 	}
 	l.saw(Gzip)
-	inner, err := inflate(l.Payload, int64(MaxPayload-l.inflated))
+	inner, err := inflate(l.Payload, int64(l.inflateRoom))
 	switch {
 	case errors.Is(err, errTooLarge):
 		l.Defect = &tooLarge
 	case err != nil:
 		l.Defect = &damagedGzip
 	default:
-		l.inflated += len(inner)
+		l.inflateRoom -= len(inner)
 		l.unwrap(inner, deflate)
 	}
 	return true

@@ -88,8 +88,10 @@ type Letter struct {
 	ErrorAttributes []string
 
 	wrappers []wrapper
-	// inflated counts the bytes that decompression gave, and unwrapped those of every layer's text.
-	inflated, unwrapped int
+	// inflateRoom is how many more bytes decompression may give.
+	inflateRoom int
+	// unwrapped counts the bytes of every layer's text.
+	unwrapped int
 }
 
 // Weight is about how many bytes the letter holds in memory: the message, a
