@@ -49,6 +49,8 @@ func Explain(code string) []Explanation {
 	})
 }
 
+var codePunctuation = strings.NewReplacer(".", "", "_", "", "-", "", " ", "", ":", "")
+
 // NormalCode reduces the spellings of a code to one.
 func NormalCode(code string) string {
 	code = strings.ToLower(strings.TrimSpace(code))
@@ -58,7 +60,7 @@ func NormalCode(code string) string {
 		code = class
 	}
 	code = strings.TrimPrefix(code, "aws.simplequeueservice.")
-	code = strings.NewReplacer(".", "", "_", "", "-", "", " ", "", ":", "").Replace(code)
+	code = codePunctuation.Replace(code)
 	return strings.TrimSuffix(code, "exception")
 }
 
