@@ -10,6 +10,7 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"slices"
 	"strconv"
@@ -158,6 +159,10 @@ func (sb *Sandbox) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 type memoryClient struct{ sb *Sandbox }
 
 func (m memoryClient) Do(r *http.Request) (*http.Response, error) {
+	// A caller may time its wait for an answer from here, as it does over a socket.
+	if trace := httptrace.ContextClientTrace(r.Context()); trace != nil && trace.WroteRequest != nil {
+		trace.WroteRequest(httptrace.WroteRequestInfo{})
+	}
 	answer, err := m.sb.answer(r)
 	if err != nil {
 		return nil, err
