@@ -41,6 +41,9 @@ type Options struct {
 	AWS aws.Config
 	// Place is s3://BUCKET/PREFIX or a folder. For reading it may also be one segment.
 	Place string
+	// SSE is the server-side encryption that writes to S3 ask for: AES256, aws:kms or
+	// aws:kms:dsse. SSEKMSKeyID alone implies aws:kms. With neither, the bucket's default applies.
+	SSE, SSEKMSKeyID string
 }
 
 // Archive is safe for concurrent use.
@@ -62,15 +65,16 @@ type store interface {
 
 // Open checks the form of the place. It touches neither AWS nor the disk.
 func Open(_ context.Context, options Options) (*Archive, error) {
-	var (
-		opened store
-		err    error
-	)
+	sse, err := newEncryption(options.SSE, options.SSEKMSKeyID)
+	if err != nil {
+		return nil, err
+	}
+	var opened store
 	switch place := strings.ToLower(options.Place); {
 	case strings.TrimSpace(place) == "":
 		err = errors.New("an archive needs a place: a folder, or s3://BUCKET/PREFIX")
 	case strings.HasPrefix(place, "s3://"):
-		opened, err = openBucket(options.AWS, options.Place)
+		opened, err = openBucket(options.AWS, options.Place, sse)
 	case strings.Contains(place, "://"), strings.HasPrefix(place, "s3:"), strings.HasPrefix(place, "arn:"):
 		err = fmt.Errorf("%q cannot hold an archive: give a folder, or s3://BUCKET/PREFIX", options.Place)
 	default:

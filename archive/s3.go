@@ -42,6 +42,7 @@ type bucket struct {
 	name    string
 	// prefix has no slash at its end.
 	prefix string
+	sse    encryption
 
 	region  atomic.Pointer[string]
 	dialect atomic.Int32
@@ -52,12 +53,12 @@ var (
 	regionName = regexp.MustCompile(`^[a-z0-9-]+$`)
 )
 
-func openBucket(config aws.Config, place string) (*bucket, error) {
+func openBucket(config aws.Config, place string, sse encryption) (*bucket, error) {
 	name, prefix, _ := strings.Cut(place[len("s3://"):], "/")
 	if !bucketName.MatchString(name) {
 		return nil, fmt.Errorf("%q does not name a bucket: the form is s3://BUCKET/PREFIX", place)
 	}
-	b := &bucket{clients: awsx.New(config), name: name, prefix: strings.Trim(prefix, "/")}
+	b := &bucket{clients: awsx.New(config), name: name, prefix: strings.Trim(prefix, "/"), sse: sse}
 	// Any region will say where the bucket is.
 	b.region.Store(new(cmp.Or(config.Region, "us-east-1")))
 	return b, nil
@@ -83,7 +84,11 @@ func (b *bucket) call(ctx context.Context, permission, name string, request func
 			return nil
 		}
 	}
-	return &awsx.CallError{Permission: permission, Resource: b.locate(name), Region: region, Err: err}
+	failed := &awsx.CallError{Permission: permission, Resource: b.locate(name), Region: region, Err: err}
+	if permission == "s3:PutObject" && awsx.IsDenied(err) && !awsx.IsKeyError(err) {
+		failed.Advice = b.sse.denialAdvice()
+	}
+	return failed
 }
 
 func (b *bucket) actualRegion(ctx context.Context, asked string, err error) string {
@@ -137,6 +142,7 @@ func (b *bucket) upload(ctx context.Context, name string, data []byte, spoken di
 	}
 	return b.call(ctx, "s3:PutObject", name, func(client *s3.Client) error {
 		input := &s3.PutObjectInput{Bucket: &b.name, Key: new(b.key(name)), Body: bytes.NewReader(data), ContentType: new("application/gzip")}
+		b.sse.apply(input)
 		if spoken.conditions {
 			input.IfNoneMatch = new("*")
 		}

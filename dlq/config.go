@@ -19,6 +19,8 @@ type QueueConfig struct {
 	Rate      Rate
 	ReadOnly  bool
 	Ledger    string
+	// SSE and SSEKMSKeyID are inherited together, and apply only to archives on S3.
+	SSE, SSEKMSKeyID string
 }
 
 // For merges the settings for the queue with this name or ARN over the defaults.
@@ -30,6 +32,9 @@ func (c Config) For(queue string) QueueConfig {
 		merged.Rate = cmp.Or(own.Rate, merged.Rate)
 		merged.Ledger = cmp.Or(own.Ledger, merged.Ledger)
 		merged.ReadOnly = merged.ReadOnly || own.ReadOnly
+		if own.SSE+own.SSEKMSKeyID != "" {
+			merged.SSE, merged.SSEKMSKeyID = own.SSE, own.SSEKMSKeyID
+		}
 		if len(own.Logs) > 0 {
 			merged.Logs = own.Logs
 		}

@@ -100,6 +100,9 @@ func (j *job) configure(queues []string) error {
 		if own.ArchiveTo != shared.ArchiveTo {
 			shared.ArchiveTo = config.Defaults.ArchiveTo
 		}
+		if own.SSE != shared.SSE || own.SSEKMSKeyID != shared.SSEKMSKeyID {
+			shared.SSE, shared.SSEKMSKeyID = config.Defaults.SSE, config.Defaults.SSEKMSKeyID
+		}
 		shared.Rate = slower(cmp.Or(shared.Rate, DefaultRate), cmp.Or(own.Rate, DefaultRate))
 	}
 	if !ledgerSettled {
@@ -107,7 +110,7 @@ func (j *job) configure(queues []string) error {
 	}
 	plan.Rate = cmp.Or(plan.Rate, shared.Rate)
 	plan.ArchiveTo = cmp.Or(plan.ArchiveTo, shared.ArchiveTo, j.engine.statePath("archive"))
-	return nil
+	return plan.settleEncryption(shared)
 }
 
 func readOnlyQueue(queue string) error {

@@ -70,7 +70,7 @@ func parseConfig(name string, data []byte) (Config, error) {
 			"defaults": func(v yamlfile.Value) { config.Defaults = readQueueConfig(v) },
 			"queues":   func(v yamlfile.Value) { config.Queues = readQueueConfigs(v) },
 		},
-		Elsewhere: belongs(`under "defaults:", or under a queue's name in "queues:"`, "archive_to", "logs", "rate", "read_only", "ledger"),
+		Elsewhere: belongs(`under "defaults:", or under a queue's name in "queues:"`, "archive_to", "sse", "sse_kms_key_id", "logs", "rate", "read_only", "ledger"),
 	})
 	if err := file.Err(); err != nil {
 		return Config{}, err
@@ -99,11 +99,13 @@ func readQueueConfig(value yamlfile.Value) QueueConfig {
 		return config
 	}
 	value.Decode(yamlfile.Fields{Read: map[string]func(yamlfile.Value){
-		"archive_to": func(v yamlfile.Value) { config.ArchiveTo = readArchivePlace(v) },
-		"logs":       func(v yamlfile.Value) { config.Logs = v.Texts() },
-		"rate":       func(v yamlfile.Value) { config.Rate = readRate(v) },
-		"read_only":  func(v yamlfile.Value) { config.ReadOnly = v.Bool() },
-		"ledger":     func(v yamlfile.Value) { config.Ledger = readLedger(v) },
+		"archive_to":     func(v yamlfile.Value) { config.ArchiveTo = readArchivePlace(v) },
+		"sse":            func(v yamlfile.Value) { config.SSE = readSSE(v) },
+		"sse_kms_key_id": func(v yamlfile.Value) { config.SSEKMSKeyID = v.Text() },
+		"logs":           func(v yamlfile.Value) { config.Logs = v.Texts() },
+		"rate":           func(v yamlfile.Value) { config.Rate = readRate(v) },
+		"read_only":      func(v yamlfile.Value) { config.ReadOnly = v.Bool() },
+		"ledger":         func(v yamlfile.Value) { config.Ledger = readLedger(v) },
 	}})
 	return config
 }

@@ -307,7 +307,7 @@ func (j *job) openDestinations(ctx context.Context) (err error) {
 }
 
 func (j *job) openArchive(ctx context.Context, place string) (*archive.Archive, error) {
-	opened, err := archive.Open(ctx, archive.Options{AWS: j.engine.options.AWS, Place: place})
+	opened, err := archive.Open(ctx, archive.Options{AWS: j.engine.options.AWS, Place: place, SSE: j.plan.SSE, SSEKMSKeyID: j.plan.SSEKMSKeyID})
 	if err != nil {
 		return nil, &UsageError{Reason: err.Error()}
 	}

@@ -153,6 +153,9 @@ type Plan struct {
 	// ArchiveTo takes originals, duplicates, and Archive rules without a To.
 	// The default is a folder in the state folder.
 	ArchiveTo string `json:"archive_to,omitempty"`
+	// SSE and SSEKMSKeyID are the server-side encryption of archives on S3, as in archive.Options.
+	SSE         string `json:"sse,omitempty"`
+	SSEKMSKeyID string `json:"sse_kms_key_id,omitempty"`
 	// PostTo is the URL that stands in for a failed HTTP subscription.
 	PostTo string `json:"post_to,omitempty"`
 	// ToProfile sends with another profile than the one that reads.

@@ -156,6 +156,8 @@ func readArchivePlace(v yamlfile.Value) string {
 	return place
 }
 
+func readSSE(v yamlfile.Value) string { return yamlfile.OneOf(v, "AES256", "aws:kms", "aws:kms:dsse") }
+
 func readLedger(v yamlfile.Value) string {
 	ledger := v.Text()
 	if table, ok := strings.CutPrefix(ledger, "dynamodb://"); ledger != "" && (!ok || table == "") {
@@ -199,6 +201,8 @@ func planSettings(p *Plan) []planSetting {
 		choice("on_conflict", "same key, other payload: leave, send or archive", &p.OnConflict, ChooseSend),
 		text("dedupe_attribute", "undlq-dedupe-key", "carries the dedupe key to the consumer", &p.DedupeAttribute, yamlfile.Value.Text),
 		text("archive_to", "s3://BUCKET/PREFIX", "or a folder; by default the state folder", &p.ArchiveTo, readArchivePlace),
+		text("sse", "aws:kms", "for a bucket that demands an encryption header; or AES256", &p.SSE, readSSE),
+		text("sse_kms_key_id", "KEY_ARN", "the KMS key of archives on S3", &p.SSEKMSKeyID, yamlfile.Value.Text),
 		choice("in_doubt", "an earlier send of unknown outcome: leave, resend or archive", &p.InDoubt, ChooseResend),
 		{"expect", "1000", "refuse if more than this many are selected", ifSet(p.Expect, func(n *int) string { return strconv.Itoa(*n) }), func(v yamlfile.Value) { p.Expect = new(v.Int(0)) }},
 		flag("keep", "copy, and delete nothing", &p.Keep),

@@ -35,6 +35,7 @@ func planWithEveryField() Plan {
 		Rate: 2.5, AllowReorder: true, InDoubt: ChooseResend, Canary: 10, Watch: 150 * time.Second, MaxBounces: -1,
 		DedupeBy: ".", OnConflict: ChooseSend, DedupeAttribute: "idempotency-key",
 		ArchiveTo: "s3://dlq-archive/INC-1", PostTo: "https://hooks.example.com/v1/orders", ToProfile: "staging", Ledger: "dynamodb://undlq",
+		SSE: "aws:kms", SSEKMSKeyID: "alias/archive",
 	}
 }
 
@@ -78,7 +79,9 @@ func TestOpensAVersion1PlanHoweverItWasSaved(t *testing.T) {
 		text, windows, string(powerShell), "---\n" + text + "---\n", strings.TrimSpace(text),
 		strings.Replace(text, "T01:00:00Z", " 06:30:00+0530", 1),
 	} {
-		wantParsedPlan(t, []byte(saved), planWithEveryField())
+		want := planWithEveryField()
+		want.SSE, want.SSEKMSKeyID = "", "" // The fixture is older than these.
+		wantParsedPlan(t, []byte(saved), want)
 	}
 }
 

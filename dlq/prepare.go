@@ -106,7 +106,7 @@ func (j *job) checkArchives(ctx context.Context, usesAside bool) []Check {
 		} else if err := place.Probe(ctx); err != nil {
 			check.Status, check.Summary = CheckFailed, err.Error()
 		}
-		checks = append(checks, check)
+		checks = append(append(checks, check), j.checkLasts(place.Place())...)
 	}
 	return checks
 }

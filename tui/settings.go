@@ -106,6 +106,16 @@ var planSettings = []setting{{
 	name: "Post to", flag: "--post-to", unset: "none", sendsOnly: true, about: "The URL that stands in for a failed HTTP subscription.",
 	get: func(p dlq.Plan) string { return p.PostTo },
 	set: func(p *dlq.Plan, text string) error { p.PostTo = text; return nil },
+}, {
+	name: "Encryption", flag: "--sse", unset: "the bucket's default", pace: true,
+	about: "AES256, aws:kms or aws:kms:dsse, for an S3 bucket that demands the header.",
+	get:   func(p dlq.Plan) string { return p.SSE },
+	set:   func(p *dlq.Plan, text string) error { p.SSE = text; return nil },
+}, {
+	name: "KMS key", flag: "--sse-kms-key-id", unset: "none named", pace: true,
+	about: "The ARN of the KMS key that encrypts archives on S3.",
+	get:   func(p dlq.Plan) string { return p.SSEKMSKeyID },
+	set:   func(p *dlq.Plan, text string) error { p.SSEKMSKeyID = text; return nil },
 }}
 
 func unlessZero[T comparable](value T, text string) string {

@@ -23,6 +23,8 @@ type CallError struct {
 	Resource   string
 	Region     string
 	Err        error
+	// Advice replaces the usual next step.
+	Advice string
 }
 
 // Fail wraps the error of a call. An ARN's region outranks the configured one.
@@ -46,7 +48,7 @@ func (e *CallError) Error() string {
 		text += " in " + e.Region
 	}
 	text += " failed: " + brief(e.Err)
-	step := e.nextStep()
+	step := cmp.Or(e.Advice, e.nextStep())
 	if known, ok := e.explanation(); ok {
 		// The catalogue says what is wrong with a key; elsewhere the step names our own flags.
 		if step == "" || IsKeyError(e.Err) {

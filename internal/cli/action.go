@@ -34,16 +34,24 @@ func (a *app) newAction(cmd *cobra.Command) *action {
 
 func (act *action) confirms() bool { return !act.yes && !act.dryRun }
 
-// begin settles all that can be wrong with the command line, before AWS is called.
+// begin settles all that can be wrong with the command line, before AWS is asked for more than the time.
 func (act *action) begin(source string) (dlq.Selection, error) {
 	if err := act.claimSource(source); err != nil {
 		return dlq.Selection{}, err
 	}
+	return act.selectionOn(source)
+}
+
+func (act *action) selectionOn(source string) (dlq.Selection, error) {
 	selection, err := act.selection.resolve(act.app)
 	if err != nil {
 		return selection, err
 	}
-	return selection, act.needYes(act.yes || act.dryRun)
+	if err := act.needYes(act.yes || act.dryRun); err != nil {
+		return selection, err
+	}
+	err = act.selection.setTimes(&selection, act.awsClock(act.cmd.Context(), source))
+	return selection, err
 }
 
 // runRule runs the plan of one rule that a command stands for.

@@ -56,6 +56,10 @@ type Options struct {
 
 // app is what every command works with.
 type app struct {
+	// login is the AWS configuration that was loaded for loginRegion.
+	login       *aws.Config
+	loginRegion string
+
 	options Options
 	flags   globalFlags
 	// out takes results, and err progress, prompts and warnings.

@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"strings"
 	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -18,8 +19,17 @@ import (
 )
 
 // awsConfig loads the AWS configuration for work on a queue or topic, which may be empty.
+// It logs in once for a region, so that no second MFA code is asked for.
 func (a *app) awsConfig(ctx context.Context, target string) (aws.Config, error) {
-	return a.loadAWS(ctx, a.flags.profile, a.regionFor(target), a.askMFA(ctx))
+	region := a.regionFor(target)
+	if a.login != nil && a.loginRegion == region {
+		return *a.login, nil
+	}
+	config, err := a.loadAWS(ctx, a.flags.profile, region, a.askMFA(ctx))
+	if err == nil {
+		a.login, a.loginRegion = &config, region
+	}
+	return config, err
 }
 
 // regionFor lets a URL or ARN bring its own region, so that the names beside it are looked up there too.
@@ -110,10 +120,14 @@ func (a *app) localEngine(ctx context.Context) (*dlq.Engine, error) {
 
 // readingEngine is for a source that is only read.
 func (a *app) readingEngine(ctx context.Context, source string) (*dlq.Engine, error) {
-	if dlq.IsStored(source) {
+	if isLocal(source) {
 		return a.localEngine(ctx)
 	}
 	return a.engine(ctx, source)
+}
+
+func isLocal(source string) bool {
+	return dlq.IsStored(source) && !strings.HasPrefix(strings.ToLower(source), "s3://")
 }
 
 func (a *app) engineOn(config aws.Config, profile string, defaults dlq.Config) (*dlq.Engine, error) {

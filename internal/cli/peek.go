@@ -70,6 +70,9 @@ saved, so that --cause later selects what was shown here.`,
 		if err != nil {
 			return err
 		}
+		if err := flags.setTimes(&selection, a.readingClock(cmd.Context(), args[0])); err != nil {
+			return err
+		}
 		snapshot, err := scan.peek(cmd.Context(), args[0], selection)
 		if err != nil {
 			return err

@@ -26,12 +26,13 @@ run's pace and choices, and a selection narrows this attempt alone.`,
 		if cmd.Flags().Changed("fix") {
 			return usagef("a resumed run keeps its rules; start a new run to use another --fix")
 		}
-		selection, err := act.begin("")
+		ctx, id := cmd.Context(), optional(args)
+		source := a.sourceOfRun(ctx, id)
+		selection, err := act.selectionOn(source)
 		if err != nil {
 			return err
 		}
-		ctx, id := cmd.Context(), optional(args)
-		engine, err := a.engine(ctx, a.sourceOfRun(ctx, id))
+		engine, err := a.engine(ctx, source)
 		if err != nil {
 			return err
 		}

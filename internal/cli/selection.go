@@ -13,7 +13,8 @@ import (
 // selectionFlags are the flags that pick messages.
 type selectionFlags struct {
 	dlq.Selection
-	idFiles []string
+	idFiles      []string
+	since, until []moment
 }
 
 var selectionFlagNames = []string{"cause", "where", "id", "ids-from", "since", "until", "limit"}
@@ -29,9 +30,9 @@ func (a *app) addSelectionFlags(cmd *cobra.Command) *selectionFlags {
 	define(cmd, "ids-from", "only the messages whose IDs are in this `FILE` (- for standard input)", verbatim,
 		func(path string) { s.idFiles = append(s.idFiles, path) })
 	define(cmd, "since", "only messages sent at or after this `TIME` (RFC 3339, or ago: 90m, 2d)", parseMoment,
-		func(t time.Time) { s.Since = pickTime(s.Since, t, time.Time.Before) })
+		func(m moment) { s.since = append(s.since, m) })
 	define(cmd, "until", "only messages sent at or before this `TIME`", parseMoment,
-		func(t time.Time) { s.Until = pickTime(s.Until, t, time.Time.After) })
+		func(m moment) { s.until = append(s.until, m) })
 	define(cmd, "limit", "at most `N` of the messages that match", atLeast(1), func(n int) { s.Limit = n })
 	completeFlag(cmd, "cause", a.completeCauses)
 	for _, name := range []string{"where", "id", "since", "until", "limit"} {
@@ -53,12 +54,9 @@ func selects(cmd *cobra.Command) bool {
 	return slices.ContainsFunc(selectionFlagNames, cmd.Flags().Changed)
 }
 
-// resolve reads the ID files.
+// resolve reads the ID files. The times are left to setTimes, which may call AWS.
 func (s *selectionFlags) resolve(a *app) (dlq.Selection, error) {
 	selection := s.Selection
-	if !s.Until.IsZero() && s.Since.After(s.Until) {
-		return selection, usagef("--since is later than --until, so nothing could match")
-	}
 	var listed []string
 	for _, path := range s.idFiles {
 		ids, err := a.readIDs(path)

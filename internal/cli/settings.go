@@ -82,6 +82,7 @@ func (s *settings) addRateFlag() {
 
 func (s *settings) addArchiveToFlag() {
 	setting(s, "archive-to", "the `PLACE` for originals and duplicates: a folder or s3://BUCKET/PREFIX (default: the state folder)", verbatim, setArchiveTo)
+	s.addEncryptionFlags()
 }
 
 // setArchiveTo takes along the rules that only spell out the plan's own place, as those of a saved plan do.
@@ -92,6 +93,15 @@ func setArchiveTo(plan *dlq.Plan, place string) {
 		}
 	}
 	plan.ArchiveTo = place
+}
+
+func (s *settings) addEncryptionFlags() {
+	modes := []string{"AES256", "aws:kms", "aws:kms:dsse"}
+	setting(s, "sse", "encrypt archives on S3 in this `MODE`: AES256, aws:kms or aws:kms:dsse (default: the bucket's)", oneOf(modes...),
+		func(p *dlq.Plan, mode string) { p.SSE = mode })
+	s.text("sse-kms-key-id", "encrypt archives on S3 with this KMS `KEY`", func(p *dlq.Plan) *string { return &p.SSEKMSKeyID })
+	suggest(s.cmd, "sse", modes...)
+	suggest(s.cmd, "sse-kms-key-id")
 }
 
 func (s *settings) addSendFlags() {
@@ -139,7 +149,7 @@ func (s *settings) addRepairFlags() {
 	s.text("dedupe-attribute", "carry the dedupe key to the consumer in the attribute of this `NAME`", func(p *dlq.Plan) *string { return &p.DedupeAttribute })
 	s.addArchiveToFlag()
 	suggest(s.cmd, "on-conflict", "leave", "send", "archive")
-	inSection(s.cmd, "Repair", "fix", "dedupe-by", "on-conflict", "dedupe-attribute", "archive-to")
+	inSection(s.cmd, "Repair", "fix", "dedupe-by", "on-conflict", "dedupe-attribute", "archive-to", "sse", "sse-kms-key-id")
 }
 
 func setFix(plan *dlq.Plan, fix string) {

@@ -131,17 +131,6 @@ func parseVisibility(text string) (time.Duration, error) {
 	return span, err
 }
 
-// parseMoment reads a time in RFC 3339, or a duration ago.
-func parseMoment(text string) (time.Time, error) {
-	if moment, err := time.Parse(time.RFC3339, text); err == nil {
-		return moment, nil
-	}
-	if span, err := parseSpan(strings.TrimSuffix(text, " ago")); err == nil {
-		return time.Now().Add(-span), nil
-	}
-	return time.Time{}, errors.New("give a time with its zone, such as 2026-03-01T02:30:00Z, or a duration ago, such as 90m or 2d")
-}
-
 // needs accepts exactly the one argument that a command's usage line names.
 func needs(what string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {

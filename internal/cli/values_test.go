@@ -82,7 +82,7 @@ func TestParseMoment(t *testing.T) {
 			"1d12h ago":                 time.Now().Add(-36 * time.Hour),
 			"2026-03-01T03:30:00+01:00": time.Date(2026, 3, 1, 2, 30, 0, 0, time.UTC),
 		} {
-			if got, err := parseMoment(text); err != nil || !got.Equal(want) {
+			if got, err := parseMoment(text); err != nil || !got.at(time.Now()).Equal(want) {
 				t.Errorf("parseMoment(%q) = %v, %v; want %v", text, got, err, want)
 			}
 		}

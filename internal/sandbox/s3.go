@@ -85,6 +85,10 @@ func (sb *Sandbox) objects() *objectStore {
 }
 
 func (sb *Sandbox) serveS3(c *call, _ *struct{}) (answer *reply, err error) {
+	bucket, _, _ := strings.Cut(strings.TrimPrefix(c.request.URL.Path, "/"), "/")
+	if err := sb.checkEncryption(c, bucket); err != nil {
+		return nil, err
+	}
 	store, pageSize := sb.objects(), sb.conditions.PageSize
 	sb.unlocked(func() {
 		if err = checkChecksums(c); err != nil {
