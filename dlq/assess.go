@@ -63,8 +63,10 @@ type item struct {
 	// released means that its lane has let it go.
 	released bool
 	// alone means that it is sent in a call of its own.
-	alone    bool
-	refusals int
+	alone bool
+	// unrecorded means that its send was accepted, and the ledger could not be told.
+	unrecorded bool
+	refusals   int
 }
 
 func (it *item) message() *Message { return it.letter.Message }

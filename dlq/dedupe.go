@@ -129,3 +129,12 @@ func (t *twins) decide(keeper idempotency.Key, delivered bool) []*item {
 	t.parked -= len(waiting)
 	return waiting
 }
+
+// takeAll returns the duplicates that wait, and decides nothing.
+func (t *twins) takeAll() (items []*item) {
+	for _, waiting := range t.waiting {
+		items = append(items, waiting...)
+	}
+	t.waiting, t.parked = nil, 0
+	return items
+}

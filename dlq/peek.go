@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"runtime"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -108,7 +109,7 @@ func (s *Snapshot) Regroup(ctx context.Context, groupBy string) (*Snapshot, erro
 		n := c.snapshot
 		n.Stored, n.FIFO, n.Taken, n.scope, n.retention = s.Stored, s.FIFO, s.Taken, s.scope, s.retention
 		n.Scanned, n.ApproximateDepth, n.WhereErrors = s.Scanned, s.ApproximateDepth, s.WhereErrors
-		n.Complete, n.Sample, n.StoppedBecause = s.Complete, s.Sample, s.StoppedBecause
+		n.Complete, n.Sample, n.Filling, n.Failed, n.StoppedBecause = s.Complete, s.Sample, s.Filling, s.Failed, s.StoppedBecause
 		return err
 	})
 }
@@ -117,7 +118,7 @@ func (c *collector) readQueue(ctx context.Context) error {
 	s := c.snapshot
 	s.FIFO, s.retention = c.queue.FIFO, c.queue.Retention
 	c.expect(c.queue.Depth())
-	options := lease.ScanOptions{
+	options := lease.Options{
 		Visibility: cmp.Or(c.options.Visibility, DefaultVisibility),
 		Warn:       func(text string) { c.engine.warnf("%s", text) },
 	}
@@ -126,6 +127,12 @@ func (c *collector) readQueue(ctx context.Context) error {
 	})
 	s.Scanned, s.ApproximateDepth, s.Unreleased = coverage.Read, coverage.Depth, coverage.Unreleased
 	s.Complete, s.Sample, s.StoppedBecause = coverage.Complete, coverage.Sample, coverage.StoppedBecause
+	s.Filling = coverage.Filling
+	// What was read before AWS failed is still worth showing.
+	if call, ok := errors.AsType[*awsx.CallError](err); ok && strings.HasPrefix(call.Permission, "sqs:") && c.thorough && s.Scanned > 0 {
+		s.Failed = true
+		return nil
+	}
 	return err
 }
 

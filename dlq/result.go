@@ -114,6 +114,11 @@ type Result struct {
 	Attention []Attention `json:"attention"`
 	// Resent names the messages that this attempt sent although they were in doubt. Each may have arrived twice.
 	Resent []string `json:"resent,omitempty"`
+	// Exposed names the messages that were sent or archived, but whose visibility timeout
+	// ran out before they were deleted. A reader that does not share the ledger may have sent them too.
+	Exposed []string `json:"exposed,omitempty"`
+	// Filling means that dead letters were still arriving when the queue was read.
+	Filling bool `json:"filling,omitempty"`
 	// LeftBecause counts the messages that were left, by reason.
 	LeftBecause []Tally `json:"left_because,omitempty"`
 	// Archives are the places that were written to.
@@ -127,7 +132,9 @@ type Result struct {
 }
 
 // OK reports whether there is nothing more to do or to look at.
-func (r *Result) OK() bool { return r.Complete && r.Bounced == 0 && !r.MatchedNothing }
+func (r *Result) OK() bool {
+	return r.Complete && r.Bounced == 0 && !r.MatchedNothing && len(r.Exposed) == 0
+}
 
 // Phase is what a run is doing.
 type Phase string
@@ -142,6 +149,10 @@ const (
 	PhasePaused   Phase = "paused"
 	// PhaseWaiting waits for messages that someone else holds.
 	PhaseWaiting Phase = "waiting"
+	// PhaseBlind holds sends back, after an outage or a lapsed lease, until the queue has been read again.
+	PhaseBlind Phase = "blind"
+	// PhaseUnreachable retries a destination that gives no connection.
+	PhaseUnreachable Phase = "unreachable"
 	// PhaseWatching lingers after the last send, for bounces.
 	PhaseWatching Phase = "watching"
 	PhaseStopping Phase = "stopping"

@@ -10,11 +10,13 @@ import (
 	"github.com/undlq/undlq/dlq/internal/lease"
 	"github.com/undlq/undlq/dlq/internal/pace"
 	"github.com/undlq/undlq/idempotency"
+	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/pause"
 	"github.com/undlq/undlq/internal/safe"
 )
 
 // stopGrace is how long a stopping run waits for calls under way. A send that it cuts off is in doubt.
+// A function or a webhook that is running is not cut off.
 const stopGrace = 30 * time.Second
 
 var errInterrupted = errors.New("interrupted")
@@ -61,6 +63,7 @@ type Run struct {
 	flow   flow
 	outbox outbox
 	watch  watch
+	lapse  lapse
 	canary canary
 	tally  *tally
 	meter  meter
@@ -209,7 +212,7 @@ func (r *Run) conduct(forgetCaller func() bool) {
 	if r.canary.gated {
 		r.flyCanary()
 	}
-	r.until(func() bool { return r.intake.over && r.flow.active == 0 })
+	r.until(func() bool { return !r.leaseLapsed() && r.intake.over && r.flow.active == 0 })
 	r.linger()
 	r.stopReading()
 	r.changed.Broadcast()
@@ -237,7 +240,8 @@ func (r *Run) conduct(forgetCaller func() bool) {
 
 func (r *Run) setUp() {
 	if r.queue != nil {
-		r.holder = lease.Hold(r.engine.clients, r.queue, r.plan.Visibility, r.warn)
+		r.holder = r.hold(r.engine.clients, r.queue)
+		r.lapse.undeleted = map[string]journalLine{}
 	}
 	r.setUpIntake()
 	r.setUpFlow()
@@ -245,9 +249,15 @@ func (r *Run) setUp() {
 	r.canary.gated = r.plan.Canary > 0 && r.plan.sends()
 }
 
+func (r *Run) hold(clients *awsx.Clients, queue *awsx.Queue) *lease.Holder {
+	return lease.Hold(clients, queue, lease.Options{Visibility: r.plan.Visibility, Warn: r.warn, Changed: func() {
+		r.locked(func() { r.leaseLapsed(); r.changed.Broadcast() })
+	}})
+}
+
 // startBeating does not wait for the run to be set up, as reading a long history can outlast a beat.
 func (r *Run) startBeating() {
-	ctx, cancel := context.WithCancel(r.calls)
+	ctx, cancel := context.WithCancel(context.WithoutCancel(r.calls))
 	var heart sync.WaitGroup
 	heart.Go(func() {
 		for pause.For(ctx, r.plan.Visibility/3) == nil {

@@ -11,15 +11,20 @@ import (
 	"github.com/undlq/undlq/internal/awsx"
 )
 
+// lastLook is how long a reading may take to catch up at the end of a watch.
+const lastLook = 10 * time.Second
+
 // canary is the gate that holds the rest back while a few messages go first.
 type canary struct {
 	gated bool
 	pool  []*item
-	// flying counts the picks that are not through, and sent holds those that were accepted.
-	flying int
-	sent   []*item
+	// picked counts its messages, flying those that are not through, and sent holds those that were accepted.
+	picked, flying int
+	sent           []*item
 	// doubtful counts the picks that got no answer, and so no ID to be known again by.
 	doubtful int
+	// sightLosses is the watch's count at the first send.
+	sightLosses int
 
 	watchingUntil    time.Time
 	asking, approved bool
@@ -45,10 +50,23 @@ func (c *canary) landed(it *item) {
 	}
 }
 
+func (c *canary) dropped(it *item) {
+	if it.approved {
+		c.picked, c.flying = c.picked-1, c.flying-1
+	}
+}
+
+func (c *canary) sending(sightLosses func() int) {
+	if c.gated && len(c.sent) == 0 {
+		c.sightLosses = sightLosses()
+	}
+}
+
 // flyCanary runs with the lock held, and returns with the gate open or the run stopped.
 func (r *Run) flyCanary() {
 	c := &r.canary
-	picked := r.sendCanary()
+	r.sendCanary()
+	picked := c.picked
 	if picked > 0 && r.halt == nil {
 		verdict, reason := r.watchCanary()
 		c.watchingUntil = time.Time{}
@@ -86,17 +104,20 @@ func (r *Run) moreToSend() bool {
 }
 
 // sendCanary spreads its picks over the causes. It picks in rounds, since a FIFO group offers one message at a time.
-func (r *Run) sendCanary() (picked int) {
+func (r *Run) sendCanary() {
 	c := &r.canary
 	type kind struct {
 		rule  int
 		cause string
 	}
 	picks := map[kind]int{}
+	readEnough := func() bool {
+		return !r.lapse.dropping && (r.intake.over || r.intake.dry || r.full() || (r.queue != nil && r.intake.met >= max(1, r.queue.Depth())))
+	}
 	still := func() bool { return r.flow.active == len(c.pool)+r.flow.queued+r.flow.twins.parked }
-	for picked < r.plan.Canary && r.until(func() bool { return (r.intake.over || r.intake.dry || r.full()) && still() }) {
-		before := picked
-		for ; picked < r.plan.Canary; picked++ {
+	for r.until(func() bool { return c.flying == 0 }) && c.picked < r.plan.Canary && r.until(func() bool { return readEnough() && still() }) {
+		before := c.picked
+		for ; c.picked < r.plan.Canary; c.picked++ {
 			best := -1
 			for i, it := range c.pool {
 				if it.outcome == "" && (best < 0 || picks[kind{it.rule, it.cause}] < picks[kind{c.pool[best].rule, c.pool[best].cause}]) {
@@ -113,21 +134,22 @@ func (r *Run) sendCanary() (picked int) {
 			c.flying++
 			r.advance(it)
 		}
-		if picked == before && !r.makeRoomForCanary() {
+		if c.picked == before && !r.makeRoomForCanary() {
 			break
 		}
 		r.changed.Broadcast()
 	}
-	r.until(func() bool { return c.flying == 0 })
-	return picked
 }
 
 // makeRoomForCanary lets archiving go ahead when nothing that is held can be
 // sent, and reports whether a message to send may still come.
 func (r *Run) makeRoomForCanary() bool {
 	c := &r.canary
-	if r.intake.over || len(c.sent) > 0 {
+	if r.intake.over || (len(c.sent) > 0 && (r.intake.dry || r.full())) {
 		return false
+	}
+	if met := r.intake.met; !r.intake.dry && !r.full() {
+		return r.until(func() bool { return r.intake.over || r.intake.dry || r.intake.met != met })
 	}
 	pool := c.pool
 	c.pool = nil
@@ -135,7 +157,7 @@ func (r *Run) makeRoomForCanary() bool {
 		r.archiveItem(it)
 	}
 	met := r.intake.met
-	return r.until(func() bool { return r.intake.over || r.intake.met > met })
+	return r.until(func() bool { return r.intake.over || r.intake.met != met })
 }
 
 func (r *Run) canaryBounced() bool { return r.watch.fresh+r.watch.handlerFailures > 0 }
@@ -169,7 +191,7 @@ func (r *Run) exposure() exposure {
 	seen := map[*dest.Destination]bool{}
 	for _, it := range r.canary.sent {
 		to := it.delivery.To
-		if seen[to] || to.Kind == dest.Function || to.Kind == dest.Webhook {
+		if seen[to] || to.RunsConsumer() {
 			continue
 		}
 		seen[to], e.async = true, true
@@ -211,7 +233,7 @@ func (r *Run) watchCanary() (Verdict, string) {
 	}
 
 	c.watchingUntil = sentAt.Add(watch)
-	waiting := ""
+	waiting, rival := "", ""
 	for ended := false; !ended; {
 		step := time.Now().Add(max(time.Second, watch/30))
 		if ended = !step.Before(c.watchingUntil); ended {
@@ -220,11 +242,11 @@ func (r *Run) watchCanary() (Verdict, string) {
 		if !r.untilTime(step, func() bool { return r.canaryBounced() || c.approved }) || r.canaryBounced() || c.approved {
 			break
 		}
-		r.unlocked(func() { waiting = r.untaken(&e, sentAt) })
+		r.unlocked(func() { waiting, rival = r.untaken(&e, sentAt), cmp.Or(rival, r.otherReader(e)) })
 	}
 	hidden := ""
 	if !r.canaryBounced() && !c.approved && r.halt == nil {
-		hidden = r.hidesBounces(e)
+		hidden = cmp.Or(r.hidesBounces(e, sentAt), rival)
 	}
 	switch {
 	case r.canaryBounced():
@@ -262,24 +284,60 @@ func (r *Run) untaken(e *exposure, sentAt time.Time) (why string) {
 	return why
 }
 
-// hidesBounces says why a bounce could have landed without being met.
-func (r *Run) hidesBounces(e exposure) string {
+// otherReader says who else could take a bounce out of a watched queue.
+func (r *Run) otherReader(e exposure) string {
 	for _, back := range e.returns {
 		name := awsx.Name(back.DeadLetterARN)
-		if why := r.watch.blind[back.DeadLetterARN]; why != "" {
-			return fmt.Sprintf("a bounce in %s would not be seen: %s", name, why)
+		runs, _ := r.ledger.LiveRuns(r.reading, back.DeadLetterARN) // A ledger that fails stops the run at its next heartbeat.
+		if i := slices.IndexFunc(runs, func(run string) bool { return run != r.run }); i >= 0 {
+			return fmt.Sprintf("run %s was reading %s too, and could have taken a bounce", runs[i], name)
 		}
-		if back.DeadLetterARN != r.drained() {
-			continue
-		}
-		if slices.ContainsFunc(r.canary.sent, func(it *item) bool { return it.lane != nil && r.flow.lanes[it.lane.key] != nil }) {
-			return fmt.Sprintf("a bounce in %s would not be seen: %s", name, lease.FIFOHides)
-		}
-		if (!r.intake.dry || r.intake.overLimit) && !r.depthFellByAll() {
-			return fmt.Sprintf("a bounce in %s would not be seen: %v, and its depth has not fallen by what was sent", name, errNoSight)
+		if back.DeadLetterARN == r.drained() && r.checkNoMove(r.reading).Status == CheckFailed {
+			return fmt.Sprintf("a move task was running on %s, and could have taken a bounce", name)
 		}
 	}
 	return ""
+}
+
+// hidesBounces takes a last look at each watched queue, and says why a bounce could have landed without being received.
+func (r *Run) hidesBounces(e exposure, sentAt time.Time) string {
+	c := &r.canary
+	// A receive whose reply was lost hides its messages for a visibility timeout.
+	deadline := time.Now().Add(r.plan.Visibility + lastLook)
+	why := ""
+	for _, back := range e.returns {
+		q, source := r.watch.queues[back.DeadLetterARN], back.DeadLetterARN == r.drained()
+		caughtUp := func() bool { return q.reading && !q.holder.Sight().CaughtUp.Before(c.watchingUntil) }
+		r.untilTime(deadline, func() bool {
+			return caughtUp() || r.canaryBounced() || q.unseen != "" || (source && (!q.reading || r.full()))
+		})
+		unseen := q.unseen
+		switch {
+		case unseen != "" || r.canaryBounced():
+		case r.watch.sightLosses() > c.sightLosses:
+			unseen = "the queue went unread for part of the watch, in an outage or while this process was suspended"
+		case source && slices.ContainsFunc(c.sent, func(it *item) bool { return it.lane != nil && r.flow.lanes[it.lane.key] != nil }):
+			unseen = lease.FIFOHides
+		case !caughtUp() && !(source && r.depthFellByAll()):
+			unseen = errNoSight.Error()
+		case source && time.Since(sentAt) >= countLag && r.othersHold():
+			unseen = "someone else is holding messages there"
+		}
+		if unseen != "" {
+			why = cmp.Or(why, fmt.Sprintf("a bounce in %s would not be seen: %s", awsx.Name(back.DeadLetterARN), unseen))
+		}
+	}
+	return why
+}
+
+// othersHold reports whether more of the source is in flight than this run has ever held.
+func (r *Run) othersHold() (others bool) {
+	deleted := r.watch.deleted
+	r.unlocked(func() {
+		now, err := r.engine.clients.Refresh(r.reading, r.queue)
+		others = err == nil && now.InFlight > r.holder.Held()+deleted
+	})
+	return others
 }
 
 // depthFellByAll is the evidence that is left when the end of the queue is out of sight.

@@ -38,6 +38,7 @@ func (r *Run) closeItems(batch []*item) (then func()) {
 		lines []journalLine
 		ids   []string
 	)
+	r.settleUnrecorded(batch)
 	for _, it := range batch {
 		if !it.repeat {
 			lines = append(lines, r.lineFor(it))
@@ -48,22 +49,29 @@ func (r *Run) closeItems(batch []*item) (then func()) {
 	}
 	// What is done is safe elsewhere, so it is deleted even if the history cannot be written.
 	stateErr := r.journal.write(lines)
-	var failures map[string]error
+	var (
+		failures map[string]error
+		late     []string
+	)
 	if len(ids) > 0 {
-		failures = r.holder.Delete(ids)
+		failures, late = r.holder.Delete(ids)
 	}
 	var (
 		deleted []*idempotency.Entry
 		// amended lines replace earlier ones, to say whether the message is still in the queue.
 		amended []journalLine
 		fatal   error
+		lapsed  []*item
 	)
 	for _, it := range batch {
 		if !it.outcome.done() || !r.deletes() {
 			continue
 		}
 		err := failures[it.message().ID]
-		if err == nil {
+		if errors.Is(err, lease.ErrLapsed) {
+			lapsed = append(lapsed, it)
+			continue
+		} else if err == nil {
 			deleted = append(deleted, it.entry)
 		} else if awsx.FateOf(err) == awsx.Barred {
 			fatal = err
@@ -94,13 +102,42 @@ func (r *Run) closeItems(batch []*item) (then func()) {
 			}
 		}
 		for _, it := range batch {
+			id := it.message().ID
+			if it.outcome.done() && failures[id] == nil {
+				delete(r.lapse.undeleted, id)
+			}
+			if !it.again && slices.Contains(late, id) {
+				r.lapse.lateDeletes = append(r.lapse.lateDeletes, id)
+			}
 			r.retire(it)
 		}
+		for _, it := range lapsed {
+			if r.lapse.ids = append(r.lapse.ids, it.message().ID); !it.again {
+				r.lapse.undeleted[it.message().ID] = r.lineFor(it)
+			}
+		}
+		r.leaseLapsed()
 		r.watch.deleted += len(deleted)
 		r.touched = r.touched || len(deleted) > 0
 		if err := cmp.Or(fatal, stateErr); err != nil {
 			r.stop(err)
 		}
+	}
+}
+
+// settleUnrecorded gives the journal and the ledger one answer for a send that the ledger holds only as
+// a claim: it is sent if the message can be deleted now, and else in doubt, as any later run will find it.
+func (r *Run) settleUnrecorded(batch []*item) {
+	for _, it := range batch {
+		if !it.unrecorded {
+			continue
+		}
+		if r.deletes() {
+			if failures, late := r.holder.Delete([]string{it.message().ID}); len(failures)+len(late) == 0 {
+				continue
+			}
+		}
+		it.end(InDoubt, "the destination accepted it, but the ledger could not record that; do not resend it")
 	}
 }
 
@@ -176,6 +213,7 @@ func (r *Run) account() {
 				r.tally.add(line)
 			}
 		}
+		lines = append(lines, r.accountForLapses(sawAll)...)
 	})
 	err = r.journal.write(lines)
 	if sawAll && r.queue != nil {
@@ -193,7 +231,7 @@ func (r *Run) unreached() int {
 	case r.bounded():
 		return 0
 	case in.exhausted:
-		return max(0, in.reach.Unreached-len(in.awaited))
+		return max(0, in.reach.Unreached-len(in.awaited)-len(r.lapse.undeleted))
 	case r.queue == nil || r.resumed != nil || r.plan.selective():
 		return max(0, r.record.Expected-r.tally.outcomes.Total())
 	default:
@@ -223,12 +261,17 @@ func (r *Run) conclude() *Result {
 	result.Canary, result.CanaryReason = cmp.Or(r.canary.verdict, CanaryNone), r.canary.reason
 	result.Interrupted = errors.Is(r.halt, errInterrupted)
 	reach := r.intake.reach
+	if result.Filling = reach.Filling; reach.Filling {
+		result.Advice = append(result.Advice, r.queue.Name+" is still filling. Messages that arrived after it was read stay there.")
+	}
 	switch {
 	case r.halt != nil:
 		result.StoppedBecause = r.halt.Error()
 		// A run that was cut short cannot know that it met everything.
 		sawEnd := r.intake.exhausted || r.bounded()
 		result.Complete, result.MatchedNothing = result.Complete && sawEnd, result.MatchedNothing && sawEnd
+	case reach.Filling && result.Unreached > 0:
+		result.StoppedBecause = "some messages may not have been reached: " + reach.Why
 	case reach.Unreached > 0 && !result.Complete:
 		result.StoppedBecause = fmt.Sprintf("about %d messages were not reached: %s", reach.Unreached, reach.Why)
 	case result.MatchedNothing:

@@ -16,9 +16,12 @@ type outbox struct {
 	// flights has a channel for each call between its claim and its record.
 	flights map[chan struct{}]bool
 
+	// unknownCalls counts the calls in a row that got no clear answer.
 	unknownCalls int
-	busySince    time.Time
-	lastSend     time.Time
+	// unreachable means that the last call got no connection.
+	unreachable bool
+	busySince   time.Time
+	lastSend    time.Time
 }
 
 type tray struct {
@@ -26,6 +29,10 @@ type tray struct {
 	items []*item
 	// barred is why the destination will take nothing.
 	barred error
+	// running counts its calls under way, and maxRunning, if not zero, is how many it has shown that it takes at once.
+	running, maxRunning int
+	// notBefore spaces out the calls to a destination that cannot be reached.
+	notBefore time.Time
 }
 
 func (o *outbox) takeAll() (items []*item) {
@@ -70,11 +77,15 @@ func (r *Run) dispatch() {
 			return
 		}
 		if safe := r.firstSafeMoment(next.to); time.Now().Before(safe) {
-			r.untilTime(safe, func() bool { return r.intake.over })
+			r.untilTime(safe, func() bool { return r.intake.closed })
+			continue
+		}
+		if time.Now().Before(next.notBefore) {
+			r.untilTime(next.notBefore, func() bool { return false })
 			continue
 		}
 		size := r.batchSize(next)
-		if !r.awaitTurn(size) || r.halt != nil || r.paused || len(next.items) == 0 {
+		if !r.awaitTurn(size) || !r.maySend() || len(next.items) == 0 {
 			continue
 		}
 		size = min(size, r.batchSize(next))
@@ -82,17 +93,27 @@ func (r *Run) dispatch() {
 		clear(next.items[:size])
 		next.items = next.items[size:]
 		r.outbox.turn++
+		next.running++
+		r.canary.sending(r.watch.sightLosses)
 		flight := make(chan struct{})
 		r.outbox.flights[flight] = true
 		r.underWay.Go(func() { r.send(next, batch, flight) })
 	}
 }
 
+// maySend is asked before every claim.
+func (r *Run) maySend() bool { return r.halt == nil && !r.paused && !r.leaseLapsed() && !r.blind() }
+
 // nextTray takes destinations in turn.
 func (r *Run) nextTray() *tray {
-	for i := range r.outbox.trays {
-		t := r.outbox.trays[(r.outbox.turn+i)%len(r.outbox.trays)]
-		if !r.paused && len(t.items) > 0 && len(r.outbox.flights) < r.pacer.Calls(r.batchSize(t)) {
+	box := &r.outbox
+	for i := range box.trays {
+		t := box.trays[(box.turn+i)%len(box.trays)]
+		switch {
+		case len(t.items) == 0, len(box.flights) >= r.pacer.Calls(r.batchSize(t)), t.maxRunning > 0 && t.running >= t.maxRunning:
+		case box.unknownCalls > 0 && len(box.flights) > 0:
+			// Each call in an outage puts its messages in doubt.
+		case r.maySend():
 			return t
 		}
 	}
@@ -103,7 +124,7 @@ func (r *Run) nextTray() *tray {
 // the run still covers. An unpaced send to a queue does not wait: the ledger
 // knows such a bounce by its ID.
 func (r *Run) firstSafeMoment(to *dest.Destination) time.Time {
-	if r.queue == nil || r.exact || r.intake.over || (to.Kind == dest.Queue && r.pacer.Unlimited()) {
+	if r.queue == nil || r.exact || r.intake.closed || (to.Kind == dest.Queue && r.pacer.Unlimited()) {
 		return time.Time{}
 	}
 	return r.began.Add(time.Second)

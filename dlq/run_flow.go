@@ -26,6 +26,8 @@ type flow struct {
 	active, bytes int
 	// queued counts those that wait in a lane.
 	queued int
+	// strays counts the copies that SQS delivered again after their delete.
+	strays int
 	lanes  map[laneKey]*lane
 	twins  twins
 
@@ -91,7 +93,9 @@ func (r *Run) admit(it *item) {
 	if it.rule == noRule && !ordered {
 		return
 	}
-	r.flow.active++
+	if r.flow.active++; it.again {
+		r.flow.strays++
+	}
 	r.flow.bytes += weigh(it)
 	if !ordered {
 		r.advance(it)
@@ -103,7 +107,7 @@ func (r *Run) admit(it *item) {
 	it.lane = r.flow.lanes[key]
 	it.lane.waiting = append(it.lane.waiting, it)
 	r.flow.queued++
-	if it.outcome == "" && it.archive != nil && !r.canary.gated && !it.lane.blocked && r.halt == nil {
+	if it.outcome == "" && it.archive != nil && !r.canary.gated && !it.lane.blocked && r.halt == nil && !r.lapse.dropping {
 		// Originals are written together, not one segment for each turn.
 		r.archiveItem(it)
 	}
@@ -123,7 +127,10 @@ func (r *Run) pumpLane(l *lane) {
 			break
 		}
 		l.waiting[0], l.waiting = nil, l.waiting[1:]
-		r.flow.queued--
+		if r.flow.queued--; r.lapse.dropping {
+			r.drop(it)
+			continue
+		}
 		if toSend && l.blocked && r.halt == nil {
 			it.end(Left, overtakeReason)
 		}
@@ -143,6 +150,8 @@ func (r *Run) advance(it *item) {
 	switch {
 	case it.rule == noRule || it.stays() || !pending:
 		r.clear(it)
+	case r.lapse.dropping:
+		r.drop(it)
 	case r.halt != nil:
 		it.end(Left, stoppedReason)
 		r.clear(it)
@@ -186,7 +195,9 @@ func (r *Run) clear(it *item) {
 }
 
 func (r *Run) retire(it *item) {
-	r.flow.active--
+	if r.flow.active--; it.again {
+		r.flow.strays--
+	}
 	r.flow.bytes -= weigh(it)
 }
 
@@ -239,14 +250,19 @@ func (r *Run) abandonDuplicates() {
 	}
 }
 
-// abandonWaiting leaves every item that no call is under way for.
-func (r *Run) abandonWaiting() {
+// takeWaiting empties every step at which items wait for a call to be made.
+func (r *Run) takeWaiting() []*item {
 	waiting := append(r.canary.pool, r.outbox.takeAll()...)
 	r.canary.pool = nil
 	for _, archiver := range r.flow.archivers {
 		waiting = append(waiting, archiver.takeAll()...)
 	}
-	for _, it := range waiting {
+	return waiting
+}
+
+// abandonWaiting leaves every item that no call is under way for.
+func (r *Run) abandonWaiting() {
+	for _, it := range r.takeWaiting() {
 		r.proceed(it)
 	}
 	r.abandonDuplicates()

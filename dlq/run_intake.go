@@ -17,6 +17,8 @@ const (
 	holdAheadBytes = 48 << 20
 	// unpacedAhead is all that is needed to keep every connection busy.
 	unpacedAhead = 5_000
+	// maxOutage is how long receives may fail before a run gives up.
+	maxOutage = 5 * time.Minute
 )
 
 // intake is the state of reading the source.
@@ -25,8 +27,10 @@ type intake struct {
 	awaited map[string]coverage
 	// over means that no more messages will be selected, and dry that the source has shown all that it can for now.
 	over, dry bool
-	// overLimit means that it is dry only because SQS will hide no more.
-	overLimit bool
+	// closed means that it has been over: after a lapse, only what was selected before is selected again.
+	closed bool
+	// endPass ends the reading of the queue at a lapse.
+	endPass context.CancelFunc
 	// exhausted means that the source was read to its end, with this reach.
 	exhausted bool
 	reach     lease.Reach
@@ -38,7 +42,7 @@ type intake struct {
 }
 
 func (r *Run) setUpIntake() {
-	r.intake.awaited = r.named
+	r.intake.awaited, r.intake.endPass = r.named, func() {}
 	if r.set != nil || !r.exact {
 		// The run judges again all that its survey passed over.
 		r.whereErrors.Store(0)
@@ -46,11 +50,18 @@ func (r *Run) setUpIntake() {
 	if r.resumed != nil {
 		r.intake.selected = len(r.resumed.done)
 	}
-	r.intake.over = r.nothingMoreToSelect()
+	if r.nothingMoreToSelect() {
+		r.closeIntake()
+	}
 }
 
+func (r *Run) closeIntake() { r.intake.over, r.intake.closed = true, true }
+
+// awaitsOnlyNamed reports that no message but the awaited ones can still be selected.
+func (r *Run) awaitsOnlyNamed() bool { return r.intake.closed || r.bounded() }
+
 func (r *Run) nothingMoreToSelect() bool {
-	if r.intake.taking > 0 || !r.bounded() {
+	if r.intake.taking > 0 || !r.awaitsOnlyNamed() || r.lapse.dropping || len(r.lapse.undeleted) > 0 {
 		return false
 	}
 	for _, covered := range r.intake.awaited {
@@ -62,49 +73,85 @@ func (r *Run) nothingMoreToSelect() bool {
 }
 
 func (r *Run) readSource() {
-	var (
-		reach lease.Reach
-		err   error
-	)
-	if r.set != nil {
-		err = inBatches(r.set.All(), func(batch []*Message) error {
-			if err := r.awaitRoom(r.reading); err != nil {
-				return err
-			}
-			_, err := r.take(batch)
-			return err
-		})
-	} else {
-		reach, err = r.holder.Pump(r.reading, lease.Reader{
-			Take: r.take, Room: r.awaitRoom,
-			// One more second lets a message whose holder has just died come back.
-			Patience: r.plan.Visibility + time.Second,
-			// A parked duplicate is itself waiting for the reading, which must not wait for it in turn.
-			Busy: func() (busy bool) { r.locked(func() { busy = r.flow.active > r.flow.twins.parked }); return busy },
-			Dry: func(overLimit bool) {
-				r.locked(func() { r.intake.dry, r.intake.overLimit = true, overLimit; r.unstall() })
-			},
-			Waiting: func(until time.Time) { r.locked(func() { r.intake.waitingUntil = until }) },
-		})
-	}
-	follow := false
-	r.locked(func() {
-		if err == nil {
-			r.intake.exhausted, r.intake.dry, r.intake.reach = true, true, reach
-		} else if r.reading.Err() == nil && !errors.Is(err, lease.ErrEnough) {
-			r.stop(err)
+	if r.set == nil {
+		for r.readQueue(); r.recoverFromLapse(); {
+			r.readQueue()
 		}
-		r.intake.over = true
-		follow = err == nil && r.queue != nil && r.watch.on
-		r.unstall()
-	})
-	if follow {
-		err = r.holder.Follow(r.reading, func(batch []*Message) error { _, err := r.take(batch); return err })
-		r.loseSight(r.queue.ARN, err)
-	} else if errors.Is(err, lease.ErrEnough) && r.queue != nil && r.plan.Watch > 0 && r.watch.on {
-		// Not loseSight, since a canary can still go by the depth.
-		r.engine.warnf("bounces in %s not checked (%v)", r.queue.Name, errNoSight)
+		return
 	}
+	r.endReading(r.reading, lease.Reach{}, inBatches(r.set.All(), func(batch []*Message) error {
+		if err := r.awaitRoom(r.reading); err != nil {
+			return err
+		}
+		_, err := r.take(batch)
+		return err
+	}))
+}
+
+// readQueue reads what the run covers, and then watches for bounces, until a lease lapses.
+func (r *Run) readQueue() {
+	pass, cancel := context.WithCancel(r.reading)
+	defer cancel()
+	r.locked(func() {
+		if r.intake.endPass = cancel; r.lapse.dropping {
+			cancel()
+		}
+		r.watchSource(true)
+	})
+	reader := lease.Reader{
+		Take: r.take, Room: r.awaitRoom, Outage: maxOutage,
+		// One more second lets a message whose holder has just died come back.
+		Patience: r.holder.Visibility + time.Second,
+		// A parked duplicate is itself waiting for the reading, which must not wait for it in turn.
+		Busy: func() (busy bool) {
+			r.locked(func() { busy = r.flow.active > r.flow.twins.parked+r.flow.strays })
+			return busy
+		},
+		Strays: func() (strays int) { r.locked(func() { strays = r.flow.strays }); return strays },
+		Awaited: func() (awaited int) {
+			r.locked(func() {
+				if !r.intake.over && r.awaitsOnlyNamed() {
+					awaited = len(r.intake.awaited) + len(r.lapse.undeleted)
+				}
+			})
+			return awaited
+		},
+		Idle:    func() { r.locked(func() { r.intake.dry = true; r.unstall() }) },
+		Waiting: func(until time.Time) { r.locked(func() { r.intake.waitingUntil = until }) },
+	}
+	reach, err := r.holder.Pump(pass, reader)
+	if r.endReading(pass, reach, err); err == nil && r.watch.on {
+		err = r.holder.Follow(pass, reader)
+	}
+	switch {
+	case err == nil || pass.Err() != nil:
+	case !errors.Is(err, lease.ErrEnough):
+		r.fail(err)
+	case r.watch.on:
+		// A canary can still go by the depth.
+		if r.locked(func() { r.watchSource(false) }); r.plan.Watch > 0 {
+			r.engine.warnf("bounces in %s not checked (%v)", r.queue.Name, errNoSight)
+		}
+	}
+}
+
+func (r *Run) endReading(pass context.Context, reach lease.Reach, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	in := &r.intake
+	switch {
+	case r.lapse.dropping:
+		return
+	case err == nil:
+		// A second reading looks only for what was dropped, and does not make up for what the first missed.
+		if in.exhausted, in.dry = true, true; !in.closed || in.reach.Unreached == 0 {
+			in.reach = reach
+		}
+	case pass.Err() == nil && !errors.Is(err, lease.ErrEnough):
+		r.stop(err)
+	}
+	r.closeIntake()
+	r.unstall()
 }
 
 func (r *Run) full() bool {
@@ -118,7 +165,7 @@ func (r *Run) full() bool {
 func (r *Run) awaitRoom(ctx context.Context) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for r.full() && r.reading.Err() == nil {
+	for r.full() && r.reading.Err() == nil && !r.lapse.dropping {
 		r.roomy.Wait()
 	}
 	r.roomy.Signal()
@@ -161,14 +208,17 @@ func (r *Run) takeLetters(letters []*origin.Letter) (counted int, err error) {
 	}
 	r.intake.met += counted
 	r.checkScale(items)
+	r.leaseLapsed()
 	for _, it := range items {
 		delete(r.intake.awaited, it.message().ID)
 		r.admit(it)
 	}
 	r.intake.dry = r.intake.dry && counted == 0
-	r.intake.over = r.intake.over || r.nothingMoreToSelect()
+	if r.nothingMoreToSelect() {
+		r.closeIntake()
+	}
 	r.unstall()
-	if err == nil && r.intake.over && (r.holder == nil || !r.watch.on || r.holder.Held()-r.flow.active > holdAhead) {
+	if err == nil && r.intake.over && (r.holder == nil || !r.watch.on || tooDeep(r.holder, r.flow.active)) {
 		return counted, lease.ErrEnough
 	}
 	return counted, err
@@ -211,6 +261,9 @@ func (r *Run) examine(letters []*origin.Letter) (_ []*item, counted int, _ error
 		if r.queue != nil && r.handled(it) {
 			// SQS may deliver a message again, even after its delete.
 			it.rule, it.repeat, it.again, it.outcome = 0, true, true, AlreadySent
+			if r.awaitsDelete(m.ID) {
+				counted++
+			}
 			continue
 		}
 		// A stray copy of what an earlier run deleted is no part of the depth, and must not make up for one that is.
@@ -227,7 +280,12 @@ func (r *Run) examine(letters []*origin.Letter) (_ []*item, counted int, _ error
 // handled reports whether this attempt is done with the message.
 func (r *Run) handled(it *item) (handled bool) {
 	r.locked(func() { handled = r.flow.settled.has(it.message().ID) })
-	return handled || r.owner.Handled(it.entry)
+	return handled || r.owner.Handled(it.entry) || r.awaitsDelete(it.message().ID)
+}
+
+func (r *Run) awaitsDelete(id string) (awaits bool) {
+	r.locked(func() { _, awaits = r.lapse.undeleted[id] })
+	return awaits
 }
 
 func (r *Run) selectItem(it *item) (err error) {
@@ -237,15 +295,15 @@ func (r *Run) selectItem(it *item) (err error) {
 		return nil
 	}
 	var (
-		covered     coverage
-		named, over bool
+		covered             coverage
+		named, over, closed bool
 	)
-	r.locked(func() { covered, named = r.intake.awaited[m.ID]; over = r.intake.over })
+	r.locked(func() { covered, named = r.intake.awaited[m.ID]; over, closed = r.intake.over, r.intake.closed })
 	switch {
 	case over:
 	case covered.Matched:
 		it.rule = covered.Rule
-	case named || (!r.exact && !r.tooLate(m)):
+	case named || (!r.exact && !closed && !r.tooLate(m)):
 		if it.rule, err = r.choose(r.reading, it.letter); it.rule != noRule && r.rules[it.rule].Action == Leave {
 			it.rule = noRule
 		}

@@ -92,6 +92,10 @@ func (r *Run) phase() (Phase, time.Time) {
 		return PhasePaused, time.Time{}
 	case r.canary.asking && !r.canary.approved:
 		return PhaseApproval, time.Time{}
+	case r.outbox.unreachable:
+		return PhaseUnreachable, time.Time{}
+	case r.lapse.dropping || r.blind():
+		return PhaseBlind, time.Time{}
 	case r.canary.gated && !r.canary.asking:
 		return PhaseCanary, r.canary.watchingUntil
 	case !r.meter.watchingUntil.IsZero():

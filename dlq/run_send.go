@@ -19,6 +19,9 @@ const (
 	maxRefusals     = 25
 	// maxBusy is how long a destination may refuse every call before the run gives up.
 	maxBusy = 45 * time.Second
+	// maxLatency caps what a slow answer adds to the calls under way, all of which an outage would put in doubt.
+	maxLatency  = 400 * time.Millisecond
+	redialPause = time.Second
 )
 
 // call is one batch from its claim to its record.
@@ -39,7 +42,8 @@ func (r *Run) send(t *tray, batch []*item, flight chan struct{}) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.outbox.flights, flight)
-	if c.ledgerErr != nil {
+	t.running--
+	if r.leaseLapsed(); c.ledgerErr != nil {
 		r.stop(c.ledgerErr)
 	}
 	for i, verdict := range c.verdicts {
@@ -58,7 +62,8 @@ func (r *Run) send(t *tray, batch []*item, flight chan struct{}) {
 			// One bad entry can fail them all, so each is tried by itself.
 			c.cleared[i].alone = true
 		} else {
-			r.noteReceipt(c.cleared[i], receipt)
+			r.noteReceipt(t, c.cleared[i], receipt)
+			c.cleared[i].unrecorded = c.ledgerErr != nil && receipt.Err == nil
 		}
 	}
 	for _, it := range batch {
@@ -91,6 +96,11 @@ func (r *Run) claimAndDeliver(to *dest.Destination, batch []*item) call {
 	if len(c.cleared) == 0 {
 		return c
 	}
+	// A claim can take long, and the process can have slept in it.
+	if r.holder != nil && r.holder.Lapsed() {
+		r.withdraw(recording, c.cleared)
+		return call{}
+	}
 	c.receipts = r.deliver(to, c.cleared, retryUntil)
 	settlements := make([]idempotency.Settlement, len(c.cleared))
 	for i, it := range c.cleared {
@@ -100,7 +110,7 @@ func (r *Run) claimAndDeliver(to *dest.Destination, batch []*item) call {
 	return c
 }
 
-// withdraw frees any claim that a failed write left behind. If it cannot, those messages will read as in doubt.
+// withdraw frees the claims of sends that were not made. If it cannot, those messages will read as in doubt.
 func (r *Run) withdraw(ctx context.Context, batch []*item) {
 	if r.ledger.Reload(ctx, entriesOf(batch)) != nil {
 		return
@@ -109,7 +119,7 @@ func (r *Run) withdraw(ctx context.Context, batch []*item) {
 	for i, it := range batch {
 		settlements[i] = idempotency.Settlement{Intent: it.intent, Answer: idempotency.Refused}
 	}
-	_ = r.owner.Settle(ctx, settlements) // The run is stopping for the first error.
+	_ = r.owner.Settle(ctx, settlements) // As above.
 }
 
 func settlementOf(it *item, receipt dest.Receipt) idempotency.Settlement {
@@ -149,7 +159,8 @@ func (r *Run) deliver(to *dest.Destination, items []*item, retryUntil time.Time)
 				again = append(again, i)
 			}
 		}
-		if open = again; len(open) == 0 || attempt == fifoAttempts || pause.For(r.reading, 100*time.Millisecond<<attempt) != nil || time.Now().After(retryUntil) {
+		if open = again; len(open) == 0 || attempt == fifoAttempts || pause.For(r.reading, 100*time.Millisecond<<attempt) != nil || time.Now().After(retryUntil) ||
+			(r.holder != nil && r.holder.Lapsed()) {
 			return receipts
 		}
 	}
@@ -157,6 +168,9 @@ func (r *Run) deliver(to *dest.Destination, items []*item, retryUntil time.Time)
 
 // sendBy cuts a FIFO send off while AWS would still discard it as a repeat.
 func (r *Run) sendBy(to *dest.Destination, deliveries []*dest.Delivery, retryUntil time.Time) []dest.Receipt {
+	if to.RunsConsumer() {
+		return to.Send(context.WithoutCancel(r.calls), deliveries)
+	}
 	if !to.FIFO {
 		return to.Send(r.calls, deliveries)
 	}
@@ -179,12 +193,16 @@ func (r *Run) judgeCall(t *tray, receipts []dest.Receipt, took time.Duration) {
 	if accepted {
 		box.unknownCalls, box.busySince, box.lastSend = 0, time.Time{}, time.Now()
 	}
-	if err := failures[awsx.Busy]; err == nil {
+	box.unreachable = awsx.IsUnreachable(failures[awsx.Busy])
+	if err := failures[awsx.Busy]; err != nil {
+		r.slowDown(t, err)
+	} else if failures[awsx.Unknown] == nil {
+		if box.unknownCalls, box.busySince = 0, (time.Time{}); !t.to.RunsConsumer() {
+			took = min(took, maxLatency)
+		} else if t.maxRunning > 0 {
+			t.maxRunning++
+		}
 		r.pacer.Answered(took)
-	} else if r.pacer.Refused(); box.busySince.IsZero() {
-		box.busySince = time.Now()
-	} else if time.Since(box.busySince) > maxBusy {
-		r.stop(fmt.Errorf("nothing was accepted for %s: %w", maxBusy, err))
 	}
 	if err := failures[awsx.Unknown]; err != nil && !accepted {
 		if box.unknownCalls++; box.unknownCalls >= maxUnknownCalls {
@@ -193,6 +211,28 @@ func (r *Run) judgeCall(t *tray, receipts []dest.Receipt, took time.Duration) {
 	}
 	if err := failures[awsx.Barred]; err != nil && len(failures) == 1 && !accepted {
 		r.bar(t, err)
+	}
+}
+
+// fullOfOurCalls reports whether a refusal may be due to this run's own invocations filling a consumer's concurrency.
+func (t *tray) fullOfOurCalls() bool { return t.to.RunsConsumer() && t.running > 0 }
+
+// slowDown answers a call that was throttled or got no connection.
+func (r *Run) slowDown(t *tray, err error) {
+	box := &r.outbox
+	switch {
+	case box.unreachable:
+		t.notBefore = time.Now().Add(redialPause)
+	case t.fullOfOurCalls():
+		t.maxRunning = t.running
+		return
+	default:
+		r.pacer.Refused()
+	}
+	if box.busySince.IsZero() {
+		box.busySince = time.Now()
+	} else if time.Since(box.busySince) > maxBusy {
+		r.stop(fmt.Errorf("nothing was accepted for %s: %w", maxBusy, err))
 	}
 }
 
@@ -209,17 +249,21 @@ func (r *Run) bar(t *tray, err error) {
 	}
 }
 
-func (r *Run) noteReceipt(it *item, receipt dest.Receipt) {
+func (r *Run) noteReceipt(t *tray, it *item, receipt dest.Receipt) {
 	switch {
 	case receipt.Err == nil:
 		it.outcome, it.newID, r.touched = Sent, receipt.NewID, true
 	case receipt.Fate == awsx.Unknown:
 		it.end(InDoubt, "the send got no clear answer, so it may have arrived: "+receipt.Err.Error())
 		r.touched = true
+	case receipt.Fate == awsx.Busy && (awsx.IsUnreachable(receipt.Err) || t.fullOfOurCalls()):
+		it.refusals = max(1, it.refusals)
 	case receipt.Fate == awsx.Busy && it.refusals < maxRefusals:
 		it.refusals++
 	case r.owner.Doubts(it.intent):
 		it.end(InDoubt, "an earlier send may have arrived, and this one was refused: "+receipt.Err.Error())
+	case receipt.Fate == awsx.Busy:
+		it.end(Left, "its destination kept throttling it")
 	default:
 		it.end(Failed, receipt.Err.Error())
 		if receipt.Handled {

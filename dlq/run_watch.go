@@ -2,6 +2,7 @@ package dlq
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -33,11 +34,51 @@ type watch struct {
 
 	// returns has an entry for each destination, once it is known where its failures land.
 	returns map[*dest.Destination][]dest.Return
-	// blind has, for each dead-letter queue that is watched, why a bounce there would not be seen, or "".
-	blind  map[string]string
+	// queues has each dead-letter queue that is watched, by ARN.
+	queues map[string]*watchedQueue
 	depths map[string]QueueDepth
 	// deleted counts this attempt's deletes.
 	deleted int
+}
+
+// watchedQueue is a dead-letter queue whose backlog is held, so as to receive what lands behind it.
+type watchedQueue struct {
+	// holder is nil until the reading starts, and reading false once it has ended.
+	holder  *lease.Holder
+	reading bool
+	// unseen is why no bounce there can be seen, if that is known.
+	unseen string
+}
+
+// sightLosses counts the times that bounces went out of sight.
+func (w *watch) sightLosses() (losses int) {
+	for _, q := range w.queues {
+		if q.holder != nil {
+			losses += q.holder.Sight().Losses
+		}
+	}
+	return losses
+}
+
+// blind reports whether sends must wait, as bounces have gone out of sight.
+// A run that holds all that it can sees as much of its source as it ever will.
+func (r *Run) blind() bool {
+	for _, q := range r.watch.queues {
+		if q.reading && (q.holder != r.holder || !r.full()) && q.holder.Sight().Lost {
+			return true
+		}
+	}
+	return false
+}
+
+// tooDeep reports whether to give up on reading past a backlog. Once that is done, later arrivals are held too.
+func tooDeep(holder *lease.Holder, inUse int) bool {
+	return holder.Held()-inUse > holdAhead && holder.Sight().CaughtUp.IsZero()
+}
+
+func (r *Run) watchSource(reading bool) {
+	r.watch.queues[r.queue.ARN].reading = reading && r.watch.on
+	r.changed.Broadcast()
 }
 
 func (p *Plan) asksToWatch() bool { return p.Canary > 0 || p.Watch > 0 }
@@ -46,13 +87,13 @@ func (r *Run) setUpWatch() {
 	replays := r.plan.anyRule(func(rule Rule) bool { return rule.Action == Redrive || rule.Action == Republish })
 	r.watch = watch{
 		on:      ((r.plan.asksToWatch() || r.asksForBreaker) && r.plan.sends()) || (replays && r.plan.Rate != MaxRate && r.plan.MaxBounces > 0),
-		bounces: map[string]bool{}, returns: map[*dest.Destination][]dest.Return{}, blind: map[string]string{}, depths: map[string]QueueDepth{},
+		bounces: map[string]bool{}, returns: map[*dest.Destination][]dest.Return{}, queues: map[string]*watchedQueue{}, depths: map[string]QueueDepth{},
 	}
 	if r.resumed != nil {
 		maps.Copy(r.watch.bounces, r.resumed.bounces)
 	}
 	if r.queue != nil {
-		r.watch.blind[r.queue.ARN] = ""
+		r.watch.queues[r.queue.ARN] = &watchedQueue{holder: r.holder}
 	}
 }
 
@@ -91,7 +132,7 @@ func (r *Run) noteIfBounce(it *item, began time.Time) bool {
 func (r *Run) newer(m *Message, began time.Time) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if m.Meta.Queue == r.drained() && !r.exact && !r.intake.over {
+	if m.Meta.Queue == r.drained() && !r.exact && !r.intake.closed {
 		return lease.Late(m, began)
 	}
 	_, named := r.intake.awaited[m.ID]
@@ -126,9 +167,10 @@ func (r *Run) watchReturns(to *dest.Destination) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		for _, back := range returns {
-			if _, watched := r.watch.blind[back.DeadLetterARN]; !watched && back.DeadLetterARN != "" && (r.plan.asksToWatch() || to.Kind == dest.Queue) {
-				r.watch.blind[back.DeadLetterARN] = "it has not been read to its end"
-				r.underWay.Go(func() { r.loseSight(back.DeadLetterARN, r.watchQueue(to.Clients, back.DeadLetterARN)) })
+			if arn := back.DeadLetterARN; r.watch.queues[arn] == nil && arn != "" && (r.plan.asksToWatch() || to.Kind == dest.Queue) {
+				q := &watchedQueue{}
+				r.watch.queues[arn] = q
+				r.underWay.Go(func() { r.endWatch(q, arn, r.watchQueue(q, to.Clients, arn)) })
 			}
 		}
 		r.watch.returns[to] = returns
@@ -137,7 +179,7 @@ func (r *Run) watchReturns(to *dest.Destination) {
 }
 
 // watchQueue holds what is in another dead-letter queue, so as to meet what lands behind it.
-func (r *Run) watchQueue(clients *awsx.Clients, queueARN string) error {
+func (r *Run) watchQueue(q *watchedQueue, clients *awsx.Clients, queueARN string) error {
 	queue, err := clients.Queue(r.reading, queueARN)
 	if err != nil {
 		return err
@@ -150,46 +192,42 @@ func (r *Run) watchQueue(clients *awsx.Clients, queueARN string) error {
 	if guard, ok := errors.AsType[*GuardError](r.engine.guardRead(r.reading, queue, false)); ok {
 		return errors.New("it " + guard.Reason)
 	}
-	holder := lease.Hold(clients, queue, r.plan.Visibility, r.warn)
+	holder := r.hold(clients, queue)
 	defer holder.Release()
+	r.locked(func() { q.holder, q.reading = holder, true })
 	decoder := origin.NewBatchDecoder(nil, false)
-	take := func(batch []*Message) (counted int, err error) {
+	return holder.Follow(r.reading, lease.Reader{Outage: maxOutage, Take: func(batch []*Message) (int, error) {
 		r.awaitSettlements()
-		err = decoder.Decode(r.reading, batch, func(letters []*origin.Letter, _ bool) error {
+		err := decoder.Decode(r.reading, batch, func(letters []*origin.Letter, _ bool) error {
 			items, err := r.read(r.reading, letters)
 			for _, it := range items {
-				if !r.noteIfBounce(it, began) && !lease.Late(it.message(), queue.At) {
-					counted++
+				if !r.noteIfBounce(it, began) && queue.FIFO {
+					r.locked(func() { q.unseen = lease.FIFOHides })
 				}
 			}
 			return err
 		})
-		if err == nil && holder.Held() > holdAhead {
+		if err == nil && tooDeep(holder, 0) {
 			err = errNoSight
 		}
-		return counted, err
-	}
-	if _, err := holder.Pump(r.reading, lease.Reader{Take: take}); err != nil {
-		return err
-	}
-	r.locked(func() {
-		if r.watch.blind[queueARN] = ""; queue.FIFO && holder.Held() > 0 {
-			r.watch.blind[queueARN] = lease.FIFOHides
-		}
-	})
-	return holder.Follow(r.reading, func(batch []*Message) error { _, err := take(batch); return err })
+		return 0, err
+	}})
 }
 
-func (r *Run) loseSight(queueARN string, err error) {
+// endWatch stops the run if it has lost sight of a queue. It goes on without one that it never could see into.
+func (r *Run) endWatch(q *watchedQueue, queueARN string, err error) {
 	if r.reading.Err() != nil {
 		return
 	}
 	why := awsx.Unchecked(err)
-	if errors.Is(err, lease.ErrEnough) {
-		why = errNoSight.Error()
-	}
 	r.engine.warnf("bounces in %s not checked (%s)", awsx.Name(queueARN), why)
-	r.locked(func() { r.watch.blind[queueARN] = why })
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if q.holder != nil && !errors.Is(err, errNoSight) && (awsx.FateOf(err) != awsx.Barred || !q.holder.Sight().CaughtUp.IsZero()) {
+		r.stop(fmt.Errorf("bounces can no longer be seen: %w", err))
+	}
+	q.reading, q.unseen = false, why
+	r.changed.Broadcast()
 }
 
 // monitor reads the depths: the destinations' for display, and the source's
@@ -207,7 +245,7 @@ func (r *Run) monitor() {
 		)
 		r.locked(func() {
 			trays, samples = slices.Clone(r.outbox.trays), append(samples, sample{time.Now(), r.watch.deleted})
-			deep = r.deletes() && r.plan.MaxBounces > 0 && !r.intake.exhausted
+			deep = r.deletes() && r.plan.MaxBounces > 0 && !r.intake.exhausted && (r.queue.FIFO || time.Since(r.holder.Sight().CaughtUp) > countLag)
 		})
 		for _, t := range trays {
 			if t.to.Queue != nil {

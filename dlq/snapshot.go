@@ -36,6 +36,10 @@ type Snapshot struct {
 	// Sample means that SQS would not show the rest: FIFO, or past the in-flight limit.
 	Sample         bool   `json:"sample"`
 	StoppedBecause string `json:"stopped_because"`
+	// Filling means that dead letters were still arriving. Those that came after the scan are not in it.
+	Filling bool `json:"filling,omitempty"`
+	// Failed means that an error ended the scan partway. StoppedBecause is that error.
+	Failed bool `json:"failed,omitempty"`
 	// Unreleased counts messages that stay hidden until their visibility timeout ends.
 	Unreleased int `json:"unreleased,omitempty"`
 

@@ -17,6 +17,7 @@ type tally struct {
 	byRule    []Outcomes
 	attention []Attention
 	resent    []string
+	exposed   []string
 	left      map[string]int
 	archives  map[string]bool
 	// undeleted holds the IDs of messages that are done but still in the queue.
@@ -63,6 +64,7 @@ func (t *tally) result(j *job, unreached int) Result {
 		Attention:   append([]Attention{}, t.attention...),
 		Archives:    slices.Sorted(maps.Keys(t.archives)),
 		Resent:      t.resent,
+		Exposed:     t.exposed,
 		WhereErrors: int(j.whereErrors.Load()),
 	}
 	result.Complete = result.Remaining == 0
@@ -77,7 +79,11 @@ func (t *tally) result(j *job, unreached int) Result {
 		advise("Messages in doubt may or may not have arrived. Check the destination, then run again with --in-doubt resend or --in-doubt archive.")
 	}
 	if len(t.resent) > 0 {
-		advise("%d in doubt were sent again as asked, and may have arrived twice: %s.", len(t.resent), firstFew(t.resent))
+		advise("%d in doubt were sent again as asked, and may have arrived twice: %s.", len(t.resent), firstFew(t.resent, "resent"))
+	}
+	if len(t.exposed) > 0 {
+		advise("%d were sent or archived, but their visibility timeout ran out before they were deleted. "+
+			"If a move task or another tool read the queue then, it may have sent them too: %s.", len(t.exposed), firstFew(t.exposed, "exposed"))
 	}
 	if len(t.undeleted) > 0 {
 		advise("%d could not be deleted. Running again deletes them, and sends none of them twice.", len(t.undeleted))
@@ -88,10 +94,10 @@ func (t *tally) result(j *job, unreached int) Result {
 	return result
 }
 
-func firstFew(ids []string) string {
+func firstFew(ids []string, field string) string {
 	const few = 3
 	if len(ids) > few {
-		return strings.Join(ids[:few], ", ") + " and the others in the JSON result's \"resent\""
+		return strings.Join(ids[:few], ", ") + " and the others in the JSON result's \"" + field + "\""
 	}
 	return strings.Join(ids, ", ")
 }

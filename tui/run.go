@@ -204,6 +204,8 @@ func verdict(result *dlq.Result) string {
 		return "No message matched."
 	case result.OK():
 		return "Complete: every message in the plan is accounted for."
+	case result.Complete && result.Bounced == 0:
+		return fmt.Sprintf("All went out, but %s may have been doubled by another reader.", phrase.Number(len(result.Exposed)))
 	case result.Complete:
 		return fmt.Sprintf("All went out, but %s came back.", phrase.Number(result.Bounced))
 	case result.StoppedBecause != "":

@@ -74,6 +74,10 @@ func (r *runScreen) headline() ui.Line {
 		return ui.Spinner("Running")
 	case dlq.PhaseWaiting:
 		return ui.Spinner("Waiting for messages that someone else holds" + left)
+	case dlq.PhaseBlind:
+		return ui.Spinner("Sends are waiting until the dead-letter queue has been read again")
+	case dlq.PhaseUnreachable:
+		return ui.Spinner("AWS cannot be reached; retrying")
 	case dlq.PhaseWatching:
 		return ui.Spinner("All are sent; watching for bounces" + left)
 	case dlq.PhaseStopping, dlq.PhaseFinished:

@@ -85,6 +85,9 @@ func caveats(s *dlq.Snapshot) []string {
 	if !s.Complete {
 		all = append(all, s.StoppedBecause)
 	}
+	if s.Filling {
+		all = append(all, "the queue is still filling")
+	}
 	if s.Unreleased > 0 {
 		all = append(all, phrase.Count(s.Unreleased, "message")+" could not be released, and will be back when their visibility timeout ends")
 	}

@@ -177,6 +177,9 @@ func (v causeView) coverage() {
 	case !s.Complete:
 		v.hang(v.yellow("Not all of it: "), safe.Line(s.StoppedBecause))
 	}
+	if s.Filling {
+		v.hang(v.yellow("Still filling: "), "more dead letters kept arriving during the scan")
+	}
 	if s.WhereErrors > 0 {
 		v.hang("", v.yellow(whereErrors(s.WhereErrors)))
 	}

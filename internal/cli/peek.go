@@ -2,8 +2,10 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -79,14 +81,22 @@ saved, so that --cause later selects what was shown here.`,
 		}
 		defer func() { _ = snapshot.Close() }() // It is saved already.
 		if *messages {
-			return a.printMessages(cmd.Context(), snapshot)
+			return cmp.Or(a.printMessages(cmd.Context(), snapshot), scanStatus(snapshot))
 		}
-		return a.emit(snapshot, func() {
+		return cmp.Or(a.emit(snapshot, func() {
 			causeView{a.out, snapshot}.show(*all)
 			a.showNextSteps(args[0], snapshot, selects(cmd))
-		})
+		}), scanStatus(snapshot))
 	}
 	return cmd
+}
+
+// scanStatus fails a command whose scan was cut short by an error, once it has shown what was read.
+func scanStatus(snapshot *dlq.Snapshot) error {
+	if snapshot.Failed {
+		return errors.New(snapshot.StoppedBecause)
+	}
+	return nil
 }
 
 // printMessages writes a line for each message or, under --json, adds them to peek's one object.

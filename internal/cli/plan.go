@@ -51,6 +51,9 @@ The flags of a send are written into the plan.`,
 			return err
 		}
 		defer func() { _ = snapshot.Close() }() // It is saved already.
+		if err := scanStatus(snapshot); err != nil {
+			return err
+		}
 		plan := dlq.SuggestPlan(snapshot)
 		scan.apply(&plan)
 		if err := scan.refuseIdle(plan); err != nil {

@@ -102,6 +102,10 @@ func (m *meter) phase(p dlq.Progress) string {
 		return fmt.Sprintf("canary: %d sent, watching for any to come back%s", p.CanarySent, left)
 	case dlq.PhaseWaiting:
 		return "waiting for messages that someone else holds" + left
+	case dlq.PhaseBlind:
+		return m.stream.yellow("sends are waiting until the dead-letter queue has been read again")
+	case dlq.PhaseUnreachable:
+		return m.stream.yellow("AWS cannot be reached; retrying")
 	case dlq.PhaseWatching:
 		return "all sent, watching for any to come back" + left
 	case dlq.PhaseStopping:

@@ -60,6 +60,8 @@ func headline(s *stream, r *dlq.Result, plan dlq.Plan) string {
 		return fmt.Sprintf("%s %s; %s remaining.", s.red("Not done:"), counts, phrase.Number(r.Remaining))
 	case r.Bounced > 0:
 		return s.red("Sent, but not all stayed:") + " " + counts + "."
+	case len(r.Exposed) > 0:
+		return s.red("Done, but some may have been doubled:") + " " + counts + "."
 	case r.Selected == 0:
 		return s.green("Nothing to do:") + " " + shortName(plan.Source) + " is empty."
 	case plan.Keep:

@@ -50,6 +50,9 @@ type Destination struct {
 	http *http.Client
 }
 
+// RunsConsumer reports whether a send lasts until the consumer has handled the message.
+func (d *Destination) RunsConsumer() bool { return d.Kind == Function || d.Kind == Webhook }
+
 // Delivery is one message as it will be sent. It shares memory with its letter, so it must not be changed.
 type Delivery struct {
 	To         *Destination

@@ -3,20 +3,16 @@
 package lease
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/sqs"
-	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
-	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
 
 	"github.com/undlq/undlq/internal/awsx"
 )
@@ -28,85 +24,206 @@ const (
 	InFlightLimit = 120_000
 
 	defaultVisibility = 30 * time.Second
-	callTimeout       = 30 * time.Second
-	entryAttempts     = 3
-	parallelChanges   = 128
+	// minVisibility leaves some of a lease after the long poll that began it.
+	minVisibility = 2 * time.Second
+	// fifoCalls is just under the 300 calls a second that a FIFO queue allows for each action.
+	fifoCalls = 280
 )
 
-var errUnanswered = errors.New("the reply did not mention this message")
+// ErrLapsed means that a lease ran out, so that another reader may have received the message.
+var ErrLapsed = errors.New("the visibility timeout ran out")
+
+// Options configure a Holder. All are optional.
+type Options struct {
+	// Visibility is how long messages stay hidden if the process dies. Zero means 30 s.
+	Visibility time.Duration
+	Warn       func(text string)
+	// Changed is called on a goroutine of its own when Lapsed or Sight may have changed.
+	Changed func()
+}
 
 // Holder keeps the receipt handles of the messages that it has received, and no bodies.
 type Holder struct {
-	clients    *awsx.Clients
-	queue      *awsx.Queue
-	visibility time.Duration
-	warn       func(string)
+	clients *awsx.Clients
+	queue   *awsx.Queue
+	Options
+	receives, deletes, changes *rate.Limiter
 
-	mu   sync.Mutex
-	held map[string]hold
+	// received counts distinct messages, and counted those that were part of the depth at the start.
+	received, counted atomic.Int64
 
+	mu    sync.Mutex
+	clock clock
+	held  map[string]hold
+	// lost has the messages that were handed over and are visible again. They are not handed over twice.
+	lost map[string]bool
+	// nextExpiry is no later than the end of any good lease.
+	nextExpiry time.Duration
+	lapsed     bool
+	sight      sight
+
+	// changing keeps a renewal from landing after a release, which would hide the message again.
+	changing     chan struct{}
 	stopRenewing chan struct{}
 	renewer      sync.WaitGroup
 }
 
+// hold is one lease. Its times are readings of the Holder's clock.
 type hold struct {
-	handle  string
-	renewed time.Time
+	handle, group string
+	// SQS starts a timeout at some moment of the call, so the message is surely hidden
+	// until goodUntil, and surely visible after hiddenUntil.
+	goodUntil, hiddenUntil time.Duration
+	// lapsed stays set through renewals: SQS also renews a handle that another reader has replaced.
+	lapsed bool
 }
 
 // Hold starts renewing. The caller must call Release.
-func Hold(clients *awsx.Clients, queue *awsx.Queue, visibility time.Duration, warn func(string)) *Holder {
-	if visibility <= 0 {
-		visibility = defaultVisibility
+func Hold(clients *awsx.Clients, queue *awsx.Queue, options Options) *Holder {
+	// SQS counts in seconds.
+	options.Visibility = max(minVisibility, (cmp.Or(options.Visibility, defaultVisibility) + time.Second - 1).Truncate(time.Second))
+	if options.Warn == nil {
+		options.Warn = func(string) {}
 	}
-	if warn == nil {
-		warn = func(string) {}
+	if options.Changed == nil {
+		options.Changed = func() {}
+	}
+	quota := rate.Inf
+	if queue.FIFO && queue.Attributes["FifoThroughputLimit"] != "perMessageGroupId" {
+		quota = fifoCalls
 	}
 	h := &Holder{
-		clients: clients, queue: queue, warn: warn,
-		// SQS counts in seconds, and the SDK would omit a zero.
-		visibility:   (visibility + time.Second - 1).Truncate(time.Second),
-		held:         map[string]hold{},
-		stopRenewing: make(chan struct{}),
+		clients: clients, queue: queue, Options: options,
+		receives: rate.NewLimiter(quota, BatchSize), deletes: rate.NewLimiter(quota, BatchSize), changes: rate.NewLimiter(quota, BatchSize),
+		clock: newClock(), held: map[string]hold{}, lost: map[string]bool{}, changing: make(chan struct{}, 1), stopRenewing: make(chan struct{}),
 	}
 	h.renewer.Go(h.renew)
 	return h
 }
 
+// lock brings the leases and the sight up to date, and returns the time.
+func (h *Holder) lock() (now time.Duration) {
+	h.mu.Lock()
+	now, gap := h.clock.read()
+	if gap > blindAfter || (h.sight.receiving > 0 && now-h.sight.heard > blindAfter) {
+		h.loseSight()
+	}
+	if now >= h.nextExpiry {
+		h.expire(now)
+	}
+	return now
+}
+
+func (h *Holder) expire(now time.Duration) {
+	h.nextExpiry = now + h.Visibility
+	for id, held := range h.held {
+		if !held.lapsed && now >= held.goodUntil {
+			held.lapsed = true
+			h.held[id] = held
+			h.noteLapse()
+		}
+		switch {
+		case now >= held.hiddenUntil:
+			delete(h.held, id)
+			h.lost[id] = true
+		case held.lapsed:
+			h.nextExpiry = min(h.nextExpiry, held.hiddenUntil)
+		default:
+			h.nextExpiry = min(h.nextExpiry, held.goodUntil)
+		}
+	}
+}
+
+func (h *Holder) noteLapse() {
+	if h.loseSight(); !h.lapsed {
+		h.lapsed = true
+		go h.Changed()
+	}
+}
+
+// extend records a timeout that SQS set in a call that lasted from began to now.
+func (h *Holder) extend(id string, held hold, began, now time.Duration) {
+	// The margin is for the call that follows a check of the lease.
+	held.goodUntil, held.hiddenUntil = began+h.Visibility-min(h.Visibility/10, time.Second), now+h.Visibility
+	h.held[id], h.nextExpiry = held, min(h.nextExpiry, held.goodUntil)
+}
+
+// Lapsed reports whether any lease has run out since the last Forget.
+func (h *Holder) Lapsed() bool {
+	h.lock()
+	defer h.mu.Unlock()
+	return h.lapsed
+}
+
+// Forget releases these messages, so that a later receive hands them over anew,
+// and clears Lapsed. No receive may be under way.
+func (h *Holder) Forget(ids []string) {
+	_, _ = h.setVisibility(ids, 0) // What is not released comes back by itself.
+	h.lock()
+	defer h.mu.Unlock()
+	for _, id := range ids {
+		delete(h.held, id)
+		delete(h.lost, id)
+	}
+	h.lapsed = false
+	h.received.Add(-int64(len(ids)))
+	h.counted.Add(-int64(len(ids)))
+}
+
 // Held counts the messages that are hidden on this holder's behalf.
 func (h *Holder) Held() int {
-	h.mu.Lock()
+	h.lock()
 	defer h.mu.Unlock()
 	return len(h.held)
 }
 
-// Holds reports whether the message is one of those held.
+// Holds reports whether the message was received, and neither deleted nor forgotten.
 func (h *Holder) Holds(id string) bool {
-	h.mu.Lock()
+	h.lock()
 	defer h.mu.Unlock()
 	_, held := h.held[id]
-	return held
+	return held || h.lost[id]
+}
+
+// holdsFullGroup reports whether as many of one FIFO group are held as SQS ever shows.
+func (h *Holder) holdsFullGroup() bool {
+	h.lock()
+	defer h.mu.Unlock()
+	sizes := map[string]int{}
+	for _, held := range h.held {
+		if sizes[held.group]++; sizes[held.group] == BatchSize {
+			return true
+		}
+	}
+	return false
 }
 
 // Release makes every held message visible again, and returns how many it could
 // not. Those come back by themselves. No receive may be under way.
 func (h *Holder) Release() (unreleased int) {
-	// A renewal that landed after the release would hide the message again.
 	close(h.stopRenewing)
 	h.renewer.Wait()
 
-	h.mu.Lock()
-	ids := slices.Collect(maps.Keys(h.held))
+	h.lock()
+	ids := h.byExpiry(slices.Collect(maps.Keys(h.held)))
 	h.mu.Unlock()
 	unreleased, err := h.setVisibility(ids, 0)
 	if err != nil {
-		h.warn(fmt.Sprintf("%d messages could not be released, and will be visible again within %s: %v", unreleased, h.visibility, err))
+		h.Warn(fmt.Sprintf("%d messages could not be released, and will be visible again within %s: %v", unreleased, h.Visibility, err))
 	}
 	return unreleased
 }
 
+// byExpiry puts the most urgent first where a quota makes the others wait.
+func (h *Holder) byExpiry(ids []string) []string {
+	if h.changes.Limit() != rate.Inf {
+		slices.SortFunc(ids, func(a, b string) int { return cmp.Compare(h.held[a].goodUntil, h.held[b].goodUntil) })
+	}
+	return ids
+}
+
 func (h *Holder) renew() {
-	ticker := time.NewTicker(h.visibility / 8)
+	ticker := time.NewTicker(min(h.Visibility/10, time.Second))
 	defer ticker.Stop()
 	for {
 		select {
@@ -115,164 +232,37 @@ func (h *Holder) renew() {
 		case <-ticker.C:
 		}
 		var due []string
-		h.mu.Lock()
-		cutoff := time.Now().Add(-h.visibility / 2)
+		now := h.lock()
 		for id, held := range h.held {
-			if !held.renewed.After(cutoff) {
+			if held.goodUntil-now <= h.Visibility/2 {
 				due = append(due, id)
 			}
 		}
+		due = h.byExpiry(due)
 		h.mu.Unlock()
-		if _, err := h.setVisibility(due, h.visibility); err != nil && awsx.FateOf(err) == awsx.Barred {
-			h.warn(fmt.Sprintf("held messages cannot be renewed, so others may see them: %v", err))
+		if _, err := h.setVisibility(due, h.Visibility); err != nil && awsx.FateOf(err) == awsx.Barred {
+			h.Warn(fmt.Sprintf("held messages cannot be renewed, so others may see them: %v", err))
 		}
 	}
 }
 
-// setVisibility returns how many of the messages it failed on, and one of the errors.
-func (h *Holder) setVisibility(ids []string, timeout time.Duration) (int, error) {
-	var (
-		workers      errgroup.Group
-		next, failed atomic.Int64
-		// A denied or unreachable SQS must not make an exit wait for thousands of calls.
-		hopeless atomic.Int64
-	)
-	batches := slices.Collect(slices.Chunk(ids, BatchSize))
-	// Workers are kept, as each new goroutine must grow its stack to the SDK's depth.
-	for range min(parallelChanges, len(batches)) {
-		workers.Go(func() (failure error) {
-			for i := next.Add(1) - 1; i < int64(len(batches)); i = next.Add(1) - 1 {
-				if hopeless.Load() > parallelChanges {
-					failed.Add(int64(len(batches[i])))
-					continue
-				}
-				errs := h.changeVisibility(batches[i], timeout)
-				if failed.Add(int64(len(errs))); len(errs) == 0 {
-					hopeless.Store(0)
-				}
-				for _, failure = range errs {
-					if awsx.FateOf(failure) != awsx.Rejected {
-						hopeless.Add(1)
-						break
-					}
-				}
-			}
-			return failure
-		})
-	}
-	err := workers.Wait()
-	return int(failed.Load()), err
+// clock counts the time that passes for AWS. Go's monotonic clock stops while a
+// laptop sleeps and the wall clock can be set back, so it advances by the faster of the two.
+type clock struct {
+	wall               func() time.Time
+	lastTick, lastWall time.Time
+	elapsed            time.Duration
 }
 
-func (h *Holder) changeVisibility(ids []string, timeout time.Duration) map[string]error {
-	began := time.Now()
-	return h.eachEntry(ids, "sqs:ChangeMessageVisibility", func(ctx context.Context, handles map[string]string) ([]string, []types.BatchResultErrorEntry, error) {
-		return h.changeBatch(ctx, handles, timeout)
-	}, func(id string, held hold) {
-		held.renewed = began
-		h.held[id] = held
-	})
+func newClock() clock {
+	wall := func() time.Time { return time.Now().Round(0) }
+	return clock{wall: wall, lastTick: time.Now(), lastWall: wall()}
 }
 
-// Delete removes up to BatchSize held messages, and returns the error for each
-// ID that it could not remove. Those stay held.
-func (h *Holder) Delete(ids []string) map[string]error {
-	return h.eachEntry(ids, "sqs:DeleteMessage", h.deleteBatch, func(id string, _ hold) { delete(h.held, id) })
-}
-
-// batchCall takes receipt handles by entry ID.
-type batchCall func(ctx context.Context, handles map[string]string) (succeeded []string, failed []types.BatchResultErrorEntry, err error)
-
-// eachEntry makes a call that is safe to repeat until it has worked with every
-// message's newest handle, since a stale one can succeed and do nothing. It
-// calls done with the lock held.
-func (h *Holder) eachEntry(ids []string, permission string, call batchCall, done func(id string, held hold)) map[string]error {
-	errs := map[string]error{}
-	for attempt := range entryAttempts {
-		handles := map[string]string{}
-		h.mu.Lock()
-		for i, id := range ids {
-			if held, ok := h.held[id]; ok {
-				handles[strconv.Itoa(i)] = held.handle
-			}
-		}
-		h.mu.Unlock()
-		clear(errs)
-		if len(handles) == 0 {
-			break
-		}
-		time.Sleep(time.Duration(attempt) * 100 * time.Millisecond)
-
-		// Not the caller's context: leases are settled even after Ctrl-C.
-		ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
-		succeeded, failed, err := call(ctx, handles)
-		cancel()
-
-		var again []string
-		h.mu.Lock()
-		for i, id := range ids {
-			entry := strconv.Itoa(i)
-			held, ok := h.held[id]
-			switch {
-			case !ok:
-			case slices.Contains(succeeded, entry) && held.handle == handles[entry]:
-				done(id, held)
-			default:
-				again = append(again, id)
-				errs[id] = h.clients.Fail(entryError(entry, failed, err), permission, h.queue.ARN)
-			}
-		}
-		h.mu.Unlock()
-		// The SDK has already retried a whole call.
-		if ids = again; err != nil || len(ids) == 0 {
-			break
-		}
-	}
-	return errs
-}
-
-func entryError(entry string, failed []types.BatchResultErrorEntry, wholeCall error) error {
-	if wholeCall != nil {
-		return wholeCall
-	}
-	for _, failure := range failed {
-		if aws.ToString(failure.Id) == entry {
-			return awsx.EntryError(failure.Code, failure.Message)
-		}
-	}
-	return errUnanswered
-}
-
-func (h *Holder) deleteBatch(ctx context.Context, handles map[string]string) ([]string, []types.BatchResultErrorEntry, error) {
-	input := &sqs.DeleteMessageBatchInput{QueueUrl: &h.queue.URL}
-	for _, entry := range slices.Sorted(maps.Keys(handles)) {
-		input.Entries = append(input.Entries, types.DeleteMessageBatchRequestEntry{Id: &entry, ReceiptHandle: new(handles[entry])})
-	}
-	out, err := h.clients.SQS(h.queue.Region).DeleteMessageBatch(ctx, input)
-	if err != nil {
-		return nil, nil, err
-	}
-	var succeeded []string
-	for _, entry := range out.Successful {
-		succeeded = append(succeeded, aws.ToString(entry.Id))
-	}
-	return succeeded, out.Failed, nil
-}
-
-func (h *Holder) changeBatch(ctx context.Context, handles map[string]string, timeout time.Duration) ([]string, []types.BatchResultErrorEntry, error) {
-	input := &sqs.ChangeMessageVisibilityBatchInput{QueueUrl: &h.queue.URL}
-	for _, entry := range slices.Sorted(maps.Keys(handles)) {
-		input.Entries = append(input.Entries, types.ChangeMessageVisibilityBatchRequestEntry{
-			Id: &entry, ReceiptHandle: new(handles[entry]), VisibilityTimeout: int32(timeout / time.Second),
-		})
-	}
-	out, err := h.clients.SQS(h.queue.Region).ChangeMessageVisibilityBatch(ctx, input)
-	if err != nil {
-		return nil, nil, err
-	}
-	var succeeded []string
-	for _, entry := range out.Successful {
-		succeeded = append(succeeded, aws.ToString(entry.Id))
-	}
-	return succeeded, out.Failed, nil
+// read also returns the time since the last reading.
+func (c *clock) read() (now, gap time.Duration) {
+	tick, wall := time.Now(), c.wall()
+	gap = max(tick.Sub(c.lastTick), wall.Sub(c.lastWall))
+	c.lastTick, c.lastWall, c.elapsed = tick, wall, c.elapsed+gap
+	return c.elapsed, gap
 }

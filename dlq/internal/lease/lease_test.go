@@ -25,7 +25,7 @@ func scan(ctx context.Context, t *testing.T, sb *sandbox.Sandbox, q *sandbox.Que
 		t.Fatal(err)
 	}
 	var seen sync.Map
-	coverage, err := lease.Scan(ctx, clients, queue, lease.ScanOptions{Visibility: 4 * time.Second}, func(batch []*message.Message) (bool, error) {
+	coverage, err := lease.Scan(ctx, clients, queue, lease.Options{Visibility: 4 * time.Second}, func(batch []*message.Message) (bool, error) {
 		for _, m := range batch {
 			if _, again := seen.LoadOrStore(m.ID, true); again {
 				t.Errorf("%s was shown twice", m.ID)

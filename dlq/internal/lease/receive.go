@@ -13,6 +13,7 @@ import (
 
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/message"
+	"github.com/undlq/undlq/internal/pause"
 )
 
 // longPoll is short because a receive is never cancelled: one that was cut off
@@ -22,16 +23,56 @@ const longPoll = time.Second
 // ErrOverLimit means that the queue can hide no more messages.
 var ErrOverLimit = errors.New("SQS's limit of about 120,000 messages in flight was reached")
 
-// Receive makes one call, and returns the messages that were not held already.
-// A long poll asks all of SQS's servers, and a short one returns at once.
-func (h *Holder) Receive(long bool) ([]*message.Message, error) {
+// receive returns the messages that were not handed over before, and counts those that were and had become
+// visible again. It retries for as long as outage. A long poll asks all of SQS's servers, and a short one returns at once.
+func (h *Holder) receive(ctx context.Context, long bool, outage time.Duration) (batch []*message.Message, regained int, _ error) {
 	if h.Held() >= InFlightLimit {
-		return nil, ErrOverLimit
+		return nil, 0, ErrOverLimit
 	}
+	if now := h.lock(); h.sight.receiving == 0 {
+		h.sight.heard = now
+	}
+	h.sight.receiving++
+	h.mu.Unlock()
+	defer func() { h.lock(); h.sight.receiving--; h.mu.Unlock() }()
+
+	input, deadline := h.receiveInput(long), time.Now().Add(outage)
+	for attempt := 0; ; attempt++ {
+		if err := h.receives.Wait(ctx); err != nil {
+			return nil, 0, err
+		}
+		began := h.lock()
+		h.mu.Unlock()
+		call, cancel := context.WithTimeout(context.Background(), callTimeout)
+		out, err := h.clients.SQS(h.queue.Region).ReceiveMessage(call, input, noRetry)
+		cancel()
+		switch {
+		case err == nil:
+			batch, regained = h.adopt(out.Messages, began)
+			return batch, regained, nil
+		case strings.Contains(awsx.Code(err), "OverLimit"):
+			return nil, 0, ErrOverLimit
+		case awsx.FateOf(err) == awsx.Rejected:
+			input = h.receiveInput(long) // The attempt ID may be what SQS refuses.
+		case awsx.FateOf(err) == awsx.Unknown:
+			h.lock()
+			h.sight.unsureUntil = time.Now().Add(h.Visibility)
+			h.mu.Unlock()
+		}
+		if !worthRetrying(err, attempt+1, deadline) {
+			return nil, 0, h.clients.Fail(err, "sqs:ReceiveMessage", h.queue.ARN)
+		}
+		if err := pause.For(ctx, backoff(attempt)); err != nil {
+			return nil, 0, err
+		}
+	}
+}
+
+func (h *Holder) receiveInput(long bool) *sqs.ReceiveMessageInput {
 	input := &sqs.ReceiveMessageInput{
 		QueueUrl:                    &h.queue.URL,
 		MaxNumberOfMessages:         BatchSize,
-		VisibilityTimeout:           int32(h.visibility / time.Second),
+		VisibilityTimeout:           int32(h.Visibility / time.Second),
 		MessageAttributeNames:       []string{"All"},
 		MessageSystemAttributeNames: []types.MessageSystemAttributeName{types.MessageSystemAttributeNameAll},
 		AttributeNames:              []types.QueueAttributeName{types.QueueAttributeNameAll}, // Some SQS-compatible servers know only the older name.
@@ -41,36 +82,32 @@ func (h *Holder) Receive(long bool) ([]*message.Message, error) {
 		input.WaitTimeSeconds = int32(longPoll / time.Second)
 	}
 	if h.queue.FIFO {
-		// The SDK's retry after a lost reply then gets the same messages, which would otherwise lock their groups.
+		// A retry after a lost reply then gets the same messages, which would otherwise lock their groups.
 		input.ReceiveRequestAttemptId = new(uuid.NewString())
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
-	defer cancel()
-	out, err := h.clients.SQS(h.queue.Region).ReceiveMessage(ctx, input)
-	if strings.Contains(awsx.Code(err), "OverLimit") {
-		return nil, ErrOverLimit
-	}
-	if err != nil {
-		return nil, h.clients.Fail(err, "sqs:ReceiveMessage", h.queue.ARN)
-	}
-	return h.adopt(out.Messages), nil
+	return input
 }
 
 // adopt keeps the newest handle of a message that SQS delivers again.
-func (h *Holder) adopt(received []types.Message) []*message.Message {
-	batch := make([]*message.Message, 0, len(received))
-	h.mu.Lock()
+func (h *Holder) adopt(received []types.Message, began time.Duration) (batch []*message.Message, regained int) {
+	batch = make([]*message.Message, 0, len(received))
+	now := h.lock()
 	defer h.mu.Unlock()
-	now := time.Now()
+	h.sight.heard = now
 	for _, raw := range received {
 		id := aws.ToString(raw.MessageId)
-		if _, repeated := h.held[id]; !repeated {
+		if held, repeated := h.held[id]; held.lapsed || h.lost[id] {
+			regained++
+			delete(h.lost, id)
+		} else if !repeated {
 			batch = append(batch, convert(raw, h.queue.ARN))
 		}
 		// The SDK's strings share memory with the bodies, which they would keep alive.
-		h.held[strings.Clone(id)] = hold{handle: strings.Clone(aws.ToString(raw.ReceiptHandle)), renewed: now}
+		held := hold{handle: strings.Clone(aws.ToString(raw.ReceiptHandle)), group: strings.Clone(raw.Attributes["MessageGroupId"])}
+		h.extend(strings.Clone(id), held, began, now)
 	}
-	return batch
+	h.received.Add(int64(len(batch)))
+	return batch, regained
 }
 
 func convert(raw types.Message, queueARN string) *message.Message {

@@ -10,15 +10,11 @@ import (
 	"github.com/undlq/undlq/internal/message"
 )
 
-// scanPatience is brief: a scan says what it missed, where a run would wait for it.
-const scanPatience = 3 * time.Second
-
-// ScanOptions tune a Scan.
-type ScanOptions struct {
-	// Visibility is how long messages stay hidden if the process dies. Zero means 30 s.
-	Visibility time.Duration
-	Warn       func(text string)
-}
+// These are brief: a scan says what it missed, where a run would wait for it.
+const (
+	scanPatience = 3 * time.Second
+	scanOutage   = 20 * time.Second
+)
 
 // Coverage is how much of a queue a Scan saw.
 type Coverage struct {
@@ -27,6 +23,8 @@ type Coverage struct {
 	Complete    bool
 	// Sample means that no scan can see more: the queue is FIFO, or deeper than the in-flight limit.
 	Sample bool
+	// Filling means that messages were still arriving.
+	Filling bool
 	// StoppedBecause is empty for a complete scan.
 	StoppedBecause string
 	// Unreleased counts messages that stay hidden until their visibility timeout lapses.
@@ -35,13 +33,13 @@ type Coverage struct {
 
 // Scan shows each message that it can reach to visit, once, from many
 // goroutines. It releases them all before it returns, whatever happens.
-func Scan(ctx context.Context, clients *awsx.Clients, queue *awsx.Queue, options ScanOptions,
+func Scan(ctx context.Context, clients *awsx.Clients, queue *awsx.Queue, options Options,
 	visit func(batch []*message.Message) (more bool, err error),
 ) (Coverage, error) {
-	holder := Hold(clients, queue, options.Visibility, options.Warn)
-	var read atomic.Int64
+	holder := Hold(clients, queue, options)
+	var read, late atomic.Int64
 	reach, err := holder.Pump(ctx, Reader{
-		Patience: scanPatience,
+		Patience: scanPatience, Outage: scanOutage,
 		Take: func(batch []*message.Message) (counted int, err error) {
 			read.Add(int64(len(batch)))
 			for _, m := range batch {
@@ -49,6 +47,7 @@ func Scan(ctx context.Context, clients *awsx.Clients, queue *awsx.Queue, options
 					counted++
 				}
 			}
+			late.Add(int64(len(batch) - counted))
 			more, err := visit(batch)
 			if err == nil && !more {
 				err = ErrEnough
@@ -57,6 +56,7 @@ func Scan(ctx context.Context, clients *awsx.Clients, queue *awsx.Queue, options
 		},
 	})
 	coverage := Coverage{Read: int(read.Load()), Sample: reach.Sample, StoppedBecause: reach.Why, Unreleased: holder.Release()}
+	coverage.Filling = reach.Filling || late.Load() > 0
 	coverage.Depth = max(queue.Depth(), coverage.Read+reach.Unreached)
 	switch {
 	case errors.Is(err, ErrEnough):

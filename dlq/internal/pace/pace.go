@@ -18,6 +18,10 @@ const (
 	// reaction is how long after slowing down further refusals are put down to the old rate.
 	reaction = 500 * time.Millisecond
 	recovery = 1.25
+	// tolerated is the share of recent calls that may be throttled at the same pace: shared quotas throttle a few at any rate.
+	tolerated = 0.2
+	// memory is about how many calls count as recent.
+	memory = 20
 )
 
 // Pacer is not safe for concurrent use.
@@ -26,6 +30,8 @@ type Pacer struct {
 	limiter         *rate.Limiter
 	latency         time.Duration
 	adjusted        time.Time
+	// refused is the share of recent calls that were throttled.
+	refused float64
 }
 
 // New takes messages a second. Zero or less means no limit.
@@ -72,6 +78,7 @@ func (p *Pacer) Reserve(size int) *rate.Reservation { return p.limiter.ReserveN(
 // Answered notes how long a call took, and speeds a throttled pace up again.
 func (p *Pacer) Answered(took time.Duration) {
 	p.latency += (took - p.latency) / 4
+	p.refused -= p.refused / memory
 	if !p.Throttled() || time.Since(p.adjusted) < time.Second {
 		return
 	}
@@ -83,9 +90,9 @@ func (p *Pacer) Answered(took time.Duration) {
 	}
 }
 
-// Refused halves the pace after a throttled call.
+// Refused notes a throttled call, and halves the pace if there are many.
 func (p *Pacer) Refused() {
-	if p.Throttled() && time.Since(p.adjusted) < reaction {
+	if p.refused += (1 - p.refused) / memory; p.refused < tolerated || (p.Throttled() && time.Since(p.adjusted) < reaction) {
 		return
 	}
 	p.adjusted = time.Now()

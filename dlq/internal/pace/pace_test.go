@@ -23,8 +23,12 @@ func TestOnlyAsManyCallsAsTheRateNeeds(t *testing.T) {
 func TestThrottlingSlowsThePaceUntilItStops(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := pace.New(100)
-		p.Refused()
-		p.Refused()
+		if p.Refused(); p.Throttled() {
+			t.Error("one refusal slowed the pace")
+		}
+		for range 10 {
+			p.Refused()
+		}
 		if !p.Throttled() || p.Batch() != 5 {
 			t.Errorf("after refusals at one moment, batches are of %d, want the pace halved once", p.Batch())
 		}
