@@ -33,6 +33,8 @@ var guardDefinitions, _ = gojq.Parse(`
 	def _join(s): join(s); def join($s): _fits($s; length) | _join($s);
 	def _split(s): split(s); def split($s): _fits(.; if $s == "" then 32 else 1 end) | _split($s);
 	def _explode: explode; def explode: _fits(.; 16) | _explode;
+	def _fits_indexes(p): reduce (try (p[] | numbers)) as $i (.; _fits("x"; 16 * $i));
+	def _setpath(p; v): setpath(p; v); def setpath(p; v): _fits_indexes(p) | _setpath(p; v);
 	.`)
 
 func compileGuarded(query *gojq.Query) (*gojq.Code, error) {
@@ -89,7 +91,10 @@ func guardOperator(q *gojq.Query) {
 		operation = call("_times", q.Left, q.Right)
 	case gojq.OpUpdateMul:
 		operation = call("_update_times", q.Left, q.Right)
-	case gojq.OpAdd, gojq.OpAssign, gojq.OpModify, gojq.OpUpdateAdd, gojq.OpUpdateAlt:
+	case gojq.OpAssign, gojq.OpModify, gojq.OpUpdateAdd, gojq.OpUpdateAlt:
+		// Setting element N of an array makes all those before it.
+		operation = &gojq.Query{Left: call("_fits_indexes", call("path", q.Left)), Op: gojq.OpPipe, Right: operation}
+	case gojq.OpAdd:
 	default:
 		return
 	}

@@ -15,6 +15,8 @@ func TestBoundlessValuesAreRefused(t *testing.T) {
 		`"x" * 2000000000`,
 		`2000000000 * "x"`,
 		`{a: "x"} | .a *= 2000000000`,
+		`null | .[500000000] = 1`,
+		`null | setpath(["a", 500000000]; 1)`,
 		`2 | until(false; . * .)`,
 		`reduce range(2000) as $i (.; [.])`,
 		`reduce range(40) as $i (1; [., .]) | tojson`,
@@ -73,7 +75,7 @@ func TestGuardsChangeNoResult(t *testing.T) {
 		`"\(.n)-\(.s)"`, `@base64 "x\(.s)"`, `.s | @uri`, `{"k\(.n)": 1, (.s): 2, n}`, `."\("n")"`, `. as {o: {k: [$a]}} | $a + 1`,
 		`def twice(f): f | f; .n | twice(. * .)`, `def f: 3; f * 2`, `def join(x): "mine"; join(1)`, `.o | (def g: .k; g + g)`,
 		`reduce .items[] as $i (0; . + $i.q * $i.p)`, `[foreach .o.k[] as $x (0; . + $x)]`, `label $out | .o.k[] | ., break $out`,
-		`try error({a: 1}) catch .a`, `[limit(3; repeat(1))]`,
+		`setpath(["a"], ["b"]; 1, 2)`, `.n.x = 1`, `.o.k[1:] = [0]`, `try error({a: 1}) catch .a`, `[limit(3; repeat(1))]`,
 	} {
 		query, err := gojq.Parse(text)
 		if err != nil {
