@@ -1,10 +1,11 @@
 package cli
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"io"
+	"iter"
 	"reflect"
 	"unicode"
 	"unicode/utf8"
@@ -18,24 +19,60 @@ func (a *app) emit(value any, human func()) error {
 		human()
 		return nil
 	}
-	encoder := json.NewEncoder(escaper{a.out})
-	encoder.SetEscapeHTML(false)
-	if a.out.terminal {
-		encoder.SetIndent("", "  ")
-	}
-	if err := encoder.Encode(filled(reflect.ValueOf(value)).Interface()); err != nil {
-		return fmt.Errorf("cannot encode the result: %w", err)
+	encoded, err := a.encode(filled(reflect.ValueOf(value)).Interface(), "")
+	if err != nil {
+		return err
 	}
 	a.emitted = true
+	_, _ = a.out.Write(append(encoded, '\n')) // The stream remembers a failure.
 	return nil
 }
 
-// escaper takes a whole JSON value in one write, as an Encoder gives it, which spares a copy of a large one.
-type escaper struct{ out io.Writer }
+// emitWithList prints an object with one more member, a list that is never in memory whole.
+func (a *app) emitWithList(object any, name string, list iter.Seq2[json.RawMessage, error]) error {
+	a.err.status()
+	head, err := a.encode(filled(reflect.ValueOf(object)).Interface(), "")
+	if err != nil {
+		return err
+	}
+	opening, before, closing := `,"%s":[`, "", "]}\n"
+	if a.out.terminal {
+		opening, before, closing = ",\n  \"%s\": [", "\n    ", "\n  ]\n}\n"
+	}
+	// After a failure the object stays unclosed, so that no reader takes a part of the list for all of it.
+	a.emitted = true
+	out := bufio.NewWriterSize(a.out, 64<<10)
+	fmt.Fprintf(out, "%s"+opening, bytes.TrimSpace(head[:len(head)-1]), name)
+	comma := ""
+	for element, err := range list {
+		if err == nil && a.out.terminal {
+			element, err = a.encode(element, "    ")
+		}
+		if err != nil {
+			return err
+		}
+		if _, err := fmt.Fprintf(out, "%s%s%s", comma, before, []byte(element)); err != nil {
+			return nil // The stream remembers a failure.
+		}
+		comma = ","
+	}
+	fmt.Fprint(out, closing)
+	_ = out.Flush() // As above.
+	return nil
+}
 
-func (e escaper) Write(encoded []byte) (int, error) {
-	_, _ = e.out.Write(escapeControls(encoded)) // The stream remembers a failure.
-	return len(encoded), nil
+// encode indents for a terminal, with prefix before each line but the first.
+func (a *app) encode(value any, prefix string) ([]byte, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	if a.out.terminal {
+		encoder.SetIndent(prefix, "  ")
+	}
+	if err := encoder.Encode(value); err != nil {
+		return nil, fmt.Errorf("cannot encode the result: %w", err)
+	}
+	return escapeControls(bytes.TrimSpace(out.Bytes())), nil
 }
 
 // filled returns the value with each nil slice or map in it made empty. What

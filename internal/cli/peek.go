@@ -101,30 +101,30 @@ func scanStatus(snapshot *dlq.Snapshot) error {
 
 // printMessages writes a line for each message or, under --json, adds them to peek's one object.
 func (a *app) printMessages(ctx context.Context, snapshot *dlq.Snapshot) error {
-	output := struct {
-		*dlq.Snapshot
-		Messages []json.RawMessage `json:"messages"`
-	}{Snapshot: snapshot}
-	lines := bufio.NewWriterSize(a.out, 64<<10)
-	for message, err := range snapshot.Messages() {
+	lines := func(yield func(json.RawMessage, error) bool) {
+		for message, err := range snapshot.Messages() {
+			var line []byte
+			if err == nil {
+				line, err = archive.Marshal(message)
+			}
+			if !yield(line, cmp.Or(err, ctx.Err())) {
+				return
+			}
+		}
+	}
+	if a.flags.json {
+		return a.emitWithList(snapshot, "messages", lines)
+	}
+	out := bufio.NewWriterSize(a.out, 64<<10)
+	for line, err := range lines {
 		if err != nil {
 			return err
 		}
-		line, err := archive.Marshal(message)
-		if err != nil {
-			return err
-		}
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		if a.flags.json {
-			output.Messages = append(output.Messages, line)
-		} else if _, err := lines.Write(append(line, '\n')); err != nil {
+		if _, err := out.Write(append(line, '\n')); err != nil {
 			return nil // The stream remembers why, for the exit code.
 		}
 	}
-	return a.emit(output, func() {
-		_ = lines.Flush() // As above.
-		causeView{a.err, snapshot}.coverage()
-	})
+	_ = out.Flush() // As above.
+	causeView{a.err, snapshot}.coverage()
+	return nil
 }
