@@ -73,3 +73,15 @@ func TestBodiesThatUnpackLargeAreAllReadAndSent(t *testing.T) {
 		}
 	})
 }
+
+func TestAPlanPastItsLimitIsRefused(t *testing.T) {
+	const head = "version: 1\nsource: q\nrules:\n"
+	for text, want := range map[string]string{
+		head + "- &r {action: redrive, select: {ids: [" + strings.Repeat("m-1,", 5000) + "]}}\n" + strings.Repeat("- *r\n", 5000): "line 4: the file is larger than 32 MiB with its aliases",
+		head + "- select: {ids: [" + strings.Repeat("a,", 2<<20) + "]}":                                                           "past the limit of 32 MiB",
+	} {
+		if _, err := dlq.ParsePlan("plan.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}

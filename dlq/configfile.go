@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/undlq/undlq/dlq/internal/yamlfile"
+	"github.com/undlq/undlq/internal/textfile"
 )
 
 const configFileVersion = 1
@@ -21,7 +22,7 @@ func LoadConfig(path string) (Config, error) {
 	if path == "" {
 		path = defaultConfigPath()
 	}
-	data, err := os.ReadFile(path)
+	data, err := textfile.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return Config{}, nil
 	}

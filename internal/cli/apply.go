@@ -2,11 +2,11 @@ package cli
 
 import (
 	"fmt"
-	"io"
 
 	"github.com/spf13/cobra"
 
 	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/internal/textfile"
 )
 
 func (a *app) applyCommand() *cobra.Command {
@@ -46,12 +46,12 @@ func (a *app) readPlan(path string) (dlq.Plan, error) {
 		return dlq.Plan{}, fmt.Errorf("%w; `undlq plan QUEUE --output FILE` writes a plan", err)
 	}
 	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(file)
-	if err != nil {
-		return dlq.Plan{}, err
-	}
+	data, err := textfile.ReadAll(file)
 	if path == "-" {
 		path = "standard input"
+	}
+	if err != nil {
+		return dlq.Plan{}, fmt.Errorf("%s: %w", path, err)
 	}
 	return dlq.ParsePlan(path, data)
 }

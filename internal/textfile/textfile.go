@@ -20,7 +20,7 @@ import (
 )
 
 // MaxWhole is the most text that ReadAll and ReadFile return.
-const MaxWhole = 256 << 20
+const MaxWhole = 64 << 20
 
 const (
 	bufferSize = 64 << 10

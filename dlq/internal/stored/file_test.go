@@ -260,3 +260,16 @@ func FuzzOpen(f *testing.F) {
 		}
 	})
 }
+
+type endless byte
+
+func (e endless) Read(p []byte) (int, error) {
+	return copy(p, bytes.Repeat([]byte{byte(e)}, len(p))), nil
+}
+
+func TestAnEndlessValueIsRefused(t *testing.T) {
+	stdin := io.MultiReader(strings.NewReader("\n{\"Body\":\""), endless('x'))
+	if _, err := Open(t.Context(), nil, "-", Options{Stdin: stdin}); err == nil || !strings.Contains(err.Error(), "line 2, column 1: this value is larger than 64 MiB") {
+		t.Errorf("got %v", err)
+	}
+}

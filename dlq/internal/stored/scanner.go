@@ -15,7 +15,7 @@ import (
 
 // The limits of one value in a file. A top-level array may be of any length.
 const (
-	maxValueBytes = 256 << 20
+	maxValueBytes = 64 << 20
 	maxValueDepth = 10_000
 )
 

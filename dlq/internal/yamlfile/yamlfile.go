@@ -21,7 +21,11 @@ import (
 	"github.com/undlq/undlq/internal/textfile"
 )
 
-const maxMistakesShown = 10
+const (
+	maxMistakesShown = 10
+	// maxBytes bounds a file, and also what its aliases stand for. Each value counts valueBytes more than its text.
+	maxBytes, valueBytes = 32 << 20, 16
+)
 
 // File is one YAML document.
 type File struct {
@@ -41,6 +45,10 @@ func Parse(name string, data []byte, newest int) (*File, error) {
 	text, err := textfile.ReadAll(bytes.NewReader(data))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	// The parser takes much memory for each value, so they are estimated first.
+	if values := bytes.Count(text, []byte(",")) + bytes.Count(text, []byte("\n")); len(text)+valueBytes*values > maxBytes {
+		return nil, fmt.Errorf("%s is past the limit of %d MiB; give a long list of IDs with --ids-from", name, maxBytes>>20)
 	}
 	file := &File{name: name}
 	lines := strings.Split(string(text), "\n")
@@ -99,7 +107,21 @@ func (f *File) decode(text []byte, lines []string) {
 			return
 		default:
 			f.root = document.Content[0]
+			f.checkSize()
 		}
+	}
+}
+
+// checkSize counts an alias as what it stands for, since a short file can repeat a long list many times.
+func (f *File) checkSize() {
+	room := maxBytes
+	for pending := []*yaml.Node{f.root}; len(pending) > 0; pending = pending[1:] {
+		node := cmp.Or(pending[0].Alias, pending[0])
+		if room -= len(node.Value) + valueBytes*len(node.Content); room < 0 {
+			f.note(pending[0].Line, "the file is larger than %d MiB with its aliases written out; give a long list of IDs with --ids-from", maxBytes>>20)
+			return
+		}
+		pending = append(pending, node.Content...)
 	}
 }
 
