@@ -127,8 +127,7 @@ func (a *Archive) Write(ctx context.Context, messages []*Message) (segment strin
 	return a.store.locate(name), nil
 }
 
-// put stores a file and matches what comes back. A name that is taken by the
-// same bytes is a success: that is a retry meeting its own first try.
+// put stores a file and matches what comes back. If the name exists with the same bytes, an earlier try of this write succeeded.
 func (a *Archive) put(ctx context.Context, name string, data []byte) error {
 	if isSegment(a.Place()) {
 		return fmt.Errorf("%s names a segment, and segments are never changed: archive to a folder or a prefix", a.Place())

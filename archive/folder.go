@@ -17,12 +17,12 @@ import (
 // folder is a store on the local file system.
 type folder struct {
 	root string
-	// making keeps one writer from using a folder that another has made and not yet synced.
-	making sync.Mutex
+	// mkdirMu keeps one writer from using a folder that another has made and not yet synced.
+	mkdirMu sync.Mutex
 }
 
 func openFolder(place string) (*folder, error) {
-	// No shell has seen a path that comes from a plan, the config file or the TUI.
+	// No shell expands "~" in a path from a plan, the config file or the TUI.
 	if place == "~" || strings.HasPrefix(filepath.ToSlash(place), "~/") {
 		home, err := os.UserHomeDir()
 		if err != nil {
@@ -44,9 +44,9 @@ func (f *folder) create(ctx context.Context, name string, data []byte) error {
 		return err
 	}
 	path := f.locate(name)
-	f.making.Lock()
+	f.mkdirMu.Lock()
 	err := makeFolder(filepath.Dir(path))
-	f.making.Unlock()
+	f.mkdirMu.Unlock()
 	if err == nil {
 		err = createFile(path, data)
 	}

@@ -26,7 +26,7 @@ type line struct {
 
 type lineMeta struct {
 	Meta
-	// Exact holds the values that are not UTF-8, which JSON cannot spell, by field.
+	// Exact holds the values that are not UTF-8, which JSON cannot hold, by field.
 	Exact map[string][]byte `json:"exact,omitempty"`
 }
 

@@ -18,13 +18,13 @@ const (
 	maxPartition = 120
 )
 
-// written orders the segments that this process names within one second.
-var written atomic.Uint64
+// segmentCount orders the segments that this process names within one second.
+var segmentCount atomic.Uint64
 
 func segmentName(queueARN string, now time.Time) string {
 	now = now.UTC()
 	return fmt.Sprintf("queue=%s/date=%s/%s-%07d-%s%s", partition(queueARN), now.Format(time.DateOnly),
-		now.Format("20060102T150405Z"), written.Add(1), randomWord(), segmentSuffix)
+		now.Format("20060102T150405Z"), segmentCount.Add(1), randomWord(), segmentSuffix)
 }
 
 // probeName starts with an underscore, which Athena, Spark and Hive skip too.
@@ -32,7 +32,7 @@ func probeName() string { return "_undlq-probe-" + randomWord() }
 
 func randomWord() string { return strings.ToLower(rand.Text()[:13]) }
 
-// partition spells a queue's name as one harmless path element. A name from a file can be anything.
+// partition writes a queue's name as one harmless path element. A name from a file can be anything.
 func partition(queueARN string) string {
 	name := awsx.Name(queueARN)
 	if name == "" {
@@ -55,7 +55,7 @@ func partition(queueARN string) string {
 	return out.String()
 }
 
-// isSegment also accepts a segment that someone has unzipped where it lay,
+// isSegment also accepts a segment that someone has unzipped in place,
 // since skipping it would hide its messages.
 func isSegment(name string) bool {
 	folder, file := path.Split(name)

@@ -29,14 +29,14 @@ const (
 	readAttempts = 3
 )
 
-// dialect is how much of S3 a store understands.
-type dialect struct{ checksums, conditions bool }
+// features says which optional parts of S3's API a store supports.
+type features struct{ checksums, conditions bool }
 
-// dialects are tried in this order. Reading back makes up for a missing
+// featureSets are tried in this order. Reading back makes up for a missing
 // checksum, and random names for a missing condition.
-var dialects = []dialect{{true, true}, {false, true}, {true, false}, {false, false}}
+var featureSets = []features{{true, true}, {false, true}, {true, false}, {false, false}}
 
-// bucket is a store on S3, or on something that speaks like it.
+// bucket is a store on S3, or on an S3-compatible service.
 type bucket struct {
 	clients *awsx.Clients
 	name    string
@@ -44,8 +44,8 @@ type bucket struct {
 	prefix string
 	sse    encryption
 
-	region  atomic.Pointer[string]
-	dialect atomic.Int32
+	region   atomic.Pointer[string]
+	features atomic.Int32
 }
 
 var (
@@ -59,7 +59,7 @@ func openBucket(config aws.Config, place string, sse encryption) (*bucket, error
 		return nil, fmt.Errorf("%q does not name a bucket: the form is s3://BUCKET/PREFIX", place)
 	}
 	b := &bucket{clients: awsx.New(config), name: name, prefix: strings.Trim(prefix, "/"), sse: sse}
-	// Any region will say where the bucket is.
+	// S3 in any region can tell where the bucket is.
 	b.region.Store(new(cmp.Or(config.Region, "us-east-1")))
 	return b, nil
 }
@@ -99,21 +99,21 @@ func (b *bucket) actualRegion(ctx context.Context, asked string, err error) stri
 	if !slices.Contains(misdirected, awsx.Code(err)) {
 		return asked
 	}
-	region, _ := manager.GetBucketRegion(ctx, b.clients.S3(asked), b.name) // The first error says more than this one.
+	region, _ := manager.GetBucketRegion(ctx, b.clients.S3(asked), b.name) // If this fails too, the first error is reported.
 	return cmp.Or(region, asked)
 }
 
 func (b *bucket) create(ctx context.Context, name string, data []byte) error {
 	var first error
-	for i := b.dialect.Load(); int(i) < len(dialects); i++ {
-		err := b.upload(ctx, name, data, dialects[i])
+	for i := b.features.Load(); int(i) < len(featureSets); i++ {
+		err := b.upload(ctx, name, data, featureSets[i])
 		switch {
 		case err == nil:
-			b.dialect.Store(i)
+			b.features.Store(i)
 			return nil
 		case awsx.Status(err) == http.StatusPreconditionFailed:
 			return errExists
-		case !misunderstood(err):
+		case !isUnsupported(err):
 			return err
 		case first == nil:
 			first = err
@@ -122,8 +122,8 @@ func (b *bucket) create(ctx context.Context, name string, data []byte) error {
 	return first
 }
 
-// misunderstood reports the ways in which S3-compatible stores refuse a checksum or a condition.
-func misunderstood(err error) bool {
+// isUnsupported reports the ways in which S3-compatible stores refuse a checksum or a condition.
+func isUnsupported(err error) bool {
 	switch status := awsx.Status(err); {
 	case status == http.StatusNotImplemented, status == http.StatusLengthRequired, awsx.Code(err) == "SignatureDoesNotMatch":
 		return true
@@ -134,8 +134,8 @@ func misunderstood(err error) bool {
 }
 
 //nolint:staticcheck // The successor of manager has not reached 1.0.
-func (b *bucket) upload(ctx context.Context, name string, data []byte, spoken dialect) error {
-	if !spoken.conditions {
+func (b *bucket) upload(ctx context.Context, name string, data []byte, supported features) error {
+	if !supported.conditions {
 		if _, err := b.read(ctx, name); err == nil {
 			return errExists
 		}
@@ -143,11 +143,11 @@ func (b *bucket) upload(ctx context.Context, name string, data []byte, spoken di
 	return b.call(ctx, "s3:PutObject", name, func(client *s3.Client) error {
 		input := &s3.PutObjectInput{Bucket: &b.name, Key: new(b.key(name)), Body: bytes.NewReader(data), ContentType: new("application/gzip")}
 		b.sse.apply(input)
-		if spoken.conditions {
+		if supported.conditions {
 			input.IfNoneMatch = new("*")
 		}
 		checksums := client.Options().RequestChecksumCalculation
-		if !spoken.checksums {
+		if !supported.checksums {
 			checksums = aws.RequestChecksumCalculationWhenRequired
 		}
 		_, err := manager.NewUploader(client, func(u *manager.Uploader) {

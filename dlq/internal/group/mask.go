@@ -95,9 +95,9 @@ func (m *masker) atom(atom, rest string) {
 		m.word(word, atom[len(word):], rest)
 	case strings.Contains(word, "://"):
 		m.url(word)
-	case strings.Count(word, ":") >= 2 && only(word, "0123456789abcdefABCDEF:.%") && !only(word, "0123456789:."):
+	case strings.Count(word, ":") >= 2 && consistsOf(word, "0123456789abcdefABCDEF:.%") && !consistsOf(word, "0123456789:."):
 		m.hide(word, anyAddress)
-	case isDigit(word[0]) && strings.Contains(word, ":") && only(word, "0123456789:.+-/TZ"):
+	case isDigit(word[0]) && strings.Contains(word, ":") && consistsOf(word, "0123456789:.+-/TZ"):
 		m.hide(word, timeOrAddress(word))
 	default:
 		m.parts(word, rest)
@@ -177,7 +177,7 @@ func (m *masker) placeholder(word, punctuation, rest string) string {
 	switch {
 	case plain && m.isCalendarWord(word, rest):
 		return anyTime
-	case plain && len(word) >= 8 && only(word, "abcdefABCDEF"):
+	case plain && len(word) >= 8 && consistsOf(word, "abcdefABCDEF"):
 		return anyID
 	case plain:
 		return ""
@@ -191,7 +191,7 @@ func (m *masker) placeholder(word, punctuation, rest string) string {
 		return ""
 	case !isLetter(word[0]) && word[0] < 0x80:
 		return numeric(word)
-	case len(word) >= 6 && only(word, "0123456789abcdef"):
+	case len(word) >= 6 && consistsOf(word, "0123456789abcdef"):
 		return anyID
 	case digits <= 2 && runs == 1, wellKnown[strings.ToLower(word)], IsErrorName(word):
 		return ""
@@ -203,11 +203,11 @@ func (m *masker) placeholder(word, punctuation, rest string) string {
 func numeric(word string) string {
 	number := strings.TrimRight(word, "abcdefghijklmnopqrstuvwxyzµKMGTB%")
 	switch {
-	case strings.Count(word, ".") == 3 && only(word, "0123456789."):
+	case strings.Count(word, ".") == 3 && consistsOf(word, "0123456789."):
 		return anyAddress
 	case len(word) == len("2006-01-02") && word[4] == word[7] && strings.IndexByte("-./", word[4]) >= 0:
 		return anyTime
-	case number == word && only(strings.TrimLeft(word, "+-$"), "0123456789."), units[strings.ToLower(word[len(number):])]:
+	case number == word && consistsOf(strings.TrimLeft(word, "+-$"), "0123456789."), units[strings.ToLower(word[len(number):])]:
 		return anyNumber
 	}
 	return anyID
@@ -226,7 +226,7 @@ func isPath(word string) bool {
 	return slashes > 0 && !strings.Contains(word, ":") && (slashes >= 2 || (strings.Contains(word, ".") && !strings.HasPrefix(word, "HTTP/")))
 }
 
-func only(word, allowed string) bool { return strings.Trim(word, allowed) == "" }
+func consistsOf(word, allowed string) bool { return strings.Trim(word, allowed) == "" }
 
 // isCalendarWord takes "May" or "Sun" for part of a date only next to the rest of one.
 func (m *masker) isCalendarWord(word, rest string) bool {
@@ -245,7 +245,7 @@ func nextWord(rest string) string {
 	return rest[:atomLength(rest)]
 }
 
-// isCode reports a word with digits that says what went wrong, and not to what.
+// isCode reports a word with digits that identifies the error, as opposed to the thing that failed.
 func (m *masker) isCode(word, punctuation, rest string) bool {
 	if len(word) > len("ORA-000942") {
 		return false
@@ -255,7 +255,7 @@ func (m *masker) isCode(word, punctuation, rest string) bool {
 	if isUpper(word[0]) {
 		// A vendor's code, such as ORA-00942 or E11000, is announced or leads its sentence.
 		number := strings.TrimPrefix(strings.TrimLeft(word, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"), "-")
-		return len(number) <= 6 && only(number, "0123456789") && (cued || (len(m.out) == 0 && punctuation == ":"))
+		return len(number) <= 6 && consistsOf(number, "0123456789") && (cued || (len(m.out) == 0 && punctuation == ":"))
 	}
 	if units[strings.ToLower(strings.TrimRight(nextWord(rest), ".:"))] {
 		return false

@@ -44,7 +44,7 @@ func Merge(texts []Text) []Group {
 	}
 	var groups []Group
 	for _, errorCode := range slices.Sorted(maps.Keys(byCode)) {
-		templates := generalize(unite(byCode[errorCode]), errorCode != "")
+		templates := generalize(mergeIdentical(byCode[errorCode]), errorCode != "")
 		groups = append(groups, collect(errorCode, templates, texts)...)
 	}
 	return groups
@@ -53,7 +53,7 @@ func Merge(texts []Text) []Group {
 // Identity is that of the Group that a text forms by itself.
 func Identity(errorCode, masked string) string { return identity(tokenize(errorCode, masked)) }
 
-// maxRounds bounds the passes. Each one that changes something opens at least one more hole.
+// maxRounds bounds the passes. Each pass that changes something adds at least one wildcard.
 const maxRounds = 8
 
 func generalize(templates []*template, hasCode bool) []*template {
@@ -61,19 +61,19 @@ func generalize(templates []*template, hasCode bool) []*template {
 		changed := joinVariables(templates)
 		for _, alike := range byLength(templates) {
 			for i := range alike[0].tokens {
-				changed = openPosition(alike, i, hasCode) || changed
+				changed = wildcardPosition(alike, i, hasCode) || changed
 			}
 		}
-		if !changed && !openRare(templates) && !fillHoles(templates) {
+		if !changed && !wildcardRareWords(templates) && !absorbIntoWildcards(templates) {
 			break
 		}
-		templates = unite(templates)
+		templates = mergeIdentical(templates)
 	}
 	return templates
 }
 
-// unite makes one template of those with the same pattern, and sorts them by it.
-func unite(templates []*template) []*template {
+// mergeIdentical makes one template of those with the same pattern, and sorts them by it.
+func mergeIdentical(templates []*template) []*template {
 	byPattern := make(map[string]*template, len(templates))
 	for _, t := range templates {
 		key := pattern(t.tokens)
@@ -84,15 +84,15 @@ func unite(templates []*template) []*template {
 		}
 		first.members, first.count = append(first.members, t.members...), first.count+t.count
 		for i, other := range t.tokens {
-			// Quotes can give one word two classes. The warier one holds, whichever came first.
+			// Quotes can give one word two classes. The class that is less likely to vary wins, whatever the order.
 			first.tokens[i].class = max(first.tokens[i].class, other.class)
 		}
 	}
-	united := make([]*template, 0, len(byPattern))
+	merged := make([]*template, 0, len(byPattern))
 	for _, key := range slices.Sorted(maps.Keys(byPattern)) {
-		united = append(united, byPattern[key])
+		merged = append(merged, byPattern[key])
 	}
-	return united
+	return merged
 }
 
 func byLength(templates []*template) map[int][]*template {
@@ -139,14 +139,14 @@ func joinVariables(templates []*template) (changed bool) {
 // valuesNeeded is how many different words of a class make a position a variable.
 var valuesNeeded = [...]float64{serial: 4, host: 4, entity: 3, plain: 5, phrase: 8, code: 8, schemaName: 20}
 
-// At twice the values needed, a position is so plainly variable that it takes
-// words that could be outcomes too, and needs little else around it.
-const beyondDoubt = 2
+// A position with twice the values needed is certainly a variable: even words that could be
+// outcomes become wildcards there, and little context is needed.
+const strongVariety = 2
 
 var seed = maphash.MakeSeed()
 
-// openPosition puts a hole at position i of templates that differ only there, if it takes many values.
-func openPosition(templates []*template, i int, hasCode bool) (changed bool) {
+// wildcardPosition puts a wildcard at position i of templates that differ only there, if it takes many values.
+func wildcardPosition(templates []*template, i int, hasCode bool) (changed bool) {
 	if len(templates) < 2 {
 		return false
 	}
@@ -161,10 +161,10 @@ func openPosition(templates []*template, i int, hasCode bool) (changed bool) {
 		if len(bucket) < 2 {
 			continue
 		}
-		strength := variety(bucket, i) / doubt(bucket[0].tokens, i, hasCode)
+		strength := variety(bucket, i) / varietyNeeded(bucket[0].tokens, i, hasCode)
 		for _, t := range bucket {
-			if word := t.tokens[i]; word.class != hole && (strength >= beyondDoubt || (strength >= 1 && word.class != outcome)) {
-				t.tokens[i], changed = holeToken, true
+			if word := t.tokens[i]; word.class != wildcard && (strength >= strongVariety || (strength >= 1 && word.class != outcome)) {
+				t.tokens[i], changed = wildcardToken, true
 			}
 		}
 	}
@@ -190,15 +190,15 @@ func variety(bucket []*template, i int) float64 {
 			counts[word.class]++
 		}
 	}
-	sum := counts[hole] + counts[variable]/valuesNeeded[plain]
+	sum := counts[wildcard] + counts[variable]/valuesNeeded[plain]
 	for c := serial; c < outcome; c++ {
 		sum += counts[c] / valuesNeeded[c]
 	}
 	return sum + 1e-9
 }
 
-// doubt raises the bar where little else would be left of the text, and for its first word.
-func doubt(tokens []token, i int, hasCode bool) float64 {
+// varietyNeeded is higher where little fixed text would remain, and for the first word.
+func varietyNeeded(tokens []token, i int, hasCode bool) float64 {
 	context := 0
 	if hasCode {
 		context = 2
@@ -212,7 +212,7 @@ func doubt(tokens []token, i int, hasCode bool) float64 {
 	case context == 0:
 		return 20
 	case context == 1, i == 0 && !hasCode && context < 4:
-		return beyondDoubt
+		return strongVariety
 	}
 	return 1
 }
@@ -229,7 +229,7 @@ func collect(errorCode string, templates []*template, texts []Text) []Group {
 		}
 		g := &groups[index[key]]
 		g.Members = append(g.Members, t.members...)
-		if slices.Contains(t.tokens, holeToken) {
+		if slices.Contains(t.tokens, wildcardToken) {
 			g.Patterns = append(g.Patterns, pattern(t.tokens))
 		}
 	}

@@ -12,9 +12,9 @@ const maxTokens = 64
 type class uint8
 
 const (
-	// variable is a run of placeholders, and hole a position that merging found to vary.
+	// variable is a run of placeholders, and wildcard a position that merging found to vary.
 	variable class = iota
-	hole
+	wildcard
 	// serial looks generated, as "node-7" does.
 	serial
 	// host is a dotted name.
@@ -30,7 +30,7 @@ const (
 	schemaName
 	// outcome says what happened, as "refused" does.
 	outcome
-	// status is an HTTP status, and errorName an exception's or a code's name. Neither is ever a hole.
+	// status is an HTTP status, and errorName an exception's or a code's name. Neither ever becomes a wildcard.
 	status
 	errorName
 )
@@ -47,10 +47,10 @@ type token struct {
 
 var (
 	variableToken = token{key: "\x01", class: variable}
-	holeToken     = token{key: "\x02", class: hole}
+	wildcardToken = token{key: "\x02", class: wildcard}
 )
 
-func (t token) varies() bool { return t.class <= hole }
+func (t token) varies() bool { return t.class <= wildcard }
 
 func placeholderLength(text string) int {
 	if text[0] == '<' {
@@ -99,7 +99,7 @@ func tokenize(errorCode, text string) []token {
 	return tokens
 }
 
-// withoutRepeat drops a last clause that says the one before it again, so that a list's length does not matter.
+// withoutRepeat drops a last clause that repeats the previous clause, so that a list's length does not matter.
 func withoutRepeat(tokens []token) []token {
 	const longestClause = 12
 	for n, end := 2, len(tokens); n <= min(longestClause, end/2); n++ {
@@ -180,13 +180,13 @@ func classify(word string) token {
 	switch {
 	case IsErrorName(last):
 		return token{key: word, class: errorName}
-	case len(word) == 3 && only(word, "0123456789"):
+	case len(word) == 3 && consistsOf(word, "0123456789"):
 		return token{key: word, class: status}
 	case strings.HasPrefix(word, "HTTP/"):
 		return token{key: "HTTP", class: plain}
 	case hasDigit && isCodeWord(word):
 		return token{key: word, class: code}
-	case last != word && last != "" && only(last, "abcdefghijklmnopqrstuvwxyz"):
+	case last != word && last != "" && consistsOf(last, "abcdefghijklmnopqrstuvwxyz"):
 		return token{key: hideDigits(word), class: host}
 	case hasDigit:
 		return token{key: hideSerial(word), class: serial}
@@ -198,7 +198,7 @@ func classify(word string) token {
 	return token{key: word, class: plain}
 }
 
-// isCodeWord knows the words that Mask kept as codes: it hides all others with such digits.
+// isCodeWord recognises the error codes that Mask kept. Mask hides every other word with such digits.
 func isCodeWord(word string) bool {
 	return isDigit(word[0]) || word[0] == '-' || (isUpper(word[0]) && len(word)-len(strings.TrimRight(word, "0123456789")) >= 3)
 }
@@ -230,7 +230,7 @@ func looksRandom(word string) bool {
 		}
 	}
 	mixed := len(tail) >= 10 && strings.ToLower(tail[1:]) != tail[1:]
-	return (flips >= 2 && flips*4 >= len(tail)) || (mixed && tail != word) || (len(tail) >= 4 && only(tail, "abcdef"))
+	return (flips >= 2 && flips*4 >= len(tail)) || (mixed && tail != word) || (len(tail) >= 4 && consistsOf(tail, "abcdef"))
 }
 
 // inContext refines a word's class by its neighbours.
@@ -250,7 +250,7 @@ func inContext(errorCode string, tokens []token, i int) class {
 	}
 	isName := t.quoted || t.class == plain || strings.ContainsAny(t.key, "./")
 	switch {
-	case isName && (schemaCues[near(-1)] || complaints[near(1)] || (near(1) == "is" && (complaints[near(2)] || complaints[near(3)]))):
+	case isName && (schemaCues[near(-1)] || complaintCues[near(1)] || (near(1) == "is" && (complaintCues[near(2)] || complaintCues[near(3)]))):
 		return schemaName
 	case t.class == plain && entityCues[near(-1)] && (t.quoted || near(-2) == "for"):
 		return entity
@@ -258,7 +258,7 @@ func inContext(errorCode string, tokens []token, i int) class {
 	return t.class
 }
 
-// pattern spells tokens exactly, holes and all.
+// pattern writes the tokens exactly, wildcards included.
 func pattern(tokens []token) string {
 	var out strings.Builder
 	for _, t := range tokens {
@@ -268,7 +268,7 @@ func pattern(tokens []token) string {
 	return out.String()
 }
 
-// identity spells tokens with each run of variables and holes as one variable.
+// identity writes the tokens with each run of variables and wildcards as one variable.
 func identity(tokens []token) string {
 	var out strings.Builder
 	for i, t := range tokens {

@@ -28,11 +28,11 @@ var (
 	codeCues = set(`http status statuscode httpstatus httpstatuscode code errorcode errcode exitcode responsecode
 		errno sqlstate sqlcode winerror`)
 
-	// schemaCues come before a name from the code or the schema, of which each needs a fix of its own.
+	// schemaCues come before a name from the code or the schema, as each name needs its own fix.
 	schemaCues = set(`keyerror key field fields attribute property column argument parameter param variable member
 		method function class module table relation constraint index type reading missing path`)
-	// complaints come after one, as in "sku is required".
-	complaints = set(`required defined missing invalid must should empty null`)
+	// complaintCues come after such a name, as in "sku is required".
+	complaintCues = set(`required defined missing invalid must should empty null`)
 
 	// entityCues come before the name of someone or something that the message was about.
 	entityCues = set(`user username login customer account tenant client owner member merchant order product item
@@ -55,9 +55,9 @@ func IsErrorName(word string) bool {
 	}
 	const capitals = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 	if strings.Contains(word, "_") {
-		return len(word) > 4 && only(word, capitals+"_")
+		return len(word) > 4 && consistsOf(word, capitals+"_")
 	}
-	return len(word) >= 5 && word[0] == 'E' && only(word, capitals)
+	return len(word) >= 5 && word[0] == 'E' && consistsOf(word, capitals)
 }
 
 // isOutcome also takes participles, such as "refused" and "missing".

@@ -24,26 +24,26 @@ func Show(payload string) string {
 	var out bytes.Buffer
 	// Indenting deep nesting takes space in the square of the depth.
 	if len(payload) > maxBytes || json.Indent(&out, []byte(payload), "", "  ") != nil {
-		return cut(payload)
+		return truncate(payload)
 	}
-	return cut(out.String())
+	return truncate(out.String())
 }
 
 // Payload keeps JSON's field names, in order, and gives each value's type in its
 // place. Of other text it keeps only the punctuation.
 func Payload(payload string) string {
 	if !json.Valid([]byte(payload)) {
-		return cut(blot(payload))
+		return truncate(mask(payload))
 	}
 	var out strings.Builder
 	writeShape(&out, gjson.Parse(payload), 0)
-	return cut(out.String())
+	return truncate(out.String())
 }
 
 func writeShape(out *strings.Builder, value gjson.Result, depth int) {
 	switch {
 	case value.Type == gjson.Null, value.Raw == `""`:
-		out.WriteString(value.Raw) // That a value is missing may be the whole bug.
+		out.WriteString(value.Raw) // A missing value may be the bug itself.
 	case value.Type == gjson.String:
 		out.WriteString(`"<string>"`)
 	case value.Type == gjson.Number:
@@ -91,15 +91,15 @@ func fieldName(name string) string {
 	if identifier.MatchString(name) {
 		return name
 	}
-	return blot(name)
+	return mask(name)
 }
 
 var nameInText = regexp.MustCompile(`[^\s\[\]"]+`)
 
-// Names blots out the words of a phrase, such as "has total.value", that look like data.
+// Names masks the words of a phrase, such as "has total.value", that look like data.
 func Names(phrase string) string { return nameInText.ReplaceAllStringFunc(phrase, fieldName) }
 
-func blot(text string) string {
+func mask(text string) string {
 	return strings.Map(func(r rune) rune {
 		switch {
 		case unicode.IsDigit(r):
@@ -111,7 +111,7 @@ func blot(text string) string {
 	}, text)
 }
 
-func cut(text string) string {
+func truncate(text string) string {
 	if len(text) <= maxBytes {
 		return text
 	}

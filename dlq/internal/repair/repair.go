@@ -12,7 +12,7 @@ import (
 
 // Result is what a fix made of one letter.
 type Result struct {
-	// Letter is that of the rewrapped copy, or the original if nothing changed.
+	// Letter is the fixed message in its wrappers, or the original if nothing changed.
 	Letter *origin.Letter
 	// Payload is the fix's result, as it went into the wrappers.
 	Payload string
@@ -27,7 +27,7 @@ func Apply(ctx context.Context, fix *jq.Program, l *origin.Letter) (Result, erro
 	if err == nil && payload == l.Payload {
 		return Result{Letter: l, Payload: payload}, nil
 	}
-	// Whatever the fix made of a pointer or a wrapper, it did not see the payload.
+	// If the payload is in S3 or unreadable, the fix ran on the pointer or the wrapper instead.
 	if unfixable := l.Fixable(); unfixable != nil && ctx.Err() == nil {
 		return Result{}, unfixable
 	}
@@ -48,7 +48,7 @@ func fixedPayload(ctx context.Context, fix *jq.Program, l *origin.Letter) (strin
 		if err != nil {
 			return "", err
 		}
-		if payload, err = spell(result, l); err != nil {
+		if payload, err = formatLike(result, l); err != nil {
 			return "", err
 		}
 		if result == nil && payload != l.Payload {

@@ -44,14 +44,14 @@ func Merge(seen []Seen) []Group {
 	var clusters []*cluster
 	for _, i := range order {
 		own := parse(seen[i].Signature)
-		clusters = place(clusters, &cluster{own, maps.Clone(own), []int{i}}, together)
+		clusters = addToCluster(clusters, &cluster{own, maps.Clone(own), []int{i}}, together)
 	}
-	// A cluster that has grown may now take one that it first turned down.
+	// A cluster that has grown may now accept a cluster that it refused earlier.
 	for before := 0; before != len(clusters); {
 		before = len(clusters)
 		var again []*cluster
 		for _, c := range clusters {
-			again = place(again, c, together)
+			again = addToCluster(again, c, together)
 		}
 		clusters = again
 	}
@@ -84,7 +84,7 @@ func cooccurrence(seen []Seen, order []int) func(a, b string) bool {
 	}
 }
 
-func place(clusters []*cluster, c *cluster, together func(a, b string) bool) []*cluster {
+func addToCluster(clusters []*cluster, c *cluster, together func(a, b string) bool) []*cluster {
 	for _, home := range clusters[:min(len(clusters), maxCompared)] {
 		if home.accepts(c, together) {
 			maps.DeleteFunc(home.required, func(path string, _ kind) bool { return c.required[path] == null })
@@ -100,21 +100,21 @@ func place(clusters []*cluster, c *cluster, together func(a, b string) bool) []*
 	return append(clusters, c)
 }
 
-func clash(a, b kind) bool { return a != b && a != null && b != null && a != mixed && b != mixed }
+func kindsDiffer(a, b kind) bool { return a != b && a != null && b != null && a != mixed && b != mixed }
 
-// accepts holds unless a type differs, the two have little in common, or each
-// has a field in place of one of the other's, as after a rename.
+// accepts is false if a field's type differs, the clusters share few fields, or each has a
+// field where the other has a different field, as after a rename.
 func (c *cluster) accepts(other *cluster, together func(a, b string) bool) bool {
 	shared := 0
 	for path, k := range other.all {
-		if clash(k, c.all[path]) {
+		if kindsDiffer(k, c.all[path]) {
 			return false
 		}
 		if path != "" && c.all[path] != null {
 			shared++
 		}
 	}
-	ours, theirs := c.lackedBy(other), other.lackedBy(c)
+	ours, theirs := c.missingFrom(other), other.missingFrom(c)
 	if len(ours)+len(theirs) > 2*shared {
 		return false
 	}
@@ -128,8 +128,8 @@ func (c *cluster) accepts(other *cluster, together func(a, b string) bool) bool 
 	return true
 }
 
-// lackedBy lists the required fields that the other never has. A missing object counts once.
-func (c *cluster) lackedBy(other *cluster) (paths []string) {
+// missingFrom lists the required fields that the other never has. A missing object counts once.
+func (c *cluster) missingFrom(other *cluster) (paths []string) {
 	for path := range c.required {
 		if other.all[path] == null && other.all[parent(path)] != null && !strings.HasSuffix(path, "[]") && !strings.HasSuffix(path, "*") {
 			paths = append(paths, path)
@@ -166,7 +166,7 @@ func (c *cluster) title(others []*cluster) string {
 		return "payload is " + c.all[""].String()
 	}
 	const shown = 5
-	var names, clashes []string
+	var names, differences []string
 	for _, path := range slices.Sorted(maps.Keys(c.all)) {
 		if path == "" {
 			continue
@@ -174,12 +174,12 @@ func (c *cluster) title(others []*cluster) string {
 		if parent(path) == "" && c.required[path] != null {
 			names = append(names, path)
 		}
-		if len(clashes) < 2 && slices.ContainsFunc(others, func(o *cluster) bool { return clash(c.all[path], o.all[path]) }) {
-			clashes = append(clashes, path+" is "+c.all[path].String())
+		if len(differences) < 2 && slices.ContainsFunc(others, func(o *cluster) bool { return kindsDiffer(c.all[path], o.all[path]) }) {
+			differences = append(differences, path+" is "+c.all[path].String())
 		}
 	}
 	if len(names) > shown {
-		// The fields that some other shape lacks say the most.
+		// Fields that another shape lacks come first, as they tell the shapes apart.
 		common := func(path string) int {
 			if slices.ContainsFunc(others, func(o *cluster) bool { return o.all[path] == null }) {
 				return 0
@@ -190,8 +190,8 @@ func (c *cluster) title(others []*cluster) string {
 		names = append(names[:shown], "…")
 	}
 	list := "{" + strings.Join(names, ", ") + "}"
-	if len(clashes) > 0 {
-		return strings.Join(clashes, " and ") + " in " + list
+	if len(differences) > 0 {
+		return strings.Join(differences, " and ") + " in " + list
 	}
 	return "shaped " + list
 }

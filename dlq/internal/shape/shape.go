@@ -1,5 +1,5 @@
-// Package shape compares JSON payloads by their fields and types, for messages
-// of which nothing better is known, and finds what sets a group of them apart.
+// Package shape compares JSON payloads by their fields and types, for messages that
+// carry no error, and finds what sets a group of them apart.
 package shape
 
 import (

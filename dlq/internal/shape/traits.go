@@ -28,11 +28,11 @@ type Profile struct {
 	// Size is the number of messages in the whole group.
 	Size    int
 	sampled int
-	counts  map[feature]*tally
+	counts  map[feature]*featureCount
 	values  map[string]int
 }
 
-type tally struct{ messages, last int }
+type featureCount struct{ messages, last int }
 
 // A field with more values than this, or with longer ones, holds data and not a category.
 const (
@@ -43,7 +43,7 @@ const (
 // Add counts a message. The payload is valid JSON or empty.
 func (p *Profile) Add(payload string, attributes map[string]string) {
 	if p.counts == nil {
-		p.counts, p.values = map[feature]*tally{}, map[string]int{}
+		p.counts, p.values = map[feature]*featureCount{}, map[string]int{}
 	}
 	p.sampled++
 	walk(payload, func(path string, value gjson.Result) {
@@ -72,8 +72,8 @@ func (p *Profile) count(f feature) {
 				return
 			}
 		}
-		t = &tally{}
-		// The clones let go of the payload that the strings are part of.
+		t = &featureCount{}
+		// The strings are cloned, as they are slices of the payload and would keep it in memory.
 		p.counts[feature{strings.Clone(f.path), f.kind, strings.Clone(f.value)}] = t
 	}
 	if t.last != p.sampled {
@@ -114,9 +114,9 @@ func Traits(profiles []*Profile, i int) []Trait {
 	}
 	var found []candidate
 	for f := range own.counts {
-		// Any one message has values that no other has.
+		// A value needs three samples, since every single message has unique values.
 		if here := own.share(f); here >= leastShare && (f.value == "" || own.sampled >= 3) {
-			found = append(found, present(f, here, elsewhere(f), elsewhere(feature{path: f.path})))
+			found = append(found, describeFeature(f, here, elsewhere(f), elsewhere(feature{path: f.path})))
 		}
 	}
 	for f := range commonFields(rest) {
@@ -155,8 +155,8 @@ type candidate struct {
 	rank int
 }
 
-// present words a feature. A value or a kind is news only if others have the field at all.
-func present(f feature, here, elsewhere, fieldElsewhere float64) candidate {
+// describeFeature puts a feature in words. Its value or type matters only if other groups have the field.
+func describeFeature(f feature, here, elsewhere, fieldElsewhere float64) candidate {
 	c := candidate{Trait{"has " + f.path, f.path, here, elsewhere}, 3}
 	switch {
 	case f.value != "":
@@ -178,10 +178,10 @@ func best(found []candidate) []Trait {
 	})
 	var traits []Trait
 	for _, c := range found {
-		told := slices.ContainsFunc(traits, func(t Trait) bool {
+		covered := slices.ContainsFunc(traits, func(t Trait) bool {
 			return t.Field == c.Field || strings.HasPrefix(c.Field, t.Field+".") || strings.HasPrefix(c.Field, t.Field+"[]")
 		})
-		if !told && len(traits) < maxTraits {
+		if !covered && len(traits) < maxTraits {
 			traits = append(traits, c.Trait)
 		}
 	}

@@ -15,25 +15,24 @@ import (
 	"github.com/undlq/undlq/dlq/internal/origin"
 )
 
-// spell writes a fix's result in the image of the original payload. gojq
-// forgets the order of keys, spacing and escapes, so they are taken from there.
-func spell(result any, l *origin.Letter) (string, error) {
+// formatLike writes a fix's result with the original payload's key order, spacing and escapes, all of which gojq forgets.
+func formatLike(result any, l *origin.Letter) (string, error) {
 	if !l.JSON {
 		if text, ok := result.(string); ok {
 			return text, nil
 		}
-		s := speller{}
+		s := formatter{}
 		s.value(result, gjson.Result{})
 		return string(s.out), s.err
 	}
 	core := strings.TrimSpace(l.Payload)
 	before, after, _ := strings.Cut(l.Payload, core)
-	s := speller{root: gjson.Parse(core), out: append(make([]byte, 0, len(l.Payload)+64), before...)}
+	s := formatter{root: gjson.Parse(core), out: append(make([]byte, 0, len(l.Payload)+64), before...)}
 	s.value(result, s.root)
 	return string(s.out) + after, s.err
 }
 
-type speller struct {
+type formatter struct {
 	root gjson.Result
 	// orders holds the key orders of the original's objects, once one is needed.
 	orders [][]string
@@ -41,8 +40,8 @@ type speller struct {
 	err    error
 }
 
-// value writes v, and reports whether it equals old, whose bytes it then wrote.
-func (s *speller) value(v any, old gjson.Result) (same bool) {
+// value writes v and reports whether v equals old. If so, it wrote old's own bytes.
+func (s *formatter) value(v any, old gjson.Result) (same bool) {
 	start := len(s.out)
 	switch v := v.(type) {
 	case map[string]any:
@@ -66,15 +65,15 @@ func (s *speller) value(v any, old gjson.Result) (same bool) {
 	return same
 }
 
-func (s *speller) object(v map[string]any, old gjson.Result) bool {
-	var was container
+func (s *formatter) object(v map[string]any, old gjson.Result) bool {
+	var original container
 	if old.IsObject() {
-		was = takeApart(old)
+		original = splitContainer(old)
 	}
 	// As in jq, a repeated key has its first place and its last value.
-	place := make(map[string]int, len(was.keys))
+	place := make(map[string]int, len(original.keys))
 	var order []string
-	for i, key := range was.keys {
+	for i, key := range original.keys {
 		if _, repeated := place[key.Str]; !repeated {
 			order = append(order, key.Str)
 		}
@@ -83,46 +82,46 @@ func (s *speller) object(v map[string]any, old gjson.Result) bool {
 	same := old.IsObject() && len(v) == len(order)
 	s.out = append(s.out, '{')
 	for i, key := range s.keyOrder(v, order) {
-		s.separate(was, i)
+		s.separate(original, i)
 		var member gjson.Result
 		if at, kept := place[key]; kept {
-			s.out, member = append(s.out, was.keys[at].Raw...), was.values[at]
+			s.out, member = append(s.out, original.keys[at].Raw...), original.values[at]
 		} else {
 			s.out = jq.AppendScalar(s.out, key)
 		}
-		s.out = append(s.out, cmp.Or(was.colon, ":")...)
+		s.out = append(s.out, cmp.Or(original.colon, ":")...)
 		same = s.value(v[key], member) && same
 	}
-	s.finish(was, len(v), '}')
+	s.finish(original, len(v), '}')
 	return same
 }
 
-func (s *speller) array(v []any, old gjson.Result) bool {
-	var was container
+func (s *formatter) array(v []any, old gjson.Result) bool {
+	var original container
 	if old.IsArray() {
-		was = takeApart(old)
+		original = splitContainer(old)
 	}
-	same := old.IsArray() && len(v) == len(was.values)
+	same := old.IsArray() && len(v) == len(original.values)
 	var byValue map[string]gjson.Result
 	s.out = append(s.out, '[')
 	for i, element := range v {
-		s.separate(was, i)
+		s.separate(original, i)
 		start := len(s.out)
-		if i < len(was.values) && s.value(element, was.values[i]) {
+		if i < len(original.values) && s.value(element, original.values[i]) {
 			continue
 		}
 		same = false
 		// The element may only have moved, as when another was removed.
 		if byValue == nil {
-			byValue = indexByValue(was.values)
+			byValue = indexByValue(original.values)
 		}
 		if moved, ok := byValue[sortedJSON(element)]; ok {
 			s.out = append(s.out[:start], moved.Raw...)
-		} else if i >= len(was.values) {
+		} else if i >= len(original.values) {
 			s.value(element, gjson.Result{})
 		}
 	}
-	s.finish(was, len(v), ']')
+	s.finish(original, len(v), ']')
 	return same
 }
 
@@ -139,24 +138,24 @@ func sortedJSON(v any) string {
 	return string(text)
 }
 
-func (s *speller) separate(was container, i int) {
+func (s *formatter) separate(original container, i int) {
 	if i == 0 {
-		s.out = append(s.out, was.lead...)
+		s.out = append(s.out, original.leading...)
 	} else {
-		s.out = append(s.out, cmp.Or(was.comma, ",")...)
+		s.out = append(s.out, cmp.Or(original.comma, ",")...)
 	}
 }
 
-func (s *speller) finish(was container, members int, bracket byte) {
+func (s *formatter) finish(original container, members int, bracket byte) {
 	if members > 0 {
-		s.out = append(s.out, was.trail...)
+		s.out = append(s.out, original.trailing...)
 	}
 	s.out = append(s.out, bracket)
 }
 
 // keyOrder follows the object that was in this place, unless another in the
 // original shares more keys, as when the fix moved it. New keys come last, sorted.
-func (s *speller) keyOrder(v map[string]any, order []string) []string {
+func (s *formatter) keyOrder(v map[string]any, order []string) []string {
 	shared := func(order []string) []string {
 		return slices.DeleteFunc(slices.Clone(order), func(key string) bool {
 			_, ok := v[key]
@@ -181,7 +180,7 @@ func (s *speller) keyOrder(v map[string]any, order []string) []string {
 	return append(best, slices.Sorted(maps.Keys(rest))...)
 }
 
-func (s *speller) originalOrders() [][]string {
+func (s *formatter) originalOrders() [][]string {
 	if s.orders == nil {
 		s.orders = [][]string{}
 		s.collectOrders(s.root, map[string]bool{})
@@ -189,7 +188,7 @@ func (s *speller) originalOrders() [][]string {
 	return s.orders
 }
 
-func (s *speller) collectOrders(doc gjson.Result, known map[string]bool) {
+func (s *formatter) collectOrders(doc gjson.Result, known map[string]bool) {
 	const mostOrders = 256
 	if doc.Type == gjson.String && origin.IsDocument(doc.Str) {
 		doc = gjson.Parse(doc.Str) // The fix may call fromjson.
@@ -197,7 +196,7 @@ func (s *speller) collectOrders(doc gjson.Result, known map[string]bool) {
 	if doc.Type != gjson.JSON || len(s.orders) >= mostOrders {
 		return
 	}
-	parts := takeApart(doc)
+	parts := splitContainer(doc)
 	var order []string
 	seen := map[string]bool{}
 	for _, key := range parts.keys {
@@ -215,11 +214,11 @@ func (s *speller) collectOrders(doc gjson.Result, known map[string]bool) {
 
 // A container is an object or array with the text between its members.
 type container struct {
-	keys, values              []gjson.Result
-	lead, colon, comma, trail string
+	keys, values                    []gjson.Result
+	leading, colon, comma, trailing string
 }
 
-func takeApart(doc gjson.Result) container {
+func splitContainer(doc gjson.Result) container {
 	var c container
 	doc.Index = 0
 	end := 1
@@ -230,8 +229,8 @@ func takeApart(doc gjson.Result) container {
 			c.keys = append(c.keys, key)
 		}
 		if len(c.values) == 0 {
-			c.lead = doc.Raw[end:start]
-			c.comma = "," + cmp.Or(c.lead, strings.TrimLeft(c.colon[strings.Index(c.colon, ":")+1:], "\t\r\n"))
+			c.leading = doc.Raw[end:start]
+			c.comma = "," + cmp.Or(c.leading, strings.TrimLeft(c.colon[strings.Index(c.colon, ":")+1:], "\t\r\n"))
 		} else {
 			c.comma = doc.Raw[end:start]
 		}
@@ -239,7 +238,7 @@ func takeApart(doc gjson.Result) container {
 		return true
 	})
 	if rest := doc.Raw[end:]; len(c.values) > 0 {
-		c.trail = rest[:len(rest)-len(strings.TrimLeft(rest, " \t\r\n"))]
+		c.trailing = rest[:len(rest)-len(strings.TrimLeft(rest, " \t\r\n"))]
 	}
 	return c
 }

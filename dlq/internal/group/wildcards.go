@@ -5,10 +5,10 @@ import (
 	"strings"
 )
 
-// openRare handles texts in which several words vary together, so that no two
-// differ in only one. It opens the words that are far rarer than the rest of
-// their text, where many texts then agree and hardly any was seen twice.
-func openRare(templates []*template) (changed bool) {
+// wildcardRareWords handles texts in which several words vary together, so that no two
+// differ in only one. The words that are far rarer than the rest of their text become
+// wildcards, if many texts then agree and few of those occur twice.
+func wildcardRareWords(templates []*template) (changed bool) {
 	const fewestTexts, fewestValues = 8, 5
 	frequency := map[string]int{}
 	for _, t := range templates {
@@ -29,15 +29,15 @@ func openRare(templates []*template) (changed bool) {
 		for _, t := range bucket {
 			if t.count == 1 && !hidesOutcome(t.tokens, opened[t]) {
 				once++
-				values[t.tokens[slices.Index(opened[t], holeToken)].key] = true
+				values[t.tokens[slices.Index(opened[t], wildcardToken)].key] = true
 			}
 		}
 		if once < fewestTexts || once*2 < len(bucket) || len(values) < fewestValues {
 			continue
 		}
 		for _, t := range bucket {
-			// Among enough names, one that ends like a participle is a name too.
-			if !hidesOutcome(t.tokens, opened[t]) || (t.count == 1 && once >= beyondDoubt*fewestTexts) {
+			// With this many different names, a word that ends like a participle is taken for a name too.
+			if !hidesOutcome(t.tokens, opened[t]) || (t.count == 1 && once >= strongVariety*fewestTexts) {
 				t.tokens, changed = opened[t], true
 			}
 		}
@@ -47,14 +47,15 @@ func openRare(templates []*template) (changed bool) {
 
 func hidesOutcome(tokens, opened []token) bool {
 	for i, word := range tokens {
-		if word.class == outcome && opened[i] == holeToken {
+		if word.class == outcome && opened[i] == wildcardToken {
 			return true
 		}
 	}
 	return false
 }
 
-// withoutRare returns nil unless the rare words are two or more, all able to vary, and the lesser part.
+// withoutRare replaces the rare words with wildcards. It returns nil if there are fewer
+// than two, or if any is a code or a name from the schema.
 func withoutRare(tokens []token, frequency map[string]int) []token {
 	var counts []int
 	for _, word := range tokens {
@@ -76,7 +77,7 @@ func withoutRare(tokens []token, frequency map[string]int) []token {
 		if word.class >= code && word.class != outcome {
 			return nil
 		}
-		tokens[i] = holeToken
+		tokens[i] = wildcardToken
 		rare++
 	}
 	if rare < 2 {
@@ -85,12 +86,12 @@ func withoutRare(tokens []token, frequency map[string]int) []token {
 	return tokens
 }
 
-// fillHoles moves each template that fits the holes of a wider one into that one.
-func fillHoles(templates []*template) (changed bool) {
+// absorbIntoWildcards moves each template that fits the wildcards of a wider template into the wider one.
+func absorbIntoWildcards(templates []*template) (changed bool) {
 	var matcher Matcher
 	var wide [][]token
 	for _, t := range templates {
-		if slices.Contains(t.tokens, holeToken) {
+		if slices.Contains(t.tokens, wildcardToken) {
 			matcher.Add("", pattern(t.tokens), len(wide))
 			wide = append(wide, slices.Clone(t.tokens))
 		}
@@ -103,29 +104,31 @@ func fillHoles(templates []*template) (changed bool) {
 	return changed
 }
 
-// Matcher places a text among the Patterns of groups that were merged without it.
+// Matcher finds the group of a text that was not part of the merge, by the groups' Patterns.
 // Once filled, it is safe for concurrent use.
-type Matcher struct{ patterns map[patternKey][]widePattern }
+type Matcher struct {
+	patterns map[patternKey][]wildcardPattern
+}
 
 type patternKey struct {
 	code   string
 	length int
 }
 
-type widePattern struct {
-	keys  []string
-	holes int
-	value int
+type wildcardPattern struct {
+	keys      []string
+	wildcards int
+	value     int
 }
 
 // Add makes texts that fit the pattern match value.
 func (m *Matcher) Add(errorCode, pattern string, value int) {
 	if m.patterns == nil {
-		m.patterns = map[patternKey][]widePattern{}
+		m.patterns = map[patternKey][]wildcardPattern{}
 	}
 	keys := strings.Split(strings.TrimSuffix(pattern, "\x00"), "\x00")
 	key := patternKey{errorCode, len(keys)}
-	m.patterns[key] = append(m.patterns[key], widePattern{keys, strings.Count(pattern, holeToken.key), value})
+	m.patterns[key] = append(m.patterns[key], wildcardPattern{keys, strings.Count(pattern, wildcardToken.key), value})
 }
 
 // Match returns the value of the widest pattern that the text fits.
@@ -136,13 +139,13 @@ func (m *Matcher) Match(errorCode, masked string) (value int, ok bool) {
 func (m *Matcher) match(errorCode string, tokens []token) (value int, ok bool) {
 	widest := 0
 	for _, p := range m.patterns[patternKey{errorCode, len(tokens)}] {
-		if p.holes > widest && slices.EqualFunc(p.keys, tokens, fits) {
-			value, widest = p.value, p.holes
+		if p.wildcards > widest && slices.EqualFunc(p.keys, tokens, fits) {
+			value, widest = p.value, p.wildcards
 		}
 	}
 	return value, widest > 0
 }
 
 func fits(key string, word token) bool {
-	return key == word.key || (key == holeToken.key && word.class < outcome)
+	return key == word.key || (key == wildcardToken.key && word.class < outcome)
 }
