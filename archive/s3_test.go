@@ -8,6 +8,7 @@ import (
 	"testing"
 	"testing/iotest"
 	"testing/synctest"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
@@ -204,6 +205,34 @@ func TestS3CompatibleStoresAreNeverOverwritten(t *testing.T) {
 			wantError(t, a.put(t.Context(), "taken", []byte("ours")), "already holds other bytes")
 			if data, _ := w.bucket.Get("taken"); !bytes.Equal(data, []byte("theirs")) {
 				t.Errorf("without %v: the object now holds %q", unknown, data)
+			}
+		})
+	}
+}
+
+// stalling yields nothing until its request is given up.
+type stalling struct{ request *http.Request }
+
+func (s stalling) Read([]byte) (int, error) {
+	<-s.request.Context().Done()
+	return 0, s.request.Context().Err()
+}
+
+func TestS3AReadBackThatStallsIsRetriedAndThenGivenUp(t *testing.T) {
+	for stalls, succeeds := range map[int]bool{1: true, 100: false} {
+		onS3(t, func(t *testing.T, w *s3World) {
+			w.intercept(func(r *http.Request) *http.Response {
+				if r.Method != http.MethodGet || stalls == 0 {
+					return nil
+				}
+				stalls--
+				half := io.MultiReader(strings.NewReader("\x1f\x8b"), stalling{r})
+				return &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, Body: io.NopCloser(half)}
+			})
+			start := time.Now()
+			_, err := w.open("s3://dlq").Write(t.Context(), letters(3))
+			if (err == nil) != succeeds || time.Since(start) > time.Minute || (err != nil && !strings.Contains(err.Error(), "timed out")) {
+				t.Errorf("after %s: %v", time.Since(start), err)
 			}
 		})
 	}

@@ -106,8 +106,11 @@ func (e *CallError) fillIn(command string) string {
 func QueueURL(queueARN string) string {
 	queue := ParseARN(queueARN)
 	domain := "amazonaws.com"
-	if queue.Partition == "aws-cn" {
-		domain += ".cn"
+	switch queue.Partition {
+	case "aws-cn":
+		domain = "amazonaws.com.cn"
+	case "aws-eusc":
+		domain = "amazonaws.eu"
 	}
 	return "https://sqs." + queue.Region + "." + domain + "/" + queue.AccountID + "/" + queue.Resource
 }

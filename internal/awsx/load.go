@@ -56,6 +56,7 @@ func Load(ctx context.Context, options LoadOptions) (aws.Config, error) {
 		return aws.Config{}, fmt.Errorf("cannot load the AWS configuration: %w", err)
 	}
 	loaded.HTTPClient = bufferingClient{loaded.HTTPClient}
+	loaded.Credentials = refreshingEarly(loaded.Credentials)
 	if needsMFA && !options.Lazy {
 		if _, err := loaded.Credentials.Retrieve(ctx); err != nil {
 			return aws.Config{}, fmt.Errorf("cannot log in with MFA: %s", brief(err))

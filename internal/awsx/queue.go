@@ -86,8 +86,7 @@ func QueueOf(queueARN string) *Queue {
 	id := ParseARN(queueARN)
 	return &Queue{
 		Name: id.Resource, ARN: queueARN, Region: id.Region, FIFO: IsFIFO(queueARN), MaxMessageBytes: MaxQueueBytes,
-		// SQS reads only the account and the name from a URL.
-		URL: fmt.Sprintf("https://sqs.%s.amazonaws.com/%s/%s", id.Region, id.AccountID, id.Resource),
+		URL: QueueURL(queueARN),
 	}
 }
 
