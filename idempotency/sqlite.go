@@ -27,7 +27,6 @@ CREATE TABLE IF NOT EXISTS pruned (at INTEGER NOT NULL);
 PRAGMA user_version = 1;`
 
 const settings = `
-PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
 PRAGMA cache_size = -16384;
 PRAGMA wal_autocheckpoint = 16384;`
@@ -36,6 +35,7 @@ PRAGMA wal_autocheckpoint = 16384;`
 // the jobs that are waiting: an fsync is too slow to have one for each batch.
 type sqliteStore struct {
 	path       string
+	journal    string
 	db         *sql.DB
 	conn       *sql.Conn
 	statements statements
@@ -51,11 +51,19 @@ type job struct {
 }
 
 func openSQLite(ctx context.Context, path string, look bool) (store, error) {
-	s := &sqliteStore{path: path, jobs: make(chan *job, 1024), stopped: make(chan struct{})}
+	return openSQLiteOn(ctx, path, look, statedir.OnNetwork)
+}
+
+func openSQLiteOn(ctx context.Context, path string, look bool, onNetwork func(path string) bool) (store, error) {
+	s := &sqliteStore{path: path, journal: "WAL", jobs: make(chan *job, 1024), stopped: make(chan struct{})}
 	if _, err := os.Stat(path); look && errors.Is(err, fs.ErrNotExist) {
 		path = ":memory:"
 	} else if err := createPrivate(path); err != nil {
 		return nil, err
+	}
+	// WAL shares memory, so two machines with one home folder would not see each other's claims.
+	if onNetwork(s.path) {
+		s.journal = "TRUNCATE"
 	}
 	db, err := sql.Open("sqlite", fileURI(path))
 	if err != nil {
@@ -115,7 +123,7 @@ func (s *sqliteStore) connect(ctx context.Context) (err error) {
 	if version > formatVersion {
 		return errNewer
 	}
-	if _, err := s.conn.ExecContext(ctx, settings); err != nil {
+	if _, err := s.conn.ExecContext(ctx, "PRAGMA journal_mode = "+s.journal+";"+settings); err != nil {
 		return err
 	}
 	if version == 0 {
