@@ -40,6 +40,29 @@ func useKeys(via ...string) need {
 	return need{sid: "Encrypt", actions: []string{"kms:Decrypt", "kms:GenerateDataKey"}, via: via, writes: true}
 }
 
+// decryptsVia maps each action on something that a customer's key may encrypt to
+// the service that then uses the key with the caller's rights.
+var decryptsVia = map[string]string{
+	"sqs:ReceiveMessage": "sqs", "sqs:CancelMessageMoveTask": "sqs", "s3:GetObject": "s3", "logs:FilterLogEvents": "logs",
+	"scheduler:GetSchedule": "scheduler", "events:ListTargetsByRule": "events", "events:PutEvents": "events", "dynamodb:GetItem": "dynamodb",
+}
+
+// withDecrypt adds the right to the keys of what the needs read.
+func withDecrypt(needs []need) []need {
+	decrypt := need{sid: "Decrypt", actions: []string{"kms:Decrypt"}}
+	for _, n := range needs {
+		for _, action := range n.actions {
+			if service, ok := decryptsVia[action]; ok {
+				decrypt.via = append(decrypt.via, service)
+			}
+		}
+	}
+	if len(decrypt.via) == 0 {
+		return needs
+	}
+	return append(needs, decrypt)
+}
+
 var (
 	describeQueues = lookUp("sqs:GetQueueUrl", "sqs:GetQueueAttributes")
 	findSources    = lookUp("sqs:ListDeadLetterSourceQueues")
@@ -56,7 +79,6 @@ var (
 
 	receive      = need{sid: "ReadDeadLetters", scope: deadLetterQueues, actions: []string{"sqs:ReceiveMessage", "sqs:ChangeMessageVisibility"}}
 	remove       = need{sid: "DeleteDeadLetters", scope: deadLetterQueues, actions: []string{"sqs:DeleteMessage"}, writes: true}
-	decrypt      = need{sid: "Decrypt", actions: []string{"kms:Decrypt"}, via: []string{"sqs", "s3"}}
 	listMoves    = moveTask("sqs:ListMessageMoveTasks", false)
 	readObjects  = need{sid: "ReadArchives", scope: archiveObjects, actions: []string{"s3:GetObject"}}
 	listArchives = need{sid: "ListArchives", scope: archiveBucket, actions: []string{"s3:ListBucket"}}
@@ -68,7 +90,7 @@ var (
 	readLedger  = need{sid: "Ledger", scope: ledgerTable, actions: []string{"dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:Query"}}
 	writeLedger = need{sid: "Ledger", scope: ledgerTable, actions: []string{"dynamodb:UpdateItem"}, writes: true}
 
-	scanQueue = []need{describeQueues, lookUp("lambda:ListEventSourceMappings"), receive, decrypt}
+	scanQueue = []need{describeQueues, lookUp("lambda:ListEventSourceMappings"), receive}
 	act       = slices.Concat(scanQueue, writeArchive, []need{listMoves, readLedger, writeLedger})
 	// findReturns finds where a destination's failures land, to watch for bounces.
 	findReturns = lookUp("lambda:GetFunctionConfiguration", "lambda:ListFunctionEventInvokeConfigs")

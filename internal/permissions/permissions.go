@@ -79,10 +79,8 @@ func needsOf(args []string, readOnly bool) (needs []need, err error) {
 func (l Limits) policy(needs []need) Policy {
 	policy := Policy{Version: "2012-10-17", Statement: []*Statement{}}
 	bySid := map[string]*Statement{}
-	for _, n := range needs {
-		if n.sid == readLedger.sid && l.Table == "" {
-			continue
-		}
+	needs = slices.DeleteFunc(needs, func(n need) bool { return n.sid == readLedger.sid && l.Table == "" })
+	for _, n := range withDecrypt(needs) {
 		statement := bySid[n.sid]
 		if statement == nil {
 			statement = &Statement{Sid: n.sid, Effect: "Allow", Resource: l.resources(n.scope)}
@@ -116,7 +114,13 @@ func (l Limits) resources(s scope) (arns []string) {
 	case deadLetterQueues:
 		arns = l.Queues
 	case destinations:
-		arns = l.Destinations
+		for _, destination := range l.Destinations {
+			// A durable function is invoked at $LATEST, which a policy for the plain ARN does not cover.
+			arns = append(arns, destination)
+			if _, name, ok := strings.Cut(destination, ":function:"); ok && !strings.ContainsAny(name, ":*") {
+				arns = append(arns, destination+":$LATEST")
+			}
+		}
 	case ledgerTable:
 		table := cmp.Or(l.Table, "*")
 		if !strings.HasPrefix(table, "arn:") {
