@@ -22,6 +22,8 @@ type FunctionOptions struct {
 	LogGroup string
 	// DeadLetterARN gets the events of failed asynchronous invocations. OnFailureARN is only reported.
 	DeadLetterARN, OnFailureARN string
+	// Durable refuses an invocation that names no version or alias.
+	Durable bool
 	// Policy is the resource policy.
 	Policy string
 	// ReservedConcurrency of zero throttles every invocation.

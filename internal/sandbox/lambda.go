@@ -70,7 +70,8 @@ type functionRow struct {
 	FunctionName, FunctionArn, Runtime, State, Version string
 	Timeout                                            int
 	LoggingConfig                                      struct{ LogFormat, LogGroup string }
-	DeadLetterConfig                                   struct{ TargetArn string } `json:",omitzero"`
+	DeadLetterConfig                                   struct{ TargetArn string }     `json:",omitzero"`
+	DurableConfig                                      struct{ ExecutionTimeout int } `json:",omitzero"`
 }
 
 func (f *Function) row() functionRow {
@@ -80,6 +81,9 @@ func (f *Function) row() functionRow {
 	}
 	row.LoggingConfig.LogFormat, row.LoggingConfig.LogGroup = "Text", cmp.Or(f.options.LogGroup, "/aws/lambda/"+f.Name)
 	row.DeadLetterConfig.TargetArn = f.options.DeadLetterARN
+	if f.options.Durable {
+		row.DurableConfig.ExecutionTimeout = 900
+	}
 	return row
 }
 
@@ -172,6 +176,8 @@ func (f *Function) serveInvoke(c *call) (any, error) {
 		limit = 1 << 20
 	}
 	switch reserved := f.options.ReservedConcurrency; {
+	case f.options.Durable && c.Resource == f.ARN:
+		return nil, errorf(400, "InvalidParameterValueException", "A durable function must be invoked by a qualified ARN.")
 	case len(c.body) > limit:
 		return nil, errorf(http.StatusRequestEntityTooLarge, "RequestTooLargeException", "Request must be smaller than %d bytes.", limit)
 	case len(c.body) > 0 && !json.Valid(c.body):

@@ -16,6 +16,8 @@ import (
 // lambdaRate is the quota that Lambda's control-plane calls share.
 const lambdaRate = 15
 
+const functionsTopic, destinationsTopic = "functions", "destinations"
+
 // Mapping is an event source mapping: a function that consumes a queue or a stream.
 type Mapping struct {
 	UUID, SourceARN, FunctionARN string
@@ -41,6 +43,8 @@ type Function struct {
 	LogGroup string
 	// DeadLetterARN receives the events of failed asynchronous invocations.
 	DeadLetterARN string
+	// Durable means that an invocation must name a version or an alias.
+	Durable bool
 }
 
 // FailureDestination receives a record of each failed asynchronous invocation.
@@ -50,11 +54,22 @@ type FailureDestination struct {
 	DestinationARN string
 }
 
+// Latest is the qualifier of a function's unpublished version.
+const Latest = ":$LATEST"
+
 // Unqualified drops the version or alias from a function's ARN.
 func Unqualified(functionARN string) string {
 	const fields = 7 // arn:aws:lambda:REGION:ACCOUNT:function:NAME
 	parts := strings.Split(functionARN, ":")
 	return strings.Join(parts[:min(len(parts), fields)], ":")
+}
+
+// Invocable adds the qualifier that a durable function needs to an ARN of it that has none.
+func (f Function) Invocable(arn string) string {
+	if f.Durable && arn == Unqualified(arn) {
+		return arn + Latest
+	}
+	return arn
 }
 
 // Mappings returns the mappings that consume a queue or stream. An empty ARN
@@ -116,8 +131,8 @@ func onFailure(config *types.DestinationConfig) string {
 	return aws.ToString(config.OnFailure.Destination)
 }
 
-func newFunction(arn, name *string, timeout *int32, logging *types.LoggingConfig, deadLetters *types.DeadLetterConfig) Function {
-	function := Function{ARN: aws.ToString(arn), Name: aws.ToString(name), Timeout: seconds(timeout)}
+func newFunction(arn, name *string, timeout *int32, logging *types.LoggingConfig, deadLetters *types.DeadLetterConfig, durable *types.DurableConfig) Function {
+	function := Function{ARN: aws.ToString(arn), Name: aws.ToString(name), Timeout: seconds(timeout), Durable: durable != nil}
 	function.LogGroup = "/aws/lambda/" + function.Name
 	if logging != nil && aws.ToString(logging.LogGroup) != "" {
 		function.LogGroup = *logging.LogGroup
@@ -139,13 +154,13 @@ func (r *Reader) Function(ctx context.Context, arn string) (Function, error) {
 		if err != nil {
 			return Function{}, r.clients.Fail(err, "lambda:GetFunctionConfiguration", arn)
 		}
-		return newFunction(out.FunctionArn, out.FunctionName, out.Timeout, out.LoggingConfig, out.DeadLetterConfig), nil
+		return newFunction(out.FunctionArn, out.FunctionName, out.Timeout, out.LoggingConfig, out.DeadLetterConfig, out.DurableConfig), nil
 	})
 }
 
 // Functions lists a region's functions, each at its latest version.
 func (r *Reader) Functions(ctx context.Context, region string) ([]Function, error) {
-	return remember(ctx, r, question{"functions", r.region(region)}, func() (functions []Function, err error) {
+	return remember(ctx, r, question{functionsTopic, r.region(region)}, func() (functions []Function, err error) {
 		err = pages(func(token *string) (*string, error) {
 			if err := r.pace(ctx, "lambda", region, lambdaRate); err != nil {
 				return nil, err
@@ -155,7 +170,7 @@ func (r *Reader) Functions(ctx context.Context, region string) ([]Function, erro
 				return nil, r.clients.Fail(err, "lambda:ListFunctions", "")
 			}
 			for _, f := range out.Functions {
-				functions = append(functions, newFunction(f.FunctionArn, f.FunctionName, f.Timeout, f.LoggingConfig, f.DeadLetterConfig))
+				functions = append(functions, newFunction(f.FunctionArn, f.FunctionName, f.Timeout, f.LoggingConfig, f.DeadLetterConfig, f.DurableConfig))
 			}
 			return out.NextMarker, nil
 		})
@@ -166,7 +181,7 @@ func (r *Reader) Functions(ctx context.Context, region string) ([]Function, erro
 // FailureDestinations returns the on-failure destinations of all of a function's versions and aliases.
 func (r *Reader) FailureDestinations(ctx context.Context, functionARN string) ([]FailureDestination, error) {
 	functionARN = Unqualified(functionARN)
-	return remember(ctx, r, question{"destinations", functionARN}, func() (destinations []FailureDestination, err error) {
+	return remember(ctx, r, question{destinationsTopic, functionARN}, func() (destinations []FailureDestination, err error) {
 		region := awsx.ParseARN(functionARN).Region
 		err = pages(func(token *string) (*string, error) {
 			if err := r.pace(ctx, "lambda", region, lambdaRate); err != nil {

@@ -63,6 +63,21 @@ func (r *Reader) Forget() {
 	clear(r.answers)
 }
 
+// ForgetAllButFunctions keeps, for another Freshness, the listings of a region's
+// functions and their destinations. They take much of a quota that deployments share.
+func (r *Reader) ForgetAllButFunctions() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for q, a := range r.answers {
+		switch {
+		case q.topic != functionsTopic && q.topic != destinationsTopic, a.err != nil, a.abandoned:
+			delete(r.answers, q)
+		case !a.expires.IsZero():
+			a.expires = time.Now().Add(Freshness)
+		}
+	}
+}
+
 func (r *Reader) region(region string) string { return cmp.Or(region, r.clients.Region()) }
 
 func (a *answer) stale(now time.Time) bool { return !a.expires.IsZero() && !now.Before(a.expires) }

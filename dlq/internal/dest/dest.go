@@ -45,6 +45,8 @@ type Destination struct {
 	// subscribers are a Topic's, unless subscribersUnknown.
 	subscribers        []subscriber
 	subscribersUnknown bool
+	// invokeARN is a Function's, with any :$LATEST. Name has none, so that the ledger knows both spellings as one.
+	invokeARN string
 	// url is a Webhook's, with its secrets.
 	url  string
 	http *http.Client

@@ -13,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/wiring"
 )
 
 const maxInvokeBytes = 6 << 20
@@ -20,14 +21,15 @@ const maxInvokeBytes = 6 << 20
 func (r *Router) describeFunction(ctx context.Context, d *Destination) error {
 	d.MaxBatch, d.MaxBatchBytes = 1, maxInvokeBytes
 	d.maxBytes, d.limit = maxInvokeBytes, "Lambda's limit"
-	_, err := r.target.Function(ctx, d.Name)
+	function, err := r.target.Function(ctx, d.Name)
+	d.invokeARN, d.Name = function.Invocable(d.Name), strings.TrimSuffix(d.Name, wiring.Latest)
 	return r.exists(err, d)
 }
 
 // invoke waits for the function, as an asynchronous invocation would report only that it was queued.
 func (d *Destination) invoke(ctx context.Context, delivery *Delivery) Receipt {
 	out, err := d.Clients.Lambda(d.region).Invoke(ctx, &lambda.InvokeInput{
-		FunctionName: &d.Name, InvocationType: types.InvocationTypeRequestResponse, Payload: []byte(delivery.Body),
+		FunctionName: &d.invokeARN, InvocationType: types.InvocationTypeRequestResponse, Payload: []byte(delivery.Body),
 	}, func(o *lambda.Options) { o.Retryer = aws.NopRetryer{} })
 	if err != nil {
 		return d.callFailed(1, err, "lambda:InvokeFunction")[0]

@@ -164,7 +164,7 @@ func (r *Router) functionDLQRoute(ctx context.Context, c claim) (route, error) {
 	var feeders []string
 	for _, function := range functions {
 		if function.DeadLetterARN == c.queue {
-			feeders = append(feeders, function.ARN)
+			feeders = append(feeders, function.Invocable(function.ARN))
 		}
 	}
 	switch {
@@ -195,7 +195,8 @@ func (r *Router) functionDestinationRoute(ctx context.Context, c claim) (route, 
 	if !slices.ContainsFunc(destinations, func(d wiring.FailureDestination) bool { return d.DestinationARN == c.queue }) {
 		return route{}, c.unlinked(err)
 	}
-	return r.routeTo(ctx, c.from, asFailedEvent)
+	// Lambda writes :$LATEST for an unqualified invocation too, and a policy for the plain ARN does not cover it.
+	return r.routeTo(ctx, strings.TrimSuffix(c.from, wiring.Latest), asFailedEvent)
 }
 
 func (r *Router) ruleRoute(ctx context.Context, c claim) (route, error) {

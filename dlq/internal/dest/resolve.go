@@ -80,9 +80,6 @@ func (r *Router) topicNamed(ctx context.Context, name string) (*Destination, err
 // destination describes the queue, topic, function or bus with this ARN.
 func (r *Router) destination(ctx context.Context, arn string) (*Destination, error) {
 	kind := kindOf(arn)
-	if kind == Function {
-		arn = strings.TrimSuffix(arn, ":$LATEST")
-	}
 	return r.destinations.get(arn, func() (*Destination, error) {
 		d := r.newDestination(kind, arn)
 		switch kind {

@@ -123,6 +123,9 @@ func NewRouter(ctx context.Context, options Options) (*Router, error) {
 // Route says where a message goes, and as what. A *NoRoute means that it is left; any other error, that it failed.
 func (r *Router) Route(ctx context.Context, request Request) (*Delivery, error) {
 	letter := request.Letter
+	if letter.Kind == origin.BusSubscriber && !r.parks(letter) {
+		return nil, noRoute("it is a custom event bus's failure record, which does not hold the events; replay them in EventBridge by their IDs, then archive the record")
+	}
 	claim := r.claimOf(request)
 	found, err := r.routes.get(claim, func() (route, error) { return r.find(ctx, claim) })
 	switch {
@@ -141,6 +144,14 @@ func (r *Router) Route(ctx context.Context, request Request) (*Delivery, error) 
 		return nil, err
 	}
 	return delivery, nil
+}
+
+// parks reports whether a record goes to a queue other than the one whose consumer expects events.
+func (r *Router) parks(l *origin.Letter) bool {
+	if r.named == nil {
+		return r.options.Action == Restore
+	}
+	return r.named.Kind == Queue && r.named.Name != l.TargetARN
 }
 
 func (r *Router) claimOf(request Request) claim {

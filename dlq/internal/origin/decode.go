@@ -14,7 +14,7 @@ type attributes = map[string]message.Attribute
 // attributeDecoders read a message's attributes, and again those of each envelope.
 // The first to claim the message, or to report a failure, prevails.
 var attributeDecoders = []func(*Letter, attributes){
-	lambdaDLQ, scheduler, eventBridgeRule,
+	lambdaDLQ, scheduler, eventBridgeRule, busSubscriber,
 	massTransit, nServiceBusHeaders, symfony, watermill, spring,
 	commonErrors,
 }
@@ -33,6 +33,7 @@ var bodyDecoders = []bodyDecoder{
 	{`Sns"`, snsEvent},
 	{`BatchInfo"`, streamPointer},
 	{`Context"`, lambdaDestination},
+	{`failedMessages"`, busFailureRecord},
 	{`-type"`, busEvent},
 	{`TestEvent"`, s3TestEvent},
 	{`ws:s3"`, s3Event},

@@ -22,6 +22,7 @@ const (
 	LambdaDestination Kind = "lambda-destination"
 	StreamPointer     Kind = "stream-pointer"
 	EventBridge       Kind = "eventbridge"
+	BusSubscriber     Kind = "eventbridge-subscriber"
 	Scheduler         Kind = "scheduler"
 	Pipes             Kind = "pipes"
 	MassTransit       Kind = "masstransit"
