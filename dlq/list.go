@@ -65,6 +65,9 @@ type ListOptions struct {
 	// Thorough waits for every look-up. Otherwise List gives up on Lambda's
 	// on-failure destinations after a few seconds, as they take a call for each function.
 	Thorough bool
+	// Earlier, if not nil, is an earlier list whose subscriptions, functions and rules are taken
+	// as they were. Looking them up again uses Lambda's quota, which deployments share.
+	Earlier []Queue
 	// Partial, if set, is called with the list so far each time that it grows,
 	// one call at a time and never after List returns. It may keep the slice.
 	Partial func([]Queue)
@@ -97,7 +100,12 @@ func (e *Engine) List(ctx context.Context, options ListOptions) ([]Queue, error)
 	var lookups sync.WaitGroup
 	defer lookups.Wait()
 	defer cancel()
-	lookups.Go(func() { e.findFeeders(ctx, "", options.Thorough, list.addFeeders) })
+	if options.Earlier != nil {
+		list.addFeeders(earlierFeeders(options.Earlier))
+	} else {
+		e.wires.Forget()
+		lookups.Go(func() { e.findFeeders(ctx, "", options.Thorough, list.addFeeders) })
+	}
 
 	queues, err := e.describeQueues(ctx, urls)
 	if err != nil {

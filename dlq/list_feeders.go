@@ -56,6 +56,22 @@ func (e *Engine) findFeeders(ctx context.Context, region string, thorough bool, 
 	all.Wait()
 }
 
+// earlierFeeders is what findFeeders found for an earlier list.
+func earlierFeeders(queues []Queue) (feeders []feeder) {
+	for _, q := range queues {
+		for i, arn := range q.FedBy {
+			label := awsx.Name(arn) // A list that was read from JSON has no labels.
+			if i < len(q.Feeders) {
+				label = q.Feeders[i]
+			}
+			if awsx.ParseARN(arn).Service != "sqs" {
+				feeders = append(feeders, feeder{arn, label, q.ARN})
+			}
+		}
+	}
+	return feeders
+}
+
 // warnUnchecked reports an optional call's failure, unless the caller has lost interest.
 func (e *Engine) warnUnchecked(ctx context.Context, what string, err error) {
 	switch {

@@ -25,7 +25,9 @@ const (
 type home struct {
 	page
 	queues, shown []dlq.Queue
-	everyQueue    bool
+	// wired is the last whole list, whose feeders stand until the user refreshes.
+	wired      []dlq.Queue
+	everyQueue bool
 	// pinned is the ARN that the user moved the cursor to. Until then it stays on the worst queue.
 	pinned string
 	table  ui.Table
@@ -69,14 +71,17 @@ func (h *home) Move(rows int) {
 func (h *home) Page() int { return h.table.Page() }
 
 func (h *home) relist() {
-	engine, options, first := h.app.engine, dlq.ListOptions{All: h.everyQueue}, len(h.queues) == 0
+	engine, options, first := h.app.engine, dlq.ListOptions{All: h.everyQueue, Earlier: h.wired}, len(h.queues) == 0
 	h.listed, h.counted = time.Now(), time.Now()
 	load(&h.list, &h.page, func(ctx context.Context) ([]dlq.Queue, error) {
 		if first {
 			options.Partial = func(queues []dlq.Queue) { h.report(ctx, func() { h.take(queues) }) }
 		}
 		return engine.List(ctx, options)
-	}, h.take)
+	}, func(queues []dlq.Queue) {
+		h.wired = queues
+		h.take(queues)
+	})
 }
 
 func (h *home) recount() {
@@ -165,7 +170,11 @@ func (h *home) actions() []action {
 			h.everyQueue = !h.everyQueue
 			h.relist()
 		}),
-		on("r R", "refresh", "refresh now", h.refresh),
+		on("r R", "refresh", "refresh now", func() {
+			h.wired = nil
+			a.doctor.Forget()
+			h.refresh()
+		}),
 	}, movement(h))
 }
 

@@ -45,7 +45,7 @@ func (v *verdicts) want(p *page, arn string) {
 	v.job.start(p, func(ctx context.Context) func() {
 		result := diagnosis{err: pause.For(ctx, cursorRest)}
 		if result.err == nil {
-			result.report, result.err = examiner.Diagnose(ctx, arn)
+			result.report, result.err = examiner.Glance(ctx, arn)
 		}
 		return func() {
 			if v.known == nil {

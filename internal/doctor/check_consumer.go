@@ -77,13 +77,18 @@ func partialBatch(f *facts, q *queue) []Finding {
 		if m.BatchSize <= 1 || m.ReportsItemFailures {
 			return nil
 		}
-		return one(Finding{
+		finding := Finding{
 			Severity: Warning, Resource: q.arn,
 			Summary:  fmt.Sprintf("One bad message fails its whole batch in %s, and takes good ones from %s to the DLQ with it.", fn.name(), q.Name),
 			Evidence: []string{fmt.Sprintf("the batch size is %d, without ReportBatchItemFailures", m.BatchSize)},
-			Advice:   "The handler must also return batchItemFailures.",
+			Advice:   "Change the handler first, so that it returns batchItemFailures, and deploy it with the setting: without the setting, Lambda deletes the messages that the handler lists.",
 			Fix:      []string{f.updateMapping(m, "--function-response-types", "ReportBatchItemFailures")},
-		})
+		}
+		if _, _, failing := f.failureRate(fn); failing {
+			finding.Fix = nil
+			finding.Advice = fmt.Sprintf("Wait until %s has recovered: with ReportBatchItemFailures, Lambda no longer slows its polling when invocations fail. Then change the handler first, so that it returns batchItemFailures.", fn.name())
+		}
+		return one(finding)
 	})
 }
 
@@ -120,6 +125,12 @@ func asyncConsumer(f *facts, fn *function) []Finding {
 	return functionHealth(f, fn, nil)
 }
 
+// failureRate counts the last ten minutes. A function is failing from one error in twenty.
+func (f *facts) failureRate(fn *function) (invocations, failures float64, failing bool) {
+	invocations, failures = f.series(fn.arn, trend.Invocations).Recent().Sum(), f.series(fn.arn, trend.Errors).Recent().Sum()
+	return invocations, failures, failures > 0 && failures*20 >= invocations
+}
+
 // functionHealth takes the mapping by which the function is invoked, if there is one.
 func functionHealth(f *facts, fn *function, m *wiring.Mapping) []Finding {
 	if f.gone(fn.arn, fn.config.err) {
@@ -129,8 +140,8 @@ func functionHealth(f *facts, fn *function, m *wiring.Mapping) []Finding {
 		})
 	}
 	findings := throttling(f, fn)
-	invocations, failures := f.series(fn.arn, trend.Invocations).Recent().Sum(), f.series(fn.arn, trend.Errors).Recent().Sum()
-	if failures == 0 || failures*20 < invocations {
+	invocations, failures, failing := f.failureRate(fn)
+	if !failing {
 		return findings
 	}
 	finding := Finding{

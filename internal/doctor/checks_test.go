@@ -222,3 +222,17 @@ func allowing(service, action, conditions string) string {
 	}
 	return fmt.Sprintf(`{"Statement":[{"Sid":"Old","Effect":"Allow","Principal":{"Service":"%s.amazonaws.com"},"Action":%q%s}]}`, service, action, conditions)
 }
+
+func TestReportBatchItemFailuresIsNotOfferedInAnOutage(t *testing.T) {
+	for _, outage := range []bool{false, true} {
+		inShop(t, func(s *shop) {
+			s.worker.Map(s.orders.ARN, sandbox.MappingOptions{BatchSize: 10})
+			s.steady(s.worker.ARN, trend.Invocations, 100)
+			s.steady(s.worker.ARN, trend.Errors, pick(outage, 90., 1))
+			report := s.diagnose("events")
+			if found := matching(report, "partial-batch", doctor.Warning, "handler first"); len(found) != 1 || (len(found[0].Fix) == 0) != outage {
+				t.Errorf("outage: %t, and the report is:%s", outage, dump(report))
+			}
+		})
+	}
+}

@@ -18,10 +18,10 @@ import (
 	"github.com/undlq/undlq/internal/wiring"
 )
 
-// Doctor is safe for concurrent use. Each call reads AWS afresh.
+// Doctor is safe for concurrent use. Each call but Glance reads AWS afresh.
 type Doctor struct {
 	clients *awsx.Clients
-	// wiring outlives a call only so that calls share its rate limits.
+	// wiring outlives a call for its rate limits, and for Glance.
 	wiring *wiring.Reader
 }
 
@@ -34,6 +34,20 @@ func New(config aws.Config) *Doctor {
 // Diagnose checks a queue or topic, given by name, URL or ARN, and all that is
 // wired to it. An empty target means the whole region.
 func (d *Doctor) Diagnose(ctx context.Context, target string) (*Report, error) {
+	d.Forget()
+	return d.diagnose(ctx, target)
+}
+
+// Glance is Diagnose for a view that refreshes by itself. It does not list the region's functions again until Forget.
+func (d *Doctor) Glance(ctx context.Context, target string) (*Report, error) {
+	d.wiring.ForgetAllButFunctions()
+	return d.diagnose(ctx, target)
+}
+
+// Forget drops what Glance keeps.
+func (d *Doctor) Forget() { d.wiring.Forget() }
+
+func (d *Doctor) diagnose(ctx context.Context, target string) (*Report, error) {
 	g := d.newGatherer()
 	if err := g.findScope(ctx, target); err != nil {
 		return nil, err

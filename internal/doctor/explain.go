@@ -69,6 +69,7 @@ func (d *Doctor) Explain(ctx context.Context, topic string, m Message) (*Explana
 }
 
 func (d *Doctor) topicFacts(ctx context.Context, topic string) (*facts, error) {
+	d.Forget()
 	g := d.newGatherer()
 	arn, err := d.topicARN(ctx, topic)
 	if err != nil {

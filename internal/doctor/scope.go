@@ -28,7 +28,6 @@ type gatherer struct {
 }
 
 func (d *Doctor) newGatherer() gatherer {
-	d.wiring.Forget()
 	return gatherer{d, &facts{
 		region: d.clients.Region(), cliFlags: d.cliFlags(),
 		queues: map[string]*queue{}, topics: map[string]*topic{}, functions: map[string]*function{},
