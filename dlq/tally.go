@@ -105,5 +105,5 @@ func firstFew(ids []string, field string) string {
 // throughArchive is the way past what SQS hides from a selective run.
 func throughArchive(queueARN string) string {
 	return fmt.Sprintf("To reach the rest, archive everything and work from the archive: `%s`, then `undlq peek ./archive` and `undlq redrive ./archive --cause ID`.",
-		safe.Command("undlq", "archive", awsx.Name(queueARN), "--to", "./archive"))
+		safe.Command("undlq", "archive", awsx.Name(queueARN), "--to", awsx.LastingPlace("./archive")))
 }

@@ -88,3 +88,16 @@ func TestCloudShellIsWarnedOfBeforeADeletingArchiveToAFolder(t *testing.T) {
 		}
 	})
 }
+
+func TestInCloudShellTheAdviceIsToArchiveToS3(t *testing.T) {
+	t.Setenv("AWS_EXECUTION_ENV", "CloudShell")
+	synctest.Test(t, func(t *testing.T) {
+		sb := sandbox.New()
+		defer sb.Close()
+		source, dead := sb.CreatePair("orders")
+		dead.SeedN(3, func(int) sandbox.Message {
+			return sandbox.Message{Body: "{}", SourceARN: source.ARN, Attributes: sandbox.Text("ErrorMessage", "KeyError: 'amount'")}
+		})
+		newShell(t, sb.Config()).run(exitOK, "peek", "orders-dlq").prints("--to s3://BUCKET/PREFIX")
+	})
+}

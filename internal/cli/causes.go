@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/internal/safe"
 	"github.com/undlq/undlq/internal/trend"
@@ -249,7 +250,7 @@ func (a *app) showNextSteps(source string, snapshot *dlq.Snapshot, narrowed bool
 	}
 	if source != "-" && len(snapshot.Causes) > 0 && !narrowed {
 		if !snapshot.Expires.IsZero() && time.Until(snapshot.Expires) < urgentExpiry {
-			step("save a copy now", "archive", source, "--keep", "--to", "./dlq-backup")
+			step("save a copy now", "archive", source, "--keep", "--to", awsx.LastingPlace("./dlq-backup"))
 		}
 		top := snapshot.Causes[0]
 		step("read the largest", "peek", source, "--cause", top.ID, "--messages")
@@ -257,7 +258,7 @@ func (a *app) showNextSteps(source string, snapshot *dlq.Snapshot, narrowed bool
 		case action == dlq.Redrive && top.Hint == dlq.HintTransient:
 			step("send those back", "redrive", source, "--cause", top.ID)
 		case action == dlq.Archive && !snapshot.Stored:
-			step("set those aside", "archive", source, "--cause", top.ID, "--to", "./dlq-archive")
+			step("set those aside", "archive", source, "--cause", top.ID, "--to", awsx.LastingPlace("./dlq-archive"))
 		}
 		step("plan for them all", "plan", source, "--output", "plan.yaml")
 	}
