@@ -101,7 +101,7 @@ func (e *everything) seedStray() { e.dead.Seed(sandbox.Message{Body: "of no know
 
 func (e *everything) scan(command string) {
 	e.seedStray()
-	e.run(0, command, "--ledger", iamLedger, e.dead.Name)
+	e.run(0, command, e.dead.Name)
 	e.run(0, command, iamPlace)
 }
 
@@ -121,8 +121,8 @@ func (e *everything) writePlan() string {
 // iamScenarios has, for each command, ways to run it that together make all its calls.
 var iamScenarios = map[string][]func(*everything){
 	"list":    {func(e *everything) { e.run(0, "list", "--thorough") }},
-	"peek":    {func(e *everything) { e.scan("peek") }},
-	"plan":    {func(e *everything) { e.scan("plan") }},
+	"peek":    {func(e *everything) { e.scan("peek") }, func(e *everything) { e.run(0, "peek", e.dead.Name, "--ledger", iamLedger) }},
+	"plan":    {func(e *everything) { e.scan("plan") }, func(e *everything) { e.run(0, "plan", e.dead.Name, "--ledger", iamLedger) }},
 	"archive": {func(e *everything) { e.act("archive", e.dead.Name, "--to", iamPlace, "--where", "true") }},
 	"redrive": {
 		func(e *everything) { e.act(thoroughly("redrive", e.dead.Name)...) },
