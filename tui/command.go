@@ -82,6 +82,7 @@ func flags(plan dlq.Plan, wanted func(setting) bool) []string {
 	for _, s := range planSettings {
 		switch value := s.get(plan); {
 		case value == "" || !wanted(s):
+		case s.flag == "--on-conflict" && plan.DedupeBy == "": // The command would refuse it.
 		case slices.Equal(s.choices, yesOrNo):
 			words = append(words, s.flag)
 		default:

@@ -50,6 +50,8 @@ type worksheet struct {
 	own, ownActs []int
 	// unseen covers what the scan could not read.
 	unseen *mark
+	// edits are the changes to the plan's settings. They last as long as the marks.
+	edits []func(*dlq.Plan)
 
 	// The rest is fixed: the messages' numbers, all and by cause and FIFO group, and each one's cause.
 	all     []int
@@ -119,6 +121,9 @@ func (w *worksheet) inherit(old *worksheet) (lost int) {
 	if w.hidesSome() {
 		w.unseen = old.unseen
 	}
+	if w.hasWork() {
+		w.edits = slices.Clip(old.edits)
+	}
 	return lost
 }
 
@@ -147,7 +152,7 @@ func (w *worksheet) unmark() {
 	clear(w.byMessage)
 	clear(w.own)
 	clear(w.ownActs)
-	w.unseen = nil
+	w.unseen, w.edits = nil, nil
 }
 
 // markOf is the mark that applies to a message.

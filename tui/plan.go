@@ -46,6 +46,9 @@ func newPlan(a *app, sheet *worksheet) *planScreen {
 	if p.plan.Canary == 0 {
 		p.plan.Canary = dlq.DefaultCanary
 	}
+	for _, edit := range sheet.edits {
+		edit(&p.plan)
+	}
 	// A queue that was scanned against its guard is run against it too.
 	for _, s := range a.stack {
 		if scan, ok := s.(*triage); ok && scan.sheet == sheet {
@@ -170,6 +173,10 @@ func (p *planScreen) actions() []action {
 func (p *planScreen) start() {
 	a, proposal := p.app, p.proposal
 	p.proposal = nil
+	if p.sheet != nil && p.plan.InDoubt == dlq.ChooseResend {
+		// What is in doubt after this run is not what was checked before it.
+		p.sheet.edits = append(p.sheet.edits, func(plan *dlq.Plan) { plan.InDoubt = dlq.ChooseLeave })
+	}
 	a.pop()
 	// Marks are made on screens between the causes and the plan. The run makes them all stale.
 	if at := slices.IndexFunc(a.stack, func(s screen) bool { t, ok := s.(*triage); return ok && t.sheet == p.sheet }); at >= 0 && p.sheet != nil {

@@ -150,6 +150,9 @@ func (p *planScreen) askSetting() {
 		}
 		p.plan, p.inSettings = changed, false
 		p.edits = append(p.edits, func(plan *dlq.Plan) { _ = s.set(plan, text) }) // The text was accepted above.
+		if p.sheet != nil {
+			p.sheet.edits = append(p.sheet.edits, p.edits[len(p.edits)-1])
+		}
 		p.prepare()
 		return nil
 	}}

@@ -1,0 +1,24 @@
+package tui
+
+import "testing"
+
+func TestSettingsLastAsLongAsTheMarks(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		a := newAccount(t)
+		a.seed("connection timed out", append(numbered(5), numbered(5)...)...)
+		term := a.triage(t, setup{})
+		term.press("s")
+		term.skipCanary()
+		term.change("Dedupe by", ".n")
+		term.see("duplicate")
+		term.press("esc p")
+		term.see("duplicate", "no canary")
+		term.press("esc r")
+		term.rest()
+		term.press("p")
+		term.see("duplicate", "no canary")
+		term.enter("orders-dlq")
+		term.see("5 sent")
+		a.checkEachSentOnce(t, 5)
+	})
+}
