@@ -21,7 +21,8 @@ func (j *job) choose(ctx context.Context, letter *origin.Letter) (int, error) {
 		return matched && err == nil
 	}
 	if matches(j.only) {
-		for i, r := range j.rules {
+		for i := range j.candidates(letter) {
+			r := j.rules[i]
 			if matched := matches(r); fatal != nil {
 				break
 			} else if !matched || !r.take() {
@@ -54,28 +55,24 @@ func (j *job) nameIDs() {
 	for _, id := range j.only.Select.IDs {
 		narrowed[id] = true
 	}
-	for _, own := range []bool{true, false} {
-		for i, r := range j.rules {
-			ids := r.Select.IDs
-			if !own && len(ids) == 0 {
-				ids = j.only.Select.IDs
-			}
-			for _, id := range ids {
-				if _, known := j.named[id]; !known && r.Action != Leave && (len(narrowed) == 0 || narrowed[id]) {
-					j.named[id] = coverage{Rule: i}
-				}
+	name := func(rule int, ids []string) {
+		for _, id := range ids {
+			if _, known := j.named[id]; !known && (len(narrowed) == 0 || narrowed[id]) {
+				j.named[id] = coverage{Rule: rule}
 			}
 		}
+	}
+	for i, r := range j.rules {
+		if r.Action != Leave {
+			name(i, r.Select.IDs)
+		}
+	}
+	if len(j.index.open) > 0 {
+		name(slices.Index(j.rules, j.index.open[0]), j.only.Select.IDs)
 	}
 }
 
 // owed reports whether a named message that was not met must be given an outcome. One beyond a limit need not.
 func (j *job) owed(covered coverage) bool {
 	return covered.Matched || (!j.rules[covered.Rule].full() && !j.only.full())
-}
-
-// bounded reports that no message but the named ones can still be selected.
-func (j *job) bounded() bool {
-	closed := func(r *rule) bool { return r.Action == Leave || r.full() || len(r.Select.IDs) > 0 }
-	return j.exact || closed(j.only) || !slices.ContainsFunc(j.rules, func(r *rule) bool { return !closed(r) })
 }

@@ -28,6 +28,7 @@ type job struct {
 	engine *Engine
 	plan   Plan
 	rules  []*rule
+	index  ruleIndex
 	// only is the plan's Only, and onlyNow that of one resumed attempt.
 	only, onlyNow *rule
 	dedupe        *jq.Program
@@ -196,6 +197,7 @@ func (j *job) compile(context.Context) (err error) {
 			return err
 		}
 	}
+	j.indexRules()
 	return nil
 }
 
@@ -206,7 +208,7 @@ func (j *job) anySelection(holds func(Selection) bool) bool {
 	return slices.ContainsFunc(j.selections(), func(r *rule) bool { return holds(r.Select) })
 }
 
-func (j *job) limited() bool { return j.anySelection(func(s Selection) bool { return s.Limit > 0 }) }
+func (j *job) limited() bool { return j.index.limited }
 
 func (j *job) forgetMatches() {
 	for _, r := range j.selections() {

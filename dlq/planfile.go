@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/undlq/undlq/archive"
@@ -64,12 +65,16 @@ func belongs(place string, keys ...string) map[string]string {
 	return places
 }
 
+var notInRule = sync.OnceValue(func() map[string]string {
+	places := belongs(`under the rule's "select:"`, "cause", "causes", "where", "id", "ids", "since", "until", "limit")
+	for _, setting := range planSettings(new(Plan)) {
+		places[setting.key] = "at the top level, not indented: it holds for the whole plan"
+	}
+	return places
+})
+
 func readRule(value yamlfile.Value) Rule {
 	var rule Rule
-	elsewhere := belongs(`under the rule's "select:"`, "cause", "causes", "where", "id", "ids", "since", "until", "limit")
-	for _, setting := range planSettings(new(Plan)) {
-		elsewhere[setting.key] = "at the top level, not indented: it holds for the whole plan"
-	}
 	value.Decode(yamlfile.Fields{
 		Read: map[string]func(yamlfile.Value){
 			"name":   func(v yamlfile.Value) { rule.Name = v.Label() },
@@ -79,7 +84,7 @@ func readRule(value yamlfile.Value) Rule {
 			"fix":    func(v yamlfile.Value) { rule.Fix = readExpression(v) },
 		},
 		Required:  map[string]string{"select": selectAll, "action": string(Leave)},
-		Elsewhere: elsewhere,
+		Elsewhere: notInRule(),
 	})
 	if fix, ok := value.Field("fix"); ok && rule.Action != "" && !rule.Action.sends() {
 		fix.Failf("a fix edits what is sent, and %s sends nothing; change the action to redrive, or remove the fix", rule.Action)

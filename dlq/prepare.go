@@ -3,7 +3,6 @@ package dlq
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/undlq/undlq/archive"
@@ -90,12 +89,13 @@ func (j *job) checkNoMove(ctx context.Context) Check {
 
 func (j *job) checkArchives(ctx context.Context, usesAside bool) []Check {
 	var places []*archive.Archive
+	listed := map[*archive.Archive]bool{nil: true}
 	for _, r := range j.rules {
-		if r.archive != nil && !slices.Contains(places, r.archive) {
-			places = append(places, r.archive)
+		if !listed[r.archive] {
+			places, listed[r.archive] = append(places, r.archive), true
 		}
 	}
-	if usesAside && !slices.Contains(places, j.aside) {
+	if usesAside && !listed[j.aside] {
 		places = append(places, j.aside)
 	}
 	var checks []Check

@@ -80,11 +80,13 @@ type Snapshot struct {
 	// file is nil if the messages have been pruned.
 	file *spool.File
 
-	findOnce  sync.Once
-	rowByID   map[string]int32
-	indexOnce sync.Once
-	index     *evidence.Index
-	groupBy   *jq.Program
+	causesOnce sync.Once
+	causeByID  map[string]int
+	findOnce   sync.Once
+	rowByID    map[string]int32
+	indexOnce  sync.Once
+	index      *evidence.Index
+	groupBy    *jq.Program
 }
 
 // scanScope says how much of its source a snapshot stands for.
@@ -219,10 +221,14 @@ func (s *Snapshot) members(causeID string) []int {
 }
 
 func (s *Snapshot) causeIndex(id string) int {
-	for i := range s.Causes {
-		if s.Causes[i].ID == id {
-			return i
+	s.causesOnce.Do(func() {
+		s.causeByID = make(map[string]int, len(s.Causes))
+		for i := len(s.Causes) - 1; i >= 0; i-- {
+			s.causeByID[s.Causes[i].ID] = i
 		}
+	})
+	if i, ok := s.causeByID[id]; ok {
+		return i
 	}
 	return -1
 }
