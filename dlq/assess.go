@@ -86,6 +86,8 @@ type assessor struct {
 	run string
 	// elect returns the keeper of each candidate's business key.
 	elect func(ctx context.Context, candidates []idempotency.Keeper) ([]idempotency.Keeper, error)
+
+	unfinished unfinishedRuns
 }
 
 // read looks letters up in the ledger.
@@ -160,7 +162,9 @@ func (a *assessor) assess(ctx context.Context, items []*item) error {
 		}
 		a.obey(it, verdict)
 	}
-	return a.dedupeAll(ctx, items)
+	err := a.dedupeAll(ctx, items)
+	a.leaveDuplicates(items)
+	return err
 }
 
 // route works out what is sent where. It sets the intent even if there is no route, as the message may have been sent before.

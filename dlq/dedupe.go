@@ -15,19 +15,11 @@ func (a *assessor) dedupeAll(ctx context.Context, items []*item) error {
 	items = slices.DeleteFunc(slices.Clone(items), func(it *item) bool {
 		return it.business == "" || it.outcome == Failed || it.outcome == Left
 	})
-	var contenders, conflicts []*item
-	for _, it := range items {
-		if first, known := a.firstPayloads[it.business]; known && first != it.payload {
-			conflicts = append(conflicts, it)
-		} else {
-			contenders = append(contenders, it)
-		}
-	}
-	beaten, err := a.contend(ctx, contenders)
+	conflicts, err := a.contend(ctx, items)
 	if err != nil {
 		return err
 	}
-	conflicts = slices.DeleteFunc(append(conflicts, beaten...), func(it *item) bool { return it.outcome != "" })
+	conflicts = slices.DeleteFunc(conflicts, func(it *item) bool { return it.outcome != "" })
 	for _, it := range conflicts {
 		switch a.plan.OnConflict {
 		case ChooseSend:
@@ -50,13 +42,33 @@ func (a *assessor) contend(ctx context.Context, items []*item) (conflicts []*ite
 	if len(items) == 0 {
 		return nil, nil
 	}
-	candidates := make([]idempotency.Keeper, len(items))
-	for i, it := range items {
-		candidates[i] = idempotency.Keeper{BusinessKey: it.business, Payload: it.payload, Message: it.entry.Key}
-	}
-	keepers, err := a.elect(ctx, candidates)
+	keepers, err := a.earlierKeepers(ctx, items)
 	if err != nil {
 		return nil, err
+	}
+	inherited := map[idempotency.Key]bool{}
+	var (
+		candidates []idempotency.Keeper
+		standing   []int
+	)
+	for i, it := range items {
+		switch first, known := a.firstPayloads[it.business]; {
+		case keepers[i] != idempotency.Keeper{}:
+			inherited[keepers[i].Message] = true
+		case known && first != it.payload:
+			keepers[i].Payload = first
+		default:
+			standing = append(standing, i)
+			candidates = append(candidates, idempotency.Keeper{BusinessKey: it.business, Payload: it.payload, Message: it.entry.Key})
+		}
+	}
+	if len(candidates) > 0 {
+		if candidates, err = a.elect(ctx, candidates); err != nil {
+			return nil, err
+		}
+	}
+	for n, i := range standing {
+		keepers[i] = candidates[n]
 	}
 	var (
 		duplicates []*item
@@ -72,7 +84,7 @@ func (a *assessor) contend(ctx context.Context, items []*item) (conflicts []*ite
 			// If that send is refused, this run must not make it in its place.
 			it.end(Left, "it is a duplicate, but another run is sending it")
 		case it.outcome == "":
-			a.setAside(it, Duplicate, "duplicate of "+keeper.Message.ID)
+			a.setAside(it, Duplicate, duplicateOf+keeper.Message.ID)
 			it.awaits, it.to = &keeper.Message, ""
 			duplicates, queries = append(duplicates, it), append(queries, idempotency.Query{Key: keeper.Message})
 		}
@@ -84,7 +96,7 @@ func (a *assessor) contend(ctx context.Context, items []*item) (conflicts []*ite
 	for i, entry := range entries {
 		kind := duplicates[i].intent.Send.Kind
 		if slices.ContainsFunc(entry.Sends(), func(s idempotency.Send) bool {
-			return s.Acknowledged() && s.Kind == kind && (kind == idempotency.Move || s.Run == a.run)
+			return s.Acknowledged() && s.Kind == kind && (kind == idempotency.Move || s.Run == a.run || inherited[queries[i].Key])
 		}) {
 			duplicates[i].awaits = nil
 		}

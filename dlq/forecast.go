@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/undlq/undlq/dlq/internal/dest"
@@ -47,6 +48,8 @@ type forecast struct {
 	// posts means that some message is bound for the webhook.
 	usesAside, posts    bool
 	unsigned, unordered int
+	// sources are the queues that dead-letter into the source, where no survey names the destinations.
+	sources []string
 }
 
 func newForecast(j *job, ledger *idempotency.Ledger) *forecast {
@@ -220,6 +223,8 @@ func (f *forecast) assume(rule, count int, note string) {
 	step := Step{Rule: rule, Action: r.Action, Outcome: Sent, To: r.To, Fixed: r.Fix != "", Note: note}
 	if r.Action == Archive {
 		step.Outcome = Archived
+	} else if r.To == "" {
+		step.Note = strings.TrimPrefix(note+"; "+f.usualWay(r.Action), "; ")
 	}
 	if count > 0 {
 		f.steps[step] += count

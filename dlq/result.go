@@ -121,6 +121,8 @@ type Result struct {
 	Filling bool `json:"filling,omitempty"`
 	// LeftBecause counts the messages that were left, by reason.
 	LeftBecause []Tally `json:"left_because,omitempty"`
+	// SentTo names each destination that this attempt sent to, by its ARN or masked URL.
+	SentTo []string `json:"sent_to,omitempty"`
 	// Archives are the places that were written to.
 	Archives []string `json:"archives,omitempty"`
 	// WhereErrors counts messages that were not selected because an expression failed on them.

@@ -69,6 +69,7 @@ func (e *Engine) PrepareResume(ctx context.Context, run string, adjust func(*Pla
 		if err := j.recall(ctx, f.ledger); err != nil {
 			return err
 		}
+		f.findSources(ctx)
 		f.predictRest()
 		return nil
 	})

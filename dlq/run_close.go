@@ -48,7 +48,7 @@ func (r *Run) closeItems(batch []*item) (then func()) {
 		}
 	}
 	// What is done is safe elsewhere, so it is deleted even if the history cannot be written.
-	stateErr := r.journal.write(lines)
+	stateErr := cmp.Or(r.journal.write(lines), r.recordDuplicates(context.WithoutCancel(r.calls), batch))
 	var (
 		failures map[string]error
 		late     []string
@@ -240,7 +240,14 @@ func (r *Run) unreached() int {
 }
 
 func (r *Run) finish() {
-	stateErr := errors.Join(r.owner.Leave(context.WithoutCancel(r.calls)), r.ledger.Close(), r.journal.close())
+	var dedupeErr error
+	r.mu.Lock()
+	complete := r.dedupe != nil && r.halt == nil && r.tally.result(r.job, r.unreached()).Complete
+	r.mu.Unlock()
+	if complete {
+		dedupeErr = r.finishDedupe(context.WithoutCancel(r.calls))
+	}
+	stateErr := errors.Join(dedupeErr, r.owner.Leave(context.WithoutCancel(r.calls)), r.ledger.Close(), r.journal.close())
 	r.mu.Lock()
 	result := r.conclude()
 	attempt := &r.record.Attempts[len(r.record.Attempts)-1]

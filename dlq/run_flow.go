@@ -76,7 +76,7 @@ func (j *job) holdsBack(it *item) bool {
 		return false
 	}
 	if it.rule != noRule {
-		return it.stays()
+		return it.stays() && it.reason != duplicateReason
 	}
 	return !slices.ContainsFunc(it.entry.Sends(), func(s idempotency.Send) bool { return s.Kind != idempotency.Copy && s.Acknowledged() })
 }

@@ -5,8 +5,12 @@ import (
 	"iter"
 )
 
-// surveyBatch is how many stored or surveyed messages are looked up at once.
-const surveyBatch = 100
+const (
+	// surveyBatch is how many stored or surveyed messages are looked up at once.
+	surveyBatch = 100
+	// quickSurvey is the size up to which an archive or a file is always surveyed, to name its destinations.
+	quickSurvey = 10_000
+)
 
 // survey finds out what the plan covers, reading no more than it must.
 func (f *forecast) survey(ctx context.Context, options PrepareOptions) error {
@@ -19,8 +23,8 @@ func (f *forecast) survey(ctx context.Context, options PrepareOptions) error {
 		return len(s.Causes)+len(s.Where) > 0 || !s.Since.IsZero() || !s.Until.IsZero()
 	})
 	switch {
-	case !needed:
-		f.estimate()
+	case !needed && (f.set == nil || f.set.Len() > quickSurvey):
+		f.estimate(ctx)
 		return nil
 	case f.set != nil:
 		return f.surveyStored(ctx, options.Progress)
@@ -96,7 +100,8 @@ func (f *forecast) surveySnapshot(ctx context.Context, snapshot *Snapshot) error
 }
 
 // estimate gives the whole depth to the rules in order, without reading a message.
-func (f *forecast) estimate() {
+func (f *forecast) estimate(ctx context.Context) {
+	f.findSources(ctx)
 	var left int
 	if f.set != nil {
 		left = f.set.Len()

@@ -20,6 +20,7 @@ type tally struct {
 	exposed   []string
 	left      map[string]int
 	archives  map[string]bool
+	sentTo    map[string]bool
 	// undeleted holds the IDs of messages that are done but still in the queue.
 	undeleted map[string]bool
 	// worn counts messages that were sent although they had come back too often.
@@ -27,7 +28,7 @@ type tally struct {
 }
 
 func newTally(rules int) *tally {
-	return &tally{byRule: make([]Outcomes, rules), left: map[string]int{}, archives: map[string]bool{}, undeleted: map[string]bool{}}
+	return &tally{byRule: make([]Outcomes, rules), left: map[string]int{}, archives: map[string]bool{}, sentTo: map[string]bool{}, undeleted: map[string]bool{}}
 }
 
 func (t *tally) add(line journalLine) {
@@ -37,6 +38,9 @@ func (t *tally) add(line journalLine) {
 		t.left[line.Reason]++
 	case line.Outcome == Sent && line.Laps >= tooManyLaps:
 		t.worn++
+	}
+	if line.Outcome == Sent && line.To != "" {
+		t.sentTo[line.To] = true
 	}
 	if line.Resent {
 		t.resent = append(t.resent, line.ID)
@@ -63,6 +67,7 @@ func (t *tally) result(j *job, unreached int) Result {
 		Remaining:   t.outcomes.Total() - t.outcomes.Done() + len(t.undeleted) + unreached,
 		Attention:   append([]Attention{}, t.attention...),
 		Archives:    slices.Sorted(maps.Keys(t.archives)),
+		SentTo:      slices.Sorted(maps.Keys(t.sentTo)),
 		Resent:      t.resent,
 		Exposed:     t.exposed,
 		WhereErrors: int(j.whereErrors.Load()),

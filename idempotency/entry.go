@@ -76,6 +76,8 @@ type record struct {
 	Segment  string `json:"segment,omitempty"`
 	Archiver string `json:"archiver,omitempty"`
 	Restores int    `json:"restores,omitempty"`
+	// Duplicate means that another message with its business key was delivered in its place.
+	Duplicate bool `json:"duplicate,omitempty"`
 	// Lasting keeps the row for good.
 	Lasting bool  `json:"lasting,omitempty"`
 	Changed int64 `json:"changed"` // Unix milliseconds.
@@ -125,6 +127,9 @@ func (e *Entry) Deleted() bool { return e.record.Presence == gone }
 
 // Archived reports that the message was archived to be deleted, not as a copy or an original.
 func (e *Entry) Archived() bool { return e.record.Segment != "" && e.record.Presence != present }
+
+// Duplicate reports that a keeper was delivered in the message's place.
+func (e *Entry) Duplicate() bool { return e.record.Duplicate }
 
 // Restores counts the times that the message was restored.
 func (e *Entry) Restores() int { return e.record.Restores }

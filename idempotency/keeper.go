@@ -28,6 +28,22 @@ func (l *Ledger) Elect(ctx context.Context, run string, candidates []Keeper) ([]
 	if _, err := l.store.put(ctx, rows); err != nil {
 		return nil, err
 	}
+	elections := make([]Election, len(candidates))
+	for i, candidate := range candidates {
+		elections[i] = Election{Run: run, BusinessKey: candidate.BusinessKey}
+	}
+	return l.Keepers(ctx, elections)
+}
+
+// Election names one run's choice of a keeper.
+type Election struct{ Run, BusinessKey string }
+
+// Keepers returns the keeper of each election, and writes nothing. One that was never held has no Message.
+func (l *Ledger) Keepers(ctx context.Context, elections []Election) ([]Keeper, error) {
+	keys := make([]rowKey, len(elections))
+	for i, election := range elections {
+		keys[i] = keyOf("keeper", election.Run, election.BusinessKey)
+	}
 	rows, err := l.store.get(ctx, keys)
 	if err != nil {
 		return nil, err
@@ -37,7 +53,16 @@ func (l *Ledger) Elect(ctx context.Context, run string, candidates []Keeper) ([]
 		if keepers[i], err = decode[Keeper](stored); err != nil {
 			return nil, err
 		}
-		keepers[i].BusinessKey = candidates[i].BusinessKey
+		keepers[i].BusinessKey = elections[i].BusinessKey
 	}
 	return keepers, nil
+}
+
+// Duplicates records that a keeper was delivered in place of each of these messages.
+func (l *Ledger) Duplicates(ctx context.Context, entries []*Entry) error {
+	return l.update(ctx, entries, nil, func(_ int, r *record) (bool, error) {
+		write := !r.Duplicate
+		r.Duplicate, r.Lasting = true, true
+		return write, nil
+	})
 }

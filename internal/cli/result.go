@@ -35,6 +35,11 @@ func showResult(s *stream, r *dlq.Result, plan dlq.Plan) {
 		s.hang("Left    ", phrase.Number(reason.Count)+": "+safe.Line(reason.Label))
 	}
 	showAttention(s, r.Attention)
+	if !r.DryRun { // Its steps have just named them.
+		for _, to := range r.SentTo {
+			s.linef("Sent to %s", destinationName(to, plan.Source))
+		}
+	}
 	for _, place := range r.Archives {
 		s.linef("Archive %s", safe.Line(place))
 	}

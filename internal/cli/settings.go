@@ -53,7 +53,7 @@ func addScanFlags(cmd *cobra.Command) *settings {
 	s := &settings{cmd: cmd}
 	setting(s, "visibility", "how long a message stays hidden if undlq dies: a `DURATION` (default 30s)", parseVisibility,
 		func(p *dlq.Plan, d time.Duration) { p.Visibility = d })
-	s.toggle("force", "read a queue that has a consumer or a redrive policy; restore what would be skipped",
+	s.toggle("force", "read a queue that has a consumer or a redrive policy; send from an archive what would be left",
 		func(p *dlq.Plan) *bool { return &p.Force })
 	s.toggle("fetch-payloads", "fetch the S3 objects that extended-client messages point at",
 		func(p *dlq.Plan) *bool { return &p.FetchPayloads })
