@@ -1,6 +1,9 @@
 package tui
 
-import "testing"
+import (
+	"testing"
+	"time"
+)
 
 func TestSettingsLastAsLongAsTheMarks(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
@@ -18,6 +21,7 @@ func TestSettingsLastAsLongAsTheMarks(t *testing.T) {
 		term.press("p")
 		term.see("duplicate", "no canary")
 		term.enter("orders-dlq")
+		term.wait(10 * time.Second)
 		term.see("5 sent")
 		a.checkEachSentOnce(t, 5)
 	})
