@@ -15,7 +15,7 @@ linters:
     depguard:
       rules:
         sandbox:
-          files: ["!$test", "!**/internal/sandbox/**", "!**/internal/demo/**", "!**/internal/bench/**"]
+          files: ["!$test", "!**/internal/sandbox/**", "!**/internal/demo/**", "!**/internal/bench/**", "!**/drilltest/**"]
           deny:
             - {pkg: github.com/undlq/undlq/internal/sandbox, desc: "only the demo, the benchmark and tests use the sandbox"}
         below-cli:
@@ -28,6 +28,45 @@ linters:
           deny:
             - {pkg: github.com/undlq/undlq/tui, desc: the engine draws nothing}
             - {pkg: charm.land, desc: the engine draws nothing}
+        # The engine's packages, from the top. Each rule keeps the packages below from importing one layer.
+        below-facade:
+          files: ["**/dlq/dlqtype/**", "**/dlq/internal/**", "!**/drilltest/**", "!$test"]
+          deny:
+            - {pkg: github.com/undlq/undlq/dlq$, desc: imports point away from the facade}
+            - {pkg: github.com/undlq/undlq/dlq/internal/drilltest, desc: imports point away from the facade}
+        below-runner:
+          files: ["**/dlq/dlqtype/**", "**/dlq/internal/**", "!**/dlq/internal/{drilltest,runner}/**", "!$test"]
+          deny:
+            - {pkg: github.com/undlq/undlq/dlq/internal/runner, desc: imports point down the table in docs/architecture.md}
+        below-decide:
+          files: ["**/dlq/dlqtype/**", "**/dlq/internal/**", "!**/dlq/internal/{drilltest,runner,decide}/**", "!$test"]
+          deny:
+            - {pkg: github.com/undlq/undlq/dlq/internal/decide, desc: imports point down the table in docs/architecture.md}
+        below-report:
+          files: ["**/dlq/dlqtype/**", "**/dlq/internal/**", "!**/dlq/internal/{drilltest,runner,decide,report}/**", "!$test"]
+          deny:
+            - {pkg: github.com/undlq/undlq/dlq/internal/report, desc: imports point down the table in docs/architecture.md}
+        below-movetask:
+          files: ["**/dlq/dlqtype/**", "**/dlq/internal/**", "!**/dlq/internal/{drilltest,runner,decide,report,movetask}/**", "!$test"]
+          deny:
+            - {pkg: github.com/undlq/undlq/dlq/internal/movetask, desc: imports point down the table in docs/architecture.md}
+        below-queues:
+          files: ["**/dlq/dlqtype/**", "**/dlq/internal/**", "!**/dlq/internal/{drilltest,runner,decide,report,movetask,queues,planfile}/**", "!$test"]
+          deny:
+            - {pkg: github.com/undlq/undlq/dlq/internal/queues, desc: imports point down the table in docs/architecture.md}
+            - {pkg: github.com/undlq/undlq/dlq/internal/planfile, desc: imports point down the table in docs/architecture.md}
+        below-scan:
+          files: ["**/dlq/dlqtype/**", "**/dlq/internal/**", "!**/dlq/internal/{drilltest,runner,decide,report,movetask,queues,planfile,scan}/**", "!$test"]
+          deny:
+            - {pkg: github.com/undlq/undlq/dlq/internal/scan, desc: imports point down the table in docs/architecture.md}
+        below-history:
+          files: ["**/dlq/dlqtype/**", "**/dlq/internal/**", "!**/dlq/internal/{drilltest,runner,decide,report,movetask,queues,planfile,scan,history}/**", "!$test"]
+          deny:
+            - {pkg: github.com/undlq/undlq/dlq/internal/history, desc: imports point down the table in docs/architecture.md}
+        below-workspace:
+          files: ["**/dlq/dlqtype/**", "**/dlq/internal/**", "!**/dlq/internal/{drilltest,runner,decide,report,movetask,queues,planfile,scan,history,workspace}/**", "!$test"]
+          deny:
+            - {pkg: github.com/undlq/undlq/dlq/internal/workspace, desc: imports point down the table in docs/architecture.md}
         stores:
           files: ["**/archive/**", "**/idempotency/**", "**/internal/awsx/**", "**/internal/wiring/**", "**/internal/filterpolicy/**", "!$test"]
           deny:

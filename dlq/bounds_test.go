@@ -10,48 +10,49 @@ import (
 	"testing"
 
 	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/dlq/internal/drilltest"
 )
 
 const boundless = `"x" * 2000000000`
 
 func TestAnExpressionThatKeepsPassingALimitEndsTheCommand(t *testing.T) {
-	inDrill(t, "orders", func(d *drill) {
+	drilltest.Run(t, "orders", func(d *drilltest.Drill) {
 		for i := range 20 {
-			d.seed(fmt.Sprintf(`{"n":%d}`, i))
+			d.Seed(fmt.Sprintf(`{"n":%d}`, i))
 		}
 		check := func(name string, err error) {
 			if err == nil || !strings.Contains(err.Error(), "gave up on the jq expression `"+boundless+"`") {
-				d.t.Errorf("%s: got %v", name, err)
+				d.T.Errorf("%s: got %v", name, err)
 			}
 		}
-		_, err := d.engine().Peek(d.t.Context(), dlq.PeekOptions{Source: d.dead.Name, Select: dlq.Selection{Where: []string{boundless}}})
+		_, err := d.Engine().Peek(d.T.Context(), dlq.PeekOptions{Source: d.Dead.Name, Select: dlq.Selection{Where: []string{boundless}}})
 		check("peek --where", err)
-		_, err = d.engine().Peek(d.t.Context(), dlq.PeekOptions{Source: d.dead.Name, GroupBy: boundless})
+		_, err = d.Engine().Peek(d.T.Context(), dlq.PeekOptions{Source: d.Dead.Name, GroupBy: boundless})
 		check("peek --group-by", err)
 		for name, change := range map[string]func(*dlq.Plan){
 			"where":     func(p *dlq.Plan) { p.Rules[0].Select.Where = []string{boundless} },
 			"fix":       func(p *dlq.Plan) { p.Rules[0].Fix = boundless },
 			"dedupe-by": func(p *dlq.Plan) { p.DedupeBy = boundless },
 		} {
-			plan := d.redrive()
+			plan := d.Redrive()
 			change(&plan)
-			_, err := attemptPlan(d.t.Context(), d.engine(), plan)
+			_, err := drilltest.AttemptPlan(d.T.Context(), d.Engine(), plan)
 			check(name, err)
 		}
-		d.holds(0, 20)
+		d.Holds(0, 20)
 	})
 }
 
 func TestOneMessagePastALimitIsSkippedWithTheReason(t *testing.T) {
-	inDrill(t, "orders", func(d *drill) {
+	drilltest.Run(t, "orders", func(d *drilltest.Drill) {
 		for _, body := range []string{"1", "2000000000", "3"} {
-			d.seed(body)
+			d.Seed(body)
 		}
-		snapshot, err := d.engine().Peek(d.t.Context(), dlq.PeekOptions{Source: d.dead.Name, Select: dlq.Selection{Where: []string{`"x" * .`}}})
-		d.must(err)
-		d.must(snapshot.Close())
-		if snapshot.Selected != 2 || snapshot.WhereErrors != 1 || !slices.ContainsFunc(d.warnings, func(w string) bool { return strings.Contains(w, "larger than 64 MiB") }) {
-			d.t.Errorf("%d selected, %d errors, warnings %q", snapshot.Selected, snapshot.WhereErrors, d.warnings)
+		snapshot, err := d.Engine().Peek(d.T.Context(), dlq.PeekOptions{Source: d.Dead.Name, Select: dlq.Selection{Where: []string{`"x" * .`}}})
+		d.Must(err)
+		d.Must(snapshot.Close())
+		if snapshot.Selected != 2 || snapshot.WhereErrors != 1 || !slices.ContainsFunc(d.Warnings, func(w string) bool { return strings.Contains(w, "larger than 64 MiB") }) {
+			d.T.Errorf("%d selected, %d errors, warnings %q", snapshot.Selected, snapshot.WhereErrors, d.Warnings)
 		}
 	})
 }
@@ -61,15 +62,15 @@ func TestBodiesThatUnpackLargeAreAllReadAndSent(t *testing.T) {
 	zip := gzip.NewWriter(&packed)
 	_, _ = fmt.Fprintf(zip, `{"note":"%s"}`, strings.Repeat(" ", 600<<10))
 	_ = zip.Close() // A buffer takes every write.
-	inDrill(t, "orders", func(d *drill) {
+	drilltest.Run(t, "orders", func(d *drilltest.Drill) {
 		const count = 25
 		for range count {
-			d.seed(base64.StdEncoding.EncodeToString(packed.Bytes()))
+			d.Seed(base64.StdEncoding.EncodeToString(packed.Bytes()))
 		}
-		plan := d.redrive()
+		plan := d.Redrive()
 		plan.Rules[0].Select.Where = []string{"has(\"note\")"}
-		if result := d.run(plan); !result.Complete || d.source.Len() != count || d.dead.Len() != 0 {
-			d.t.Errorf("%d sent and %d left: %+v", d.source.Len(), d.dead.Len(), result)
+		if result := d.Run(plan); !result.Complete || d.Source.Len() != count || d.Dead.Len() != 0 {
+			d.T.Errorf("%d sent and %d left: %+v", d.Source.Len(), d.Dead.Len(), result)
 		}
 	})
 }

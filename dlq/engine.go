@@ -1,145 +1,140 @@
 // Package dlq is undlq's engine. It scans dead-letter queues, groups their
 // messages by cause, and runs plans that archive them or send them on.
+//
+// The values that it takes and returns are declared in package [dlqtype], which
+// documents their fields. Each has an alias here, so a program needs only this import.
 package dlq
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io"
-	"os"
-	"os/user"
-	"path/filepath"
-	"sync"
-	"sync/atomic"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/sts"
-
-	"github.com/undlq/undlq/internal/awsx"
-	"github.com/undlq/undlq/internal/message"
-	"github.com/undlq/undlq/internal/statedir"
-	"github.com/undlq/undlq/internal/wiring"
-)
-
-type (
-	// Message is one dead letter. Its JSON form is the archive line.
-	Message = message.Message
-	// Attribute is a message attribute.
-	Attribute = message.Attribute
+	"github.com/undlq/undlq/dlq/internal/decide"
+	"github.com/undlq/undlq/dlq/internal/history"
+	"github.com/undlq/undlq/dlq/internal/movetask"
+	"github.com/undlq/undlq/dlq/internal/queues"
+	"github.com/undlq/undlq/dlq/internal/report"
+	"github.com/undlq/undlq/dlq/internal/runner"
+	"github.com/undlq/undlq/dlq/internal/scan"
+	"github.com/undlq/undlq/dlq/internal/workspace"
 )
 
 // ErrReadOnly is returned by whatever would send, delete or move in read-only mode.
-var ErrReadOnly = errors.New("read-only mode: nothing may be sent, deleted or moved")
-
-// UsageError is a mistake in what was asked, as opposed to a refusal or a failure.
-type UsageError struct{ Reason string }
-
-func (e *UsageError) Error() string { return e.Reason }
-
-func usagef(format string, args ...any) error {
-	return &UsageError{Reason: fmt.Sprintf(format, args...)}
-}
-
-// Options configure an Engine. Only AWS is needed, and not even that to read files.
-type Options struct {
-	AWS aws.Config
-	// Profile is the name of the profile that AWS was loaded from, for display.
-	Profile string
-	// LoadProfile loads another profile, for a plan that sends with one.
-	LoadProfile func(ctx context.Context, name string) (aws.Config, error)
-	// StateDir holds the ledger, snapshots and history. The default is
-	// UNDLQ_STATE_DIR, else XDG's state folder.
-	StateDir string
-	// ReadOnly refuses every send, delete and move.
-	ReadOnly bool
-	// Incident labels the runs, for the report.
-	Incident string
-	// Config holds defaults by queue.
-	Config Config
-	// Stdin is the source named "-". The default is os.Stdin.
-	Stdin io.Reader
-	// Warn receives what went wrong without stopping the work, once each, from any goroutine.
-	Warn func(text string)
-}
+var ErrReadOnly = workspace.ErrReadOnly
 
 // Engine is safe for concurrent use. It touches neither AWS nor the disk until asked to.
-type Engine struct {
-	options  Options
-	clients  *awsx.Clients
-	wires    *wiring.Reader
-	warned   sync.Map
-	identity atomic.Pointer[Identity]
-}
+type Engine struct{ ws *workspace.Workspace }
 
 // New returns an Engine.
 func New(options Options) (*Engine, error) {
-	if options.StateDir == "" {
-		dir, err := statedir.Default()
-		if err != nil {
-			return nil, err
-		}
-		options.StateDir = dir
+	ws, err := workspace.New(options)
+	if err != nil {
+		return nil, err
 	}
-	if options.Stdin == nil {
-		options.Stdin = os.Stdin
-	}
-	clients := awsx.New(options.AWS)
-	return &Engine{options: options, clients: clients, wires: wiring.New(clients)}, nil
+	return &Engine{ws}, nil
 }
 
 // ReadOnly reports whether the engine refuses to change the queue with this
 // name or ARN. With an empty name it reports whether it refuses to change any.
-func (e *Engine) ReadOnly(queue string) bool {
-	return e.options.ReadOnly || e.options.Config.For(queue).ReadOnly
-}
-
-// Identity says as whom and where an Engine works.
-type Identity struct {
-	Profile string
-	Region  string
-	// Account and ARN are empty when AWS would not say.
-	Account string
-	ARN     string
-}
+func (e *Engine) ReadOnly(queue string) bool { return e.ws.ReadOnly(queue) }
 
 // Identity asks AWS once. A failure warns, as no job depends on the answer.
-func (e *Engine) Identity(ctx context.Context) Identity {
-	if known := e.identity.Load(); known != nil {
-		return *known
-	}
-	identity := Identity{Profile: e.options.Profile, Region: e.clients.Region()}
-	out, err := e.clients.STS("").GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{},
-		func(o *sts.Options) { o.RetryMaxAttempts = 1 })
+func (e *Engine) Identity(ctx context.Context) Identity { return e.ws.Identity(ctx) }
+
+// List returns the region's dead-letter queues, worst first. It receives
+// nothing. What an optional call could not tell is a warning.
+func (e *Engine) List(ctx context.Context, options ListOptions) ([]Queue, error) {
+	return queues.List(ctx, e.ws, options)
+}
+
+// RefreshDepths returns a copy of a list with fresh counts, worst first, at the
+// cost of one call for each queue. A queue that is gone is dropped.
+func (e *Engine) RefreshDepths(ctx context.Context, listed []Queue) ([]Queue, error) {
+	return queues.RefreshDepths(ctx, e.ws, listed)
+}
+
+// QueueNames lists the names of all queues that start with prefix, for completion.
+func (e *Engine) QueueNames(ctx context.Context, prefix string) ([]string, error) {
+	return queues.Names(ctx, e.ws, prefix)
+}
+
+// Peek reads a source without changing it, groups its messages by cause, and
+// saves the result as the source's last Snapshot. A look at a cause, at named
+// messages or up to a limit leaves the last one in place. Close it when done.
+func (e *Engine) Peek(ctx context.Context, options PeekOptions) (*Snapshot, error) {
+	return scan.Public(scan.Peek(ctx, e.ws, options))
+}
+
+// Snapshot opens a saved snapshot of a source: its last one if the ID is empty. Close it when done.
+func (e *Engine) Snapshot(ctx context.Context, source, id string) (*Snapshot, error) {
+	return scan.Public(scan.Open(ctx, e.ws, source, id))
+}
+
+// Prepare checks a plan and works out what it would do. Close the Proposal when done with it.
+func (e *Engine) Prepare(ctx context.Context, plan Plan, options PrepareOptions) (*Proposal, error) {
+	return decide.Prepare(ctx, e.ws, plan, options)
+}
+
+// PrepareResume is Prepare for the rest of an earlier run: the last one if the
+// ID is empty. Adjust, if not nil, may change the plan's pace and choices, but
+// not its source or its rules.
+func (e *Engine) PrepareResume(ctx context.Context, run string, adjust func(*Plan), options PrepareOptions) (*Proposal, error) {
+	return decide.PrepareResume(ctx, e.ws, run, adjust, options)
+}
+
+// Start begins the run. Cancelling the context stops it cleanly, as Stop does.
+func (e *Engine) Start(ctx context.Context, proposal *Proposal, options RunOptions) (*Run, error) {
+	run, err := runner.Start(ctx, e.ws, proposal, options)
 	if err != nil {
-		if ctx.Err() == nil {
-			e.warnf("identity not checked (%s)", awsx.Unchecked(e.clients.Fail(err, "sts:GetCallerIdentity", "")))
-		}
-		return identity
+		return nil, err
 	}
-	identity.Account, identity.ARN = aws.ToString(out.Account), aws.ToString(out.Arn)
-	e.identity.Store(&identity)
-	return identity
+	return &Run{run}, nil
 }
 
-// who names the responder in archives and history.
-func (e *Engine) who(ctx context.Context) string {
-	if arn := e.Identity(ctx).ARN; arn != "" {
-		return arn
-	}
-	if local, err := user.Current(); err == nil {
-		return local.Username
-	}
-	return "unknown"
+// StartMove checks as CheckMove does, and starts the task.
+func (e *Engine) StartMove(ctx context.Context, options MoveOptions) (*Move, error) {
+	return movetask.Start(ctx, e.ws, options)
 }
 
-func (e *Engine) warnf(format string, args ...any) {
-	text := fmt.Sprintf(format, args...)
-	if _, repeated := e.warned.LoadOrStore(text, struct{}{}); !repeated && e.options.Warn != nil {
-		e.options.Warn(text)
-	}
+// MoveStatus returns the queue's latest move task. It is an error if there is none.
+func (e *Engine) MoveStatus(ctx context.Context, queue string) (*Move, error) {
+	return movetask.Status(ctx, e.ws, queue)
 }
 
-func (e *Engine) statePath(parts ...string) string {
-	return filepath.Join(append([]string{e.options.StateDir}, parts...)...)
+// CancelMove asks SQS to stop the running task. What has moved stays moved.
+func (e *Engine) CancelMove(ctx context.Context, queue string) (*Move, error) {
+	return movetask.Cancel(ctx, e.ws, queue)
+}
+
+// CheckMove says whether a move task can work. It changes and receives nothing.
+func (e *Engine) CheckMove(ctx context.Context, options MoveOptions) (*MoveProposal, error) {
+	return movetask.Check(ctx, e.ws, options)
+}
+
+// WaitMove follows a task from StartMove, MoveStatus or CancelMove to its end,
+// and then checks the queue's depth. Cancelling the context ends only the
+// waiting. Beside an error it returns the task as it was last seen.
+func (e *Engine) WaitMove(ctx context.Context, move *Move, options WaitMoveOptions) (*Move, error) {
+	return movetask.Wait(ctx, e.ws, move, options)
+}
+
+// History reads the ledger that the Config names for the message's queue, else the local one.
+func (e *Engine) History(ctx context.Context, m *Message) (MessageHistory, error) {
+	return history.OfMessage(ctx, e.ws, m)
+}
+
+// Runs lists the local history, newest first. A run that cannot be read is left out, with a warning.
+func (e *Engine) Runs(ctx context.Context) ([]RunSummary, error) { return history.Runs(ctx, e.ws) }
+
+// Find says what became of the messages that have this ID, were given it when
+// sent on, or hold this text, such as an order ID. It searches the local history,
+// the saved snapshots, and the archives that the history names. Case does not
+// matter, and matches inside a longer word count only if there are no others.
+func (e *Engine) Find(ctx context.Context, text string) (*Found, error) {
+	return report.Find(ctx, e.ws, text)
+}
+
+// Report writes up runs from the local history.
+func (e *Engine) Report(ctx context.Context, options ReportOptions) (*Report, error) {
+	built, err := report.Build(ctx, e.ws, options)
+	return (*Report)(built), err
 }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/undlq/undlq/dlq/dlqtype"
 	"github.com/undlq/undlq/dlq/internal/origin"
 )
 
@@ -42,7 +43,7 @@ type AttributeReading struct {
 }
 
 // Inspect decodes a message. It calls nothing and changes nothing.
-func Inspect(m *Message) Reading {
+func Inspect(m *dlqtype.Message) Reading {
 	letter := origin.Decode(m)
 	reading := Reading{Origin: string(letter.Kind), Payload: letter.Payload, JSON: letter.JSON, Facts: letter.Facts}
 	for _, layer := range letter.Layers {

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/undlq/undlq/dlq/dlqtype"
 	"github.com/undlq/undlq/dlq/internal/jq"
 	"github.com/undlq/undlq/dlq/internal/origin"
+	"github.com/undlq/undlq/dlq/internal/usage"
 )
 
 // Matcher filters messages by what a person types. It is safe for concurrent use.
@@ -27,7 +29,7 @@ func NewMatcher(filter string) (*Matcher, error) {
 	if isJQ || strings.HasPrefix(start, ".") || strings.HasPrefix(start, "$attr") || strings.HasPrefix(start, "$msg") {
 		program, err := jq.Compile(strings.TrimSpace(expression))
 		if err != nil {
-			return nil, usagef("%v", err)
+			return nil, usage.Errorf("%v", err)
 		}
 		return &Matcher{program: program}, nil
 	}
@@ -47,11 +49,11 @@ func (f *Matcher) Where() string {
 
 // Match returns an error if a jq filter fails on this message, which is then no match.
 // It is a UsageError once the filter has passed its limits too often to go on.
-func (f *Matcher) Match(ctx context.Context, m *Message) (bool, error) {
+func (f *Matcher) Match(ctx context.Context, m *dlqtype.Message) (bool, error) {
 	if f.program != nil {
 		matched, err := f.program.Match(ctx, origin.Decode(m))
 		if errors.Is(err, jq.ErrGivenUp) {
-			return false, usagef("%v", err)
+			return false, usage.Errorf("%v", err)
 		}
 		return matched, err
 	}

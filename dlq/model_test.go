@@ -18,6 +18,7 @@ import (
 	"github.com/aws/smithy-go/middleware"
 
 	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/dlq/internal/drilltest"
 	"github.com/undlq/undlq/idempotency"
 	"github.com/undlq/undlq/internal/sandbox"
 )
@@ -57,14 +58,14 @@ func TestModelCatchesADeleteBeforeTheSend(t *testing.T) {
 }
 
 func deleteOnReceive(m *model, options *dlq.Options) {
-	client := sqs.NewFromConfig(m.sb.Config())
+	client := sqs.NewFromConfig(m.Sandbox.Config())
 	options.AWS.APIOptions = append(options.AWS.APIOptions, func(stack *middleware.Stack) error {
 		return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("deleteOnReceive",
 			func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
 				out, metadata, err := next.HandleInitialize(ctx, in)
 				if received, ok := out.Result.(*sqs.ReceiveMessageOutput); ok && err == nil {
 					for _, message := range received.Messages {
-						_, _ = client.DeleteMessage(ctx, &sqs.DeleteMessageInput{QueueUrl: &m.dead.URL, ReceiptHandle: message.ReceiptHandle})
+						_, _ = client.DeleteMessage(ctx, &sqs.DeleteMessageInput{QueueUrl: &m.Dead.URL, ReceiptHandle: message.ReceiptHandle})
 					}
 				}
 				return out, metadata, err
@@ -80,7 +81,7 @@ type modelMessage struct {
 }
 
 type model struct {
-	*drill
+	*drilltest.Drill
 	seed    uint64
 	random  *rand.Rand
 	mutate  func(*model, *dlq.Options)
@@ -116,8 +117,8 @@ type process struct {
 
 func playSchedule(t *testing.T, seed uint64, mutate func(*model, *dlq.Options)) (violations []string, stats modelStats) {
 	random := rand.New(rand.NewPCG(seed, 1))
-	inDrill(t, []string{"orders", "orders.fifo"}[random.IntN(2)], func(d *drill) {
-		m := &model{drill: d, seed: seed, random: random, mutate: mutate, processes: map[string]*process{}, resent: map[int]int{}}
+	drilltest.Run(t, []string{"orders", "orders.fifo"}[random.IntN(2)], func(d *drilltest.Drill) {
+		m := &model{Drill: d, seed: seed, random: random, mutate: mutate, processes: map[string]*process{}, resent: map[int]int{}}
 		m.setUp()
 		m.play()
 		violations, stats = m.violations, m.stats
@@ -128,16 +129,16 @@ func playSchedule(t *testing.T, seed uint64, mutate func(*model, *dlq.Options)) 
 func (m *model) chance(p float64) bool { return m.random.Float64() < p }
 
 func (m *model) setUp() {
-	m.fifo, m.size, m.staleDeletes = strings.HasSuffix(m.dead.Name, ".fifo"), 3+m.random.IntN(28), m.chance(0.2)
-	m.sb.SetConditions(sandbox.Conditions{
+	m.fifo, m.size, m.staleDeletes = strings.HasSuffix(m.Dead.Name, ".fifo"), 3+m.random.IntN(28), m.chance(0.2)
+	m.Sandbox.SetConditions(sandbox.Conditions{
 		Seed: m.seed, Latency: time.Duration(1+m.random.IntN(40)) * time.Millisecond, IgnoreStaleDeletes: m.staleDeletes,
 		FalseEmpties: m.random.Float64() * 0.3, ShortReceives: m.random.Float64(), Duplicates: m.random.Float64() * 0.4,
 		CountLag: time.Duration(m.random.IntN(3)) * 4 * time.Second, ClockSkew: time.Duration(m.random.IntN(121)-60) * time.Second,
 	})
 	groups := 1 + m.random.IntN(4)
 	m.numbers = map[string]int{}
-	for n, id := range m.dead.SeedN(m.size, func(n int) sandbox.Message {
-		seeded := sandbox.Message{SourceARN: m.source.ARN, SentAt: m.sb.Now().Add(-time.Minute)}
+	for n, id := range m.Dead.SeedN(m.size, func(n int) sandbox.Message {
+		seeded := sandbox.Message{SourceARN: m.Source.ARN, SentAt: m.Sandbox.Now().Add(-time.Minute)}
 		if m.fifo {
 			seeded.Group = fmt.Sprint("g", m.random.IntN(groups))
 		}
@@ -146,28 +147,28 @@ func (m *model) setUp() {
 	}) {
 		m.numbers[id] = n
 	}
-	if m.place = filepath.Join(m.state, "out"); m.chance(0.5) {
-		m.sb.CreateBucket("vault")
+	if m.place = filepath.Join(m.State, "out"); m.chance(0.5) {
+		m.Sandbox.CreateBucket("vault")
 		m.place = "s3://vault/out"
 	}
 	if m.chance(0.3) {
-		m.topic = m.sb.CreateTopic(strings.Replace(m.source.Name, "orders", "events", 1), sandbox.TopicOptions{})
-		m.topic.Subscribe(sandbox.SubscriptionOptions{Queue: m.source, Raw: true})
+		m.topic = m.Sandbox.CreateTopic(strings.Replace(m.Source.Name, "orders", "events", 1), sandbox.TopicOptions{})
+		m.topic.Subscribe(sandbox.SubscriptionOptions{Queue: m.Source, Raw: true})
 	}
 	// On DynamoDB each ledger write is a call, so faults and kills reach those too.
 	if m.chance(0.7) {
 		m.ledger = "dynamodb://ledger"
-		_, err := idempotency.CreateTable(m.t.Context(), idempotency.TableOptions{AWS: m.sb.Config(), Table: "ledger"})
-		m.must(err)
+		_, err := idempotency.CreateTable(m.T.Context(), idempotency.TableOptions{AWS: m.Sandbox.Config(), Table: "ledger"})
+		m.Must(err)
 	}
-	m.sb.Hook(func(call sandbox.Call) *sandbox.Fault {
+	m.Sandbox.Hook(func(call sandbox.Call) *sandbox.Fault {
 		fault := m.misbehave(call)
 		if *traceModel && (fault != nil || call.Action == "sqs:SendMessage" || call.Action == "sns:Publish") {
 			var bodies []string
 			for _, entry := range call.Entries {
 				bodies = append(bodies, entry.Body)
 			}
-			m.t.Logf("%s %s %s %s %v %+v", time.Now().Format("04:05.000"), call.Caller, call.Operation, call.Resource, bodies, fault)
+			m.T.Logf("%s %s %s %s %v %+v", time.Now().Format("04:05.000"), call.Caller, call.Operation, call.Resource, bodies, fault)
 		}
 		return fault
 	})
@@ -223,10 +224,10 @@ func (m *model) play() {
 	// A FIFO group that is split between a queue and an archive has no one order, so it is archived whole first.
 	viaArchive := m.chance(0.3)
 	if viaArchive {
-		m.struggle(func() dlq.Plan { return m.plan(m.dead.Name, dlq.Archive) })
-		m.calmly(m.plan(m.dead.Name, dlq.Archive))
+		m.struggle(func() dlq.Plan { return m.plan(m.Dead.Name, dlq.Archive) })
+		m.calmly(m.plan(m.Dead.Name, dlq.Archive))
 	}
-	source := m.dead.Name
+	source := m.Dead.Name
 	if viaArchive {
 		source = m.place
 	}
@@ -234,17 +235,17 @@ func (m *model) play() {
 		if m.fifo || m.chance(0.5) {
 			return m.plan(source, dlq.Redrive)
 		}
-		mixed := m.plan(m.dead.Name, dlq.Redrive)
+		mixed := m.plan(m.Dead.Name, dlq.Redrive)
 		mixed.Rules = slices.Insert(mixed.Rules, 0, dlq.Rule{Action: dlq.Archive, Select: dlq.Selection{Where: []string{".n % 3 == 0"}}})
-		if len(m.archived(m.place)) == 0 {
+		if len(m.Archived(m.place)) == 0 {
 			return mixed
 		}
 		return []dlq.Plan{mixed, m.plan(m.place, dlq.Redrive), m.plan(m.place, dlq.Restore)}[m.random.IntN(3)]
 	})
 	// Sometimes long enough for a FIFO send in doubt to be past retrying.
 	time.Sleep(time.Duration(m.random.IntN(2)) * 5 * time.Minute)
-	for _, source := range []string{m.dead.Name, m.place} {
-		if source == m.place && len(m.archived(m.place)) == 0 {
+	for _, source := range []string{m.Dead.Name, m.place} {
+		if source == m.place && len(m.Archived(m.place)) == 0 {
 			continue
 		}
 		m.calmly(m.plan(source, dlq.Redrive))
@@ -255,8 +256,8 @@ func (m *model) play() {
 			m.violate("message %d never arrived", n)
 		}
 	}
-	if m.dead.Len() > 0 {
-		m.violate("%d dead letters remain after a complete run", m.dead.Len())
+	if m.Dead.Len() > 0 {
+		m.violate("%d dead letters remain after a complete run", m.Dead.Len())
 	}
 }
 
@@ -290,7 +291,7 @@ func (m *model) calmly(plan dlq.Plan) {
 		plan.InDoubt = dlq.ChooseLeave
 		result := m.invoke(&process{random: m.random}, plan, false, true)
 		m.check()
-		if result != nil && result.Complete && (plan.Source != m.dead.Name || m.dead.Len() == 0) {
+		if result != nil && result.Complete && (plan.Source != m.Dead.Name || m.Dead.Len() == 0) {
 			return
 		}
 		if result == nil || result.Outcomes.InDoubt == 0 {
@@ -304,7 +305,7 @@ func (m *model) calmly(plan dlq.Plan) {
 }
 
 func (m *model) invoke(p *process, plan dlq.Plan, resume, alone bool) *dlq.Result {
-	ctx, cancel := context.WithCancel(m.t.Context())
+	ctx, cancel := context.WithCancel(m.T.Context())
 	defer cancel()
 	m.lock.Lock()
 	m.stats.runs++
@@ -313,8 +314,8 @@ func (m *model) invoke(p *process, plan dlq.Plan, resume, alone bool) *dlq.Resul
 	m.processes[p.name] = p
 	m.lock.Unlock()
 
-	engine := m.engine(func(o *dlq.Options) {
-		if o.AWS = m.sb.ConfigFor(p.name); m.mutate != nil {
+	engine := m.Engine(func(o *dlq.Options) {
+		if o.AWS = m.Sandbox.ConfigFor(p.name); m.mutate != nil {
 			m.mutate(m, o)
 		}
 	})
@@ -322,16 +323,16 @@ func (m *model) invoke(p *process, plan dlq.Plan, resume, alone bool) *dlq.Resul
 		proposal *dlq.Proposal
 		err      error
 	)
-	if _, none := os.Stat(filepath.Join(m.state, "runs")); resume && none == nil {
+	if _, none := os.Stat(filepath.Join(m.State, "runs")); resume && none == nil {
 		proposal, err = engine.PrepareResume(ctx, "", nil, dlq.PrepareOptions{})
 	} else {
 		proposal, err = engine.Prepare(ctx, plan, dlq.PrepareOptions{Survey: survey})
 	}
-	result, err := carryOut(ctx, engine, proposal, err)
+	result, err := drilltest.CarryOut(ctx, engine, proposal, err)
 	m.lock.Lock()
 	defer m.lock.Unlock()
 	if *traceModel {
-		m.t.Logf("%s ran %+v on %s (resume %t, dead %t): %+v, %v", p.name, plan.Rules, plan.Source, resume, p.dead, result, err)
+		m.T.Logf("%s ran %+v on %s (resume %t, dead %t): %+v, %v", p.name, plan.Rules, plan.Source, resume, p.dead, result, err)
 	}
 	if result == nil || p.dead {
 		if p.faultRate == 0 && p.endAt == 0 {
@@ -368,7 +369,7 @@ func (m *model) checkResult(p *process, result *dlq.Result, plan dlq.Plan, alone
 		wrong("does not name all that needs attention")
 	case result.Complete && o.Done() != result.Selected:
 		wrong("is complete with something undone")
-	case result.Complete && alone && !m.staleDeletes && plan.Source == m.dead.ARN && slices.ContainsFunc(m.dead.Messages(), func(left sandbox.Message) bool {
+	case result.Complete && alone && !m.staleDeletes && plan.Source == m.Dead.ARN && slices.ContainsFunc(m.Dead.Messages(), func(left sandbox.Message) bool {
 		_, original := m.numbers[left.ID]
 		return original
 	}):
@@ -381,7 +382,7 @@ func (m *model) numberOf(id string) int {
 	if n, original := m.numbers[id]; original {
 		return n
 	}
-	for _, restored := range m.dead.Arrivals() {
+	for _, restored := range m.Dead.Arrivals() {
 		if restored.ID == id {
 			return m.parse(restored.Body).N
 		}
@@ -390,7 +391,7 @@ func (m *model) numberOf(id string) int {
 }
 
 func (m *model) parse(body string) (parsed modelMessage) {
-	m.must(json.Unmarshal([]byte(body), &parsed))
+	m.Must(json.Unmarshal([]byte(body), &parsed))
 	return parsed
 }
 
@@ -400,7 +401,7 @@ func (m *model) violate(format string, args ...any) {
 
 func (m *model) arrivals() map[int]int {
 	arrived := map[int]int{}
-	for _, message := range m.source.Arrivals() {
+	for _, message := range m.Source.Arrivals() {
 		arrived[m.parse(message.Body).N]++
 	}
 	return arrived
@@ -409,10 +410,10 @@ func (m *model) arrivals() map[int]int {
 // check holds the sandbox against the guarantees, whatever the runs reported.
 func (m *model) check() {
 	arrived, kept, inArchive := m.arrivals(), map[int]bool{}, map[int]bool{}
-	for _, message := range m.dead.Messages() {
+	for _, message := range m.Dead.Messages() {
 		kept[m.parse(message.Body).N] = true
 	}
-	for _, line := range m.archived(m.place) {
+	for _, line := range m.Archived(m.place) {
 		inArchive[m.parse(line.Body).N] = true
 	}
 	for n := range m.size {
@@ -424,7 +425,7 @@ func (m *model) check() {
 		}
 	}
 	latest, met := map[string]int{}, map[int]bool{}
-	for _, message := range m.source.Arrivals() {
+	for _, message := range m.Source.Arrivals() {
 		parsed := m.parse(message.Body)
 		if met[parsed.N] {
 			continue // Order is that of first arrivals, and a double was judged above.

@@ -32,7 +32,7 @@ holds. FILE may be - for standard input.`,
 		if err != nil {
 			return err
 		}
-		if plan.Only, err = plan.Only.Narrow(selection); err != nil {
+		if plan.Only, err = dlq.Narrow(plan.Only, selection); err != nil {
 			return err
 		}
 		return act.runPlan(cmd.Context(), plan)

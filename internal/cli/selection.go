@@ -65,7 +65,7 @@ func (s *selectionFlags) resolve(a *app) (dlq.Selection, error) {
 		}
 		listed = append(listed, ids...)
 	}
-	both, err := dlq.Selection{IDs: selection.IDs}.Narrow(dlq.Selection{IDs: listed})
+	both, err := dlq.Narrow(dlq.Selection{IDs: selection.IDs}, dlq.Selection{IDs: listed})
 	if err != nil {
 		return selection, usagef("--id and --ids-from must both hold, and they have no ID in common")
 	}

@@ -1,0 +1,64 @@
+package dlqtype
+
+import "time"
+
+// MessageHistory is what the ledger knows of one message.
+type MessageHistory struct {
+	// Laps counts the times that it was sent on and came back, and LastRun is the run that last sent it.
+	Laps    int
+	LastRun string
+	// RestoredFrom is the original's ID, if this is a restored copy.
+	RestoredFrom string
+	// Segment is the newest archive segment that holds it.
+	Segment string
+	// Notes tell all that, and its own sends, in sentences.
+	Notes []string
+}
+
+// RunStatus is how a run stands.
+type RunStatus string
+
+// The statuses.
+const (
+	// RunActive is a run whose process is still at work.
+	RunActive RunStatus = "running"
+	// RunComplete is a run that did all that it covers.
+	RunComplete RunStatus = "complete"
+	// RunIncomplete is a run that ended with messages remaining.
+	RunIncomplete RunStatus = "incomplete"
+	// RunInterrupted is a run that its caller stopped, cleanly.
+	RunInterrupted RunStatus = "interrupted"
+	// RunCrashed is a run whose process died. Its counts are those that it had recorded by then.
+	RunCrashed RunStatus = "crashed"
+)
+
+// RunSummary is one run of the history, with all its resumes.
+type RunSummary struct {
+	ID       string `json:"run"`
+	Incident string `json:"incident,omitempty"`
+	// Source is a queue's ARN, or the full name of an archive or a file.
+	Source  string    `json:"source"`
+	Who     string    `json:"who"`
+	Started time.Time `json:"started"`
+	// Ended is zero for a run that is active or crashed.
+	Ended  time.Time `json:"ended,omitzero"`
+	Status RunStatus `json:"status"`
+	// Actions are those that the plan uses, each once.
+	Actions []Action `json:"actions"`
+	// Keep means that the run copied, and deleted nothing.
+	Keep bool `json:"keep,omitempty"`
+	// Rate is the limit that was asked for. It is zero if the run sends nothing.
+	Rate Rate `json:"rate,omitempty"`
+
+	// Selected is the sum of Outcomes.
+	Selected       int      `json:"selected"`
+	Outcomes       Outcomes `json:"outcomes"`
+	Remaining      int      `json:"remaining"`
+	Bounced        int      `json:"bounced"`
+	Canary         Verdict  `json:"canary"`
+	StoppedBecause string   `json:"stopped_because,omitempty"`
+	Archives       []string `json:"archives,omitempty"`
+}
+
+// Resumable reports whether the run has ended with work left.
+func (r RunSummary) Resumable() bool { return r.Status != RunActive && r.Status != RunComplete }

@@ -1,0 +1,80 @@
+package decide
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/undlq/undlq/dlq/dlqtype"
+	"github.com/undlq/undlq/dlq/internal/origin"
+	"github.com/undlq/undlq/dlq/internal/scan"
+)
+
+// Choose returns the first rule that selects a letter, and counts it towards the limits.
+func (j *Job) Choose(ctx context.Context, letter *origin.Letter) (int, error) {
+	var failed bool
+	var fatal error
+	matches := func(r *rule) bool {
+		if r.full() {
+			return false
+		}
+		matched, err := r.selector.Match(ctx, letter)
+		failed, fatal = failed || err != nil, cmp.Or(fatal, scan.WhereFailure(j.Workspace, err))
+		return matched && err == nil
+	}
+	if matches(j.only) {
+		for i := range j.candidates(letter) {
+			r := j.Rules[i]
+			if matched := matches(r); fatal != nil {
+				break
+			} else if !matched || !r.take() {
+				continue
+			}
+			if r.Action != dlqtype.Leave && !j.only.take() {
+				return NoRule, ctx.Err()
+			}
+			return i, ctx.Err()
+		}
+	}
+	if failed {
+		j.WhereErrors.Add(1)
+	}
+	return NoRule, cmp.Or(ctx.Err(), fatal)
+}
+
+// outsideAttempt reports whether a resumed attempt's own selection leaves out a letter that the run covers.
+func (j *Job) outsideAttempt(ctx context.Context, letter *origin.Letter) (bool, error) {
+	matched, err := j.onlyNow.selector.Match(ctx, letter)
+	if err != nil {
+		j.WhereErrors.Add(1)
+	}
+	return !matched || err != nil || !j.onlyNow.take(), scan.WhereFailure(j.Workspace, err)
+}
+
+// nameIDs makes the run account for each ID that was asked for, under the first rule that could take it.
+func (j *Job) nameIDs() {
+	narrowed := map[string]bool{}
+	for _, id := range j.only.Select.IDs {
+		narrowed[id] = true
+	}
+	name := func(rule int, ids []string) {
+		for _, id := range ids {
+			if _, known := j.Named[id]; !known && (len(narrowed) == 0 || narrowed[id]) {
+				j.Named[id] = Coverage{Rule: rule}
+			}
+		}
+	}
+	for i, r := range j.Rules {
+		if r.Action != dlqtype.Leave {
+			name(i, r.Select.IDs)
+		}
+	}
+	if len(j.index.open) > 0 {
+		name(slices.Index(j.Rules, j.index.open[0]), j.only.Select.IDs)
+	}
+}
+
+// Owed reports whether a named message that was not met must be given an outcome. One beyond a limit need not.
+func (j *Job) Owed(covered Coverage) bool {
+	return covered.Matched || (!j.Rules[covered.Rule].full() && !j.only.full())
+}

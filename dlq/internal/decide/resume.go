@@ -1,0 +1,257 @@
+package decide
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/undlq/undlq/dlq/dlqtype"
+	"github.com/undlq/undlq/dlq/internal/history"
+	"github.com/undlq/undlq/dlq/internal/plans"
+	"github.com/undlq/undlq/dlq/internal/results"
+	"github.com/undlq/undlq/dlq/internal/workspace"
+	"github.com/undlq/undlq/idempotency"
+	"github.com/undlq/undlq/internal/statedir"
+)
+
+const coveredFile = "covered.json"
+
+// covered is runs/ID/covered.json: what a run on a queue learnt from its survey.
+type covered struct {
+	Messages      map[string]Coverage `json:"messages"`
+	FirstPayloads map[string]string   `json:"first_payloads,omitempty"`
+}
+
+// resumption is what the earlier attempts of a run got done.
+type resumption struct {
+	Record *history.Record
+	// Done is keyed by doneKey.
+	Done    map[string]deed
+	Bounces map[string]bool
+	// lingering has the journal's line for each message that is done but may still be in the queue.
+	lingering map[string]history.Line
+}
+
+type deed struct {
+	Rule    int
+	Outcome dlqtype.Outcome
+}
+
+func doneKey(queue, id string) string { return idempotency.Digest(queue, id) }
+
+// PrepareResume is Prepare for the rest of an earlier run: the last one if the ID is empty.
+func PrepareResume(ctx context.Context, ws *workspace.Workspace, run string, adjust func(*dlqtype.Plan), options dlqtype.PrepareOptions) (*dlqtype.Proposal, error) {
+	record, err := history.Load(ws, run)
+	if err != nil {
+		return nil, err
+	}
+	plan := record.Plan
+	if record.Result != nil && record.Result.Canary == dlqtype.CanaryPassed {
+		plan.Canary = 0
+	}
+	if plan.InDoubt == dlqtype.ChooseResend {
+		// What is in doubt now may not be what was checked then.
+		plan.InDoubt = dlqtype.ChooseLeave
+	}
+	if plan.Only = (dlqtype.Selection{}); adjust != nil {
+		plan.Rules = slices.Clone(plan.Rules)
+		adjust(&plan)
+	}
+	plan.Source, plan.Snapshot, plan.Rules = record.Plan.Source, record.Plan.Snapshot, slices.Clone(record.Plan.Rules)
+	onlyNow := plan.Only
+	plan.Only = record.Plan.Only
+	j, err := newJob(ctx, ws, plan, &resumption{Record: record}, onlyNow, options.DryRun)
+	if err != nil {
+		return nil, err
+	}
+	return j.propose(ctx, func(f *forecast) error {
+		if err := j.Recall(ctx, f.Ledger); err != nil {
+			return err
+		}
+		f.findSources(ctx)
+		f.predictRest()
+		return nil
+	})
+}
+
+// Recall reads what the run covers and what it has done.
+func (j *Job) Recall(ctx context.Context, ledger *idempotency.Ledger) error {
+	past := j.Resumed
+	if err := j.loadCovered(); err != nil {
+		return err
+	}
+	j.Exact, past.Done, past.Bounces = past.Record.Exact, map[string]deed{}, map[string]bool{}
+	var lingering []string
+	for line, err := range history.Lines(j.Workspace, past.Record.ID) {
+		if err == nil && (line.Rule < 0 || line.Rule >= len(j.Rules)) {
+			err = fmt.Errorf("the journal of run %s is damaged: it names a rule that the plan lacks", past.Record.ID)
+		}
+		if err != nil {
+			return err
+		}
+		switch {
+		case line.Bounce:
+			past.Bounces[line.ID] = true
+		case results.IsDone(line.Outcome):
+			past.Done[doneKey(j.queueOf(line), line.ID)] = deed{Rule: line.Rule, Outcome: line.Outcome}
+			if delete(j.Named, line.ID); j.Deletes() {
+				lingering = append(lingering, line.ID)
+			}
+		case j.Queue != nil && line.Outcome != dlqtype.NotFound:
+			// An ID that was asked for is left by a stop whether or not the rules would have taken it.
+			if _, named := j.Named[line.ID]; !named || line.Reason != StoppedReason {
+				j.Named[line.ID] = Coverage{Rule: line.Rule, Matched: true}
+			}
+		}
+	}
+	if err := j.nameClaimed(ctx, ledger); err != nil {
+		return err
+	}
+	j.forgetMatches()
+	for _, done := range past.Done {
+		j.Rules[done.Rule].take()
+		j.only.take()
+	}
+	for _, covered := range j.Named {
+		if covered.Matched {
+			j.Rules[covered.Rule].take()
+			j.only.take()
+		}
+	}
+	return j.nameUndeleted(ctx, ledger, lingering)
+}
+
+// nameClaimed puts what a killed attempt had claimed, and not journalled, ahead of other messages for a limit.
+// The ledger does not know their rule, so it takes a plan with only one that sends.
+func (j *Job) nameClaimed(ctx context.Context, ledger *idempotency.Ledger) error {
+	sends := func(r *rule) bool { return plans.IsSend(r.Action) }
+	sender := slices.IndexFunc(j.Rules, sends)
+	if j.Queue == nil || j.Exact || !j.limited() || sender < 0 || slices.ContainsFunc(j.Rules[sender+1:], sends) {
+		return nil
+	}
+	entries, err := ledger.Unsettled(ctx, j.Queue.ARN)
+	for _, entry := range entries {
+		_, done := j.DoneBefore(j.Queue.ARN, entry.Key.ID)
+		own := slices.ContainsFunc(entry.Sends(), func(s idempotency.Send) bool { return s.Run == j.Resumed.Record.ID })
+		// A restored copy is in the queue under another ID.
+		if own && !done && entry.Restores() == 0 {
+			j.Named[entry.Key.ID] = Coverage{Rule: sender, Matched: true}
+		}
+	}
+	return err
+}
+
+// nameUndeleted makes the run look for the messages that were done but are not known to be gone.
+func (j *Job) nameUndeleted(ctx context.Context, ledger *idempotency.Ledger, ids []string) error {
+	past := j.Resumed
+	past.lingering = map[string]history.Line{}
+	for batch := range slices.Chunk(ids, workspace.LookupBatch) {
+		entries, err := ledger.Lookup(ctx, j.queriesFor(batch))
+		if err != nil {
+			return err
+		}
+		for i, entry := range entries {
+			if !entry.Deleted() {
+				j.Named[batch[i]] = Coverage{Rule: past.Done[doneKey(j.Plan.Source, batch[i])].Rule, Matched: true}
+				past.lingering[batch[i]] = history.Line{}
+			}
+		}
+	}
+	if len(past.lingering) == 0 {
+		return nil
+	}
+	// A second reading spares keeping every line of the first.
+	for line, err := range history.Lines(j.Workspace, past.Record.ID) {
+		if err != nil {
+			return err
+		}
+		if first, wanted := past.lingering[line.ID]; wanted && first.ID == "" && results.IsDone(line.Outcome) {
+			if line.Undeleted {
+				line.Undeleted, line.Reason = false, ""
+			}
+			past.lingering[line.ID] = line
+		}
+	}
+	return nil
+}
+
+// Lingered returns a fresh line for a message that an earlier attempt had done all but delete.
+func (j *Job) Lingered(id string) (line history.Line, ok bool) {
+	if j.Resumed != nil {
+		line, ok = j.Resumed.lingering[id]
+		line.At = time.Now().UTC()
+	}
+	return line, ok
+}
+
+func (j *Job) queriesFor(ids []string) []idempotency.Query {
+	queries := make([]idempotency.Query, len(ids))
+	for i, id := range ids {
+		queries[i].Key = idempotency.Key{Queue: j.Plan.Source, ID: id}
+	}
+	return queries
+}
+
+func (j *Job) queueOf(line history.Line) string {
+	if j.Queue != nil {
+		return j.Queue.ARN
+	}
+	return line.Queue
+}
+
+// DoneBefore reports what an earlier attempt did with a message.
+func (j *Job) DoneBefore(queue, id string) (deed, bool) {
+	if j.Resumed == nil {
+		return deed{}, false
+	}
+	done, ok := j.Resumed.Done[doneKey(queue, id)]
+	return done, ok
+}
+
+func (j *Job) loadCovered() error {
+	path := history.Path(j.Workspace, j.Resumed.Record.ID, coveredFile)
+	data, err := os.ReadFile(path)
+	saved := covered{Messages: map[string]Coverage{}}
+	if err == nil {
+		err = json.Unmarshal(data, &saved)
+	}
+	for _, covered := range saved.Messages {
+		if covered.Rule < 0 || covered.Rule >= len(j.Rules) {
+			err = fmt.Errorf("it names a rule that the plan lacks")
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("cannot read what the run covers from %s: %w; run the command again instead, which doubles nothing", path, err)
+	}
+	j.Named, j.firstPayloads = saved.Messages, saved.FirstPayloads
+	return nil
+}
+
+func (j *Job) SaveCovered(run string) error {
+	data, err := json.Marshal(covered{Messages: j.Named, FirstPayloads: j.firstPayloads})
+	if err != nil {
+		return err
+	}
+	return statedir.WriteFile(history.Path(j.Workspace, run, coveredFile), data)
+}
+
+// predictRest counts the whole run: what is done, and the rest as if it will all work.
+func (f *forecast) predictRest() {
+	for _, done := range f.Resumed.Done {
+		f.tally.AddMany(done.Rule, done.Outcome, 1)
+		f.steps[dlqtype.Step{Rule: done.Rule, Action: f.Rules[done.Rule].Action, Outcome: done.Outcome, Note: "done already"}]++
+	}
+	for id, covered := range f.Named {
+		if _, done := f.DoneBefore(f.Plan.Source, id); !done {
+			f.assume(covered.Rule, 1, "")
+		}
+	}
+	if last := slices.IndexFunc(f.Rules, func(r *rule) bool { return r.Action != dlqtype.Leave }); !f.Exact && last >= 0 {
+		f.assume(last, max(0, f.Resumed.Record.Expected-f.tally.Outcomes.Total()), "")
+	}
+}
+
+const StoppedReason = "the run stopped before its turn"

@@ -1,0 +1,118 @@
+package decide
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/undlq/undlq/dlq/dlqtype"
+	"github.com/undlq/undlq/dlq/internal/history"
+	"github.com/undlq/undlq/dlq/internal/plans"
+	"github.com/undlq/undlq/dlq/internal/results"
+	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/safe"
+)
+
+// Tally adds up journal lines into a Result.
+type Tally struct {
+	Outcomes  dlqtype.Outcomes
+	ByRule    []dlqtype.Outcomes
+	Attention []dlqtype.Attention
+	resent    []string
+	Exposed   []string
+	left      map[string]int
+	Archives  map[string]bool
+	sentTo    map[string]bool
+	// undeleted holds the IDs of messages that are done but still in the queue.
+	undeleted map[string]bool
+	// worn counts messages that were sent although they had come back too often.
+	worn int
+}
+
+func NewTally(rules int) *Tally {
+	return &Tally{ByRule: make([]dlqtype.Outcomes, rules), left: map[string]int{}, Archives: map[string]bool{}, sentTo: map[string]bool{}, undeleted: map[string]bool{}}
+}
+
+func (t *Tally) Add(line history.Line) {
+	t.AddMany(line.Rule, line.Outcome, 1)
+	switch {
+	case line.Outcome == dlqtype.Left:
+		t.left[line.Reason]++
+	case line.Outcome == dlqtype.Sent && line.Laps >= dlqtype.ArchiveAtLaps:
+		t.worn++
+	}
+	if line.Outcome == dlqtype.Sent && line.To != "" {
+		t.sentTo[line.To] = true
+	}
+	if line.Resent {
+		t.resent = append(t.resent, line.ID)
+	}
+	if !results.IsDone(line.Outcome) && (line.Outcome != dlqtype.Left || line.Reason == conflictReason) {
+		t.Attention = append(t.Attention, dlqtype.Attention{ID: line.ID, Outcome: line.Outcome, Reason: line.Reason})
+	}
+}
+
+func (t *Tally) AddMany(rule int, outcome dlqtype.Outcome, n int) {
+	results.Add(&t.Outcomes, outcome, n)
+	results.Add(&t.ByRule[rule], outcome, n)
+}
+
+// Linger notes that a message that is done may still be in the queue.
+func (t *Tally) Linger(line history.Line) {
+	t.undeleted[line.ID] = true
+	t.Attention = append(t.Attention, dlqtype.Attention{ID: line.ID, Outcome: line.Outcome, Reason: line.Reason})
+}
+
+func (t *Tally) Result(j *Job, unreached int) dlqtype.Result {
+	result := dlqtype.Result{
+		Selected: t.Outcomes.Total(), Outcomes: t.Outcomes, Unreached: unreached, Canary: dlqtype.CanaryNone,
+		Remaining:   t.Outcomes.Total() - t.Outcomes.Done() + len(t.undeleted) + unreached,
+		Attention:   append([]dlqtype.Attention{}, t.Attention...),
+		Archives:    slices.Sorted(maps.Keys(t.Archives)),
+		SentTo:      slices.Sorted(maps.Keys(t.sentTo)),
+		Resent:      t.resent,
+		Exposed:     t.Exposed,
+		WhereErrors: int(j.WhereErrors.Load()),
+	}
+	result.Complete = result.Remaining == 0
+	result.MatchedNothing = result.Selected == 0 && plans.IsSelective(&j.Plan)
+	for reason, count := range t.left {
+		result.LeftBecause = append(result.LeftBecause, dlqtype.Tally{Label: reason, Count: count})
+	}
+	slices.SortFunc(result.LeftBecause, func(a, b dlqtype.Tally) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Label, b.Label)) })
+
+	advise := func(format string, args ...any) { result.Advice = append(result.Advice, fmt.Sprintf(format, args...)) }
+	if t.Outcomes.InDoubt > 0 {
+		advise("Messages in doubt may or may not have arrived. Check the destination, then run again with --in-doubt resend or --in-doubt archive.")
+	}
+	if len(t.resent) > 0 {
+		advise("%d in doubt were sent again as asked, and may have arrived twice: %s.", len(t.resent), firstFew(t.resent, "resent"))
+	}
+	if len(t.Exposed) > 0 {
+		advise("%d were sent or archived, but their visibility timeout ran out before they were deleted. "+
+			"If a move task or another tool read the queue then, it may have sent them too: %s.", len(t.Exposed), firstFew(t.Exposed, "exposed"))
+	}
+	if len(t.undeleted) > 0 {
+		advise("%d could not be deleted. Running again deletes them, and sends none of them twice.", len(t.undeleted))
+	}
+	if t.worn > 0 {
+		advise("%d of these had already come back %d times or more. Archive them rather than send them again.", t.worn, dlqtype.ArchiveAtLaps)
+	}
+	return result
+}
+
+func firstFew(ids []string, field string) string {
+	const few = 3
+	if len(ids) > few {
+		return strings.Join(ids[:few], ", ") + " and the others in the JSON result's \"" + field + "\""
+	}
+	return strings.Join(ids, ", ")
+}
+
+// ThroughArchive is the way past what SQS hides from a selective run.
+func ThroughArchive(queueARN string) string {
+	return fmt.Sprintf("To reach the rest, archive everything and work from the archive: `%s`, then `undlq peek ./archive` and `undlq redrive ./archive --cause ID`.",
+		safe.Command("undlq", "archive", awsx.Name(queueARN), "--to", awsx.LastingPlace("./archive")))
+}

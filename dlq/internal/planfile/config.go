@@ -1,0 +1,112 @@
+package planfile
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"syscall"
+
+	"github.com/undlq/undlq/dlq/dlqtype"
+	"github.com/undlq/undlq/dlq/internal/yamlfile"
+	"github.com/undlq/undlq/internal/textfile"
+)
+
+const configFileVersion = 1
+
+// LoadConfig reads a config file.
+func LoadConfig(path string) (dlqtype.Config, error) {
+	if path == "" {
+		path = defaultConfigPath()
+	}
+	data, err := textfile.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return dlqtype.Config{}, nil
+	}
+	// The file may say read_only, so one that cannot be read is never passed over.
+	if err != nil {
+		return dlqtype.Config{}, fmt.Errorf("cannot read the config file: %w; fix it, or name another with UNDLQ_CONFIG", err)
+	}
+	return parseConfig(path, data)
+}
+
+// defaultConfigPath is empty if there is no home to look in.
+func defaultConfigPath() string {
+	if path := os.Getenv("UNDLQ_CONFIG"); path != "" {
+		return path
+	}
+	dir := os.Getenv("XDG_CONFIG_HOME")
+	if !filepath.IsAbs(dir) && runtime.GOOS == "windows" {
+		dir = os.Getenv("APPDATA")
+	}
+	if !filepath.IsAbs(dir) {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return ""
+		}
+		dir = filepath.Join(home, ".config")
+	}
+	path := filepath.Join(dir, "undlq", "config.yaml")
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+		return filepath.Join(dir, "undlq", "config.yml")
+	}
+	return path
+}
+
+// configQueueKey is all that Config.For can match. Any other key would be ignored in silence.
+var configQueueKey = regexp.MustCompile(`^(arn:[a-z-]+:sqs:[a-z0-9-]+:\d+:)?[A-Za-z0-9_-]{1,80}(\.fifo)?$`)
+
+func parseConfig(name string, data []byte) (dlqtype.Config, error) {
+	file, err := yamlfile.Parse(name, data, configFileVersion)
+	if err != nil {
+		return dlqtype.Config{}, err
+	}
+	var config dlqtype.Config
+	file.Root().Decode(yamlfile.Fields{
+		Read: map[string]func(yamlfile.Value){
+			"version":  func(yamlfile.Value) {}, // Parse has checked it.
+			"defaults": func(v yamlfile.Value) { config.Defaults = readQueueConfig(v) },
+			"queues":   func(v yamlfile.Value) { config.Queues = readQueueConfigs(v) },
+		},
+		Elsewhere: belongs(`under "defaults:", or under a queue's name in "queues:"`, "archive_to", "sse", "sse_kms_key_id", "logs", "rate", "read_only", "ledger"),
+	})
+	if err := file.Err(); err != nil {
+		return dlqtype.Config{}, err
+	}
+	return config, nil
+}
+
+func readQueueConfigs(value yamlfile.Value) map[string]dlqtype.QueueConfig {
+	if value.IsNull() {
+		return nil
+	}
+	queues := map[string]dlqtype.QueueConfig{}
+	for key, settings := range value.Entries() {
+		queue := key.Text()
+		if queue != "" && !configQueueKey.MatchString(queue) {
+			key.Failf("%q is not a queue's name or ARN; URLs and patterns do not work here", queue)
+		}
+		queues[queue] = readQueueConfig(settings)
+	}
+	return queues
+}
+
+func readQueueConfig(value yamlfile.Value) dlqtype.QueueConfig {
+	var config dlqtype.QueueConfig
+	if value.IsNull() {
+		return config
+	}
+	value.Decode(yamlfile.Fields{Read: map[string]func(yamlfile.Value){
+		"archive_to":     func(v yamlfile.Value) { config.ArchiveTo = readArchivePlace(v) },
+		"sse":            func(v yamlfile.Value) { config.SSE = readSSE(v) },
+		"sse_kms_key_id": func(v yamlfile.Value) { config.SSEKMSKeyID = v.Text() },
+		"logs":           func(v yamlfile.Value) { config.Logs = v.Texts() },
+		"rate":           func(v yamlfile.Value) { config.Rate = readRate(v) },
+		"read_only":      func(v yamlfile.Value) { config.ReadOnly = v.Bool() },
+		"ledger":         func(v yamlfile.Value) { config.Ledger = readLedger(v) },
+	}})
+	return config
+}

@@ -1,0 +1,195 @@
+package planfile
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/undlq/undlq/dlq/dlqtype"
+	"github.com/undlq/undlq/dlq/internal/plans"
+	"github.com/undlq/undlq/dlq/internal/yamlfile"
+	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/phrase"
+	"github.com/undlq/undlq/internal/safe"
+)
+
+// FormatPlan writes a plan as commented YAML, which ParsePlan reads back.
+func FormatPlan(plan dlqtype.Plan, snapshot *dlqtype.Snapshot) []byte {
+	w := planWriter{causes: map[string]dlqtype.Cause{}, snapshot: snapshot}
+	if snapshot != nil {
+		for _, cause := range snapshot.Causes {
+			w.causes[cause.ID] = cause
+		}
+	}
+	w.header(plan)
+	settings := planSettings(&plan)
+	for _, setting := range settings {
+		if setting.value != "" {
+			fmt.Fprintf(&w, "%-36s # %s\n", setting.key+": "+setting.value, setting.help)
+		}
+	}
+	if mayHoldSecret(plan.PostTo) {
+		w.comment("", "The webhook's URL may hold a secret, so it is not in this file. Give it to apply with --post-to.")
+	}
+	if !plans.SelectsAll(plan.Only) {
+		w.WriteString("\n")
+		w.comment("", "This narrows every rule. A limit here counts across them all.")
+		w.selection("", "only", plan.Only)
+	}
+	w.rules(plan.Rules)
+	w.WriteString("\n")
+	w.comment("", "Further settings, with example values. To use one, remove the \"# \" before it.")
+	for _, setting := range settings {
+		if setting.value == "" {
+			fmt.Fprintf(&w, "# %-34s # %s\n", setting.key+": "+setting.example, setting.help)
+		}
+	}
+	if plans.SelectsAll(plan.Only) {
+		fmt.Fprintf(&w, "# %-34s # %s\n", "only: {limit: 100}", "a selection that narrows every rule")
+	}
+	return w.Bytes()
+}
+
+type planWriter struct {
+	bytes.Buffer
+	snapshot *dlqtype.Snapshot
+	causes   map[string]dlqtype.Cause
+}
+
+func (w *planWriter) comment(indent, format string, args ...any) {
+	w.WriteString(indent + yamlfile.Comment(fmt.Sprintf(format, args...)) + "\n")
+}
+
+// field writes nothing for an empty value.
+func (w *planWriter) field(indent, key, value string) {
+	if value != "" {
+		w.WriteString(indent + key + ": " + value + "\n")
+	}
+}
+
+func (w *planWriter) header(plan dlqtype.Plan) {
+	source := safe.Endpoint(plan.Source)
+	w.comment("", "An undlq plan for %s. Edit it, then:", awsx.Name(source))
+	w.comment("", "  undlq apply FILE --dry-run   shows what it would do")
+	w.comment("", "  undlq apply FILE             asks once, and does it")
+	if s := w.snapshot; s != nil {
+		w.comment("", "")
+		w.comment("", "The scan of %s read %d of about %d.", s.Taken.UTC().Format(time.RFC3339), s.Scanned, s.ApproximateDepth)
+		if !s.Complete {
+			w.comment("", "That is not all of them (%s), so counts below are a lower bound.", s.StoppedBecause)
+		}
+		if !s.Expires.IsZero() {
+			w.comment("", "SQS may drop the first at %s.", s.Expires.UTC().Format(time.RFC3339))
+		}
+		if s.Duplicates > 0 && plan.DedupeBy == "" {
+			w.comment("", "%d repeat the payload of an earlier one: \"dedupe_by: .\" sends each payload once.", s.Duplicates)
+		}
+		if s.FIFO && !plan.AllowReorder {
+			w.comment("", "FIFO: a message that stays holds back the later ones of its group.")
+		}
+	}
+	w.WriteString("\n")
+	w.field("", "version", strconv.Itoa(planFileVersion))
+	w.field("", "source", yamlfile.Quote(source))
+	w.field("", "snapshot", ifSet(plan.Snapshot, yamlfile.Quote))
+}
+
+func (w *planWriter) rules(rules []dlqtype.Rule) {
+	w.WriteString("\n")
+	w.comment("", "A message belongs to the first rule that selects it. One that none selects stays.")
+	w.comment("", "  select   all, or any of: causes, where (jq), ids, since, until, limit")
+	w.comment("", "  action   redrive, republish, archive, restore or leave")
+	w.comment("", "  to       another destination than the action's own")
+	w.comment("", "  fix      jq that edits the payload before it is sent, in single quotes")
+	if len(rules) == 0 {
+		w.WriteString("rules: []\n")
+		return
+	}
+	w.WriteString("rules:\n")
+	for i, rule := range rules {
+		if i > 0 {
+			w.WriteString("\n")
+		}
+		w.describe(rule)
+		w.rule(rule)
+	}
+}
+
+func (w *planWriter) describe(rule dlqtype.Rule) {
+	for _, id := range rule.Select.Causes {
+		cause, known := w.causes[id]
+		if !known {
+			continue
+		}
+		if rule.Name != cause.Title {
+			w.comment("  ", "%s: %s", id, cause.Title)
+		}
+		w.comment("  ", "%s; %s.", phrase.Count(cause.Count, "message"), describeEvidence(cause))
+		if cause.Apart != "" {
+			w.comment("  ", "What sets them apart: %s", cause.Apart)
+		}
+		if cause.Laps > 0 {
+			w.comment("  ", "Some were sent on before, and came back up to %s.", phrase.Count(cause.Laps, "time"))
+		}
+		action, why := suggestFor(w.snapshot, cause)
+		w.comment("  ", "Suggested: %s (%s).", action, strings.TrimSuffix(why, "."))
+	}
+}
+
+func describeEvidence(cause dlqtype.Cause) string {
+	if cause.Guess {
+		return fmt.Sprintf("a guess, from their %s", cause.Evidence)
+	}
+	return fmt.Sprintf("evidence: %s", cause.Evidence)
+}
+
+func (w *planWriter) rule(rule dlqtype.Rule) {
+	const inRule = "    "
+	lead := "  - "
+	if strings.TrimSpace(rule.Name) != "" {
+		w.field(lead, "name", yamlfile.Quote(rule.Name))
+		lead = inRule
+	}
+	w.selection(lead, "select", rule.Select)
+	w.field(inRule, "action", ifSet(string(rule.Action), yamlfile.Quote))
+	w.field(inRule, "to", ifSet(safe.Endpoint(rule.To), yamlfile.Quote))
+	w.field(inRule, "fix", ifSet(rule.Fix, yamlfile.Quote))
+}
+
+func (w *planWriter) selection(lead, key string, selection dlqtype.Selection) {
+	if plans.SelectsAll(selection) {
+		w.field(lead, key, selectAll)
+		return
+	}
+	indent := strings.Repeat(" ", len(lead)+2)
+	formatTime := func(at time.Time) string { return at.Format(time.RFC3339Nano) }
+	w.WriteString(lead + key + ":\n")
+	w.list(indent, "causes", selection.Causes)
+	w.list(indent, "where", selection.Where)
+	w.list(indent, "ids", selection.IDs)
+	w.field(indent, "since", ifSet(selection.Since.UTC(), formatTime))
+	w.field(indent, "until", ifSet(selection.Until.UTC(), formatTime))
+	w.field(indent, "limit", ifSet(selection.Limit, strconv.Itoa))
+}
+
+func (w *planWriter) list(indent, key string, values []string) {
+	const fitsOnLine = 72
+	if len(values) == 0 {
+		return
+	}
+	quoted := slices.Clone(values)
+	for i, value := range values {
+		quoted[i] = yamlfile.Quote(value)
+	}
+	if inline := "[" + strings.Join(quoted, ", ") + "]"; len(inline) <= fitsOnLine {
+		w.field(indent, key, inline)
+		return
+	}
+	w.WriteString(indent + key + ":\n")
+	for _, value := range quoted {
+		w.WriteString(indent + "  - " + value + "\n")
+	}
+}

@@ -1,0 +1,45 @@
+// Package plans answers questions about plans and their parts. Methods on those
+// types would become part of the public API.
+package plans
+
+import (
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/undlq/undlq/dlq/dlqtype"
+	"github.com/undlq/undlq/dlq/internal/usage"
+)
+
+func IsSend(a dlqtype.Action) bool {
+	return a == dlqtype.Redrive || a == dlqtype.Republish || a == dlqtype.Restore
+}
+
+// ParseRate reads a positive number, or "max".
+func ParseRate(text string) (dlqtype.Rate, error) {
+	if text == "max" {
+		return dlqtype.MaxRate, nil
+	}
+	n, err := strconv.ParseFloat(text, 64)
+	if err != nil || !(n > 0) || math.IsInf(n, 0) {
+		return 0, usage.Errorf("rate %q is neither a positive number of messages a second nor \"max\"", text)
+	}
+	return dlqtype.Rate(n), nil
+}
+
+func SelectsAll(s dlqtype.Selection) bool {
+	return len(s.Causes)+len(s.Where)+len(s.IDs)+s.Limit == 0 && s.Since.IsZero() && s.Until.IsZero()
+}
+
+func AnyRule(p *dlqtype.Plan, holds func(dlqtype.Rule) bool) bool {
+	return slices.ContainsFunc(p.Rules, holds)
+}
+
+func Sends(p *dlqtype.Plan) bool {
+	return AnyRule(p, func(r dlqtype.Rule) bool { return IsSend(r.Action) })
+}
+
+// IsSelective is false for a plan that takes every message.
+func IsSelective(p *dlqtype.Plan) bool {
+	return !SelectsAll(p.Only) || AnyRule(p, func(r dlqtype.Rule) bool { return r.Action == dlqtype.Leave }) || !AnyRule(p, func(r dlqtype.Rule) bool { return SelectsAll(r.Select) })
+}

@@ -1,0 +1,222 @@
+// Package report writes up runs, and finds what became of a message.
+package report
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/undlq/undlq/dlq/dlqtype"
+	"github.com/undlq/undlq/dlq/internal/history"
+	"github.com/undlq/undlq/dlq/internal/plans"
+	"github.com/undlq/undlq/dlq/internal/results"
+	"github.com/undlq/undlq/dlq/internal/usage"
+	"github.com/undlq/undlq/dlq/internal/workspace"
+	"github.com/undlq/undlq/idempotency"
+	"github.com/undlq/undlq/internal/phrase"
+)
+
+// Build writes up runs from the local history.
+func Build(ctx context.Context, ws *workspace.Workspace, options dlqtype.ReportOptions) (*dlqtype.Report, error) {
+	b := &reportBuilder{
+		ws: ws, fates: map[idempotency.Key]history.TimedDisposition{}, overlap: map[idempotency.Key]bool{},
+		bounces: map[string]bool{}, archived: map[string]int{}, samples: map[string]history.Line{},
+		report: &dlqtype.Report{Attention: []dlqtype.Attention{}, Bugs: []dlqtype.BugDraft{}, Notes: []string{}},
+	}
+	records, err := runsToReport(ws, options, func(err error) { b.notef("A run could not be read, and may belong here: %v.", err) })
+	if err != nil {
+		return nil, err
+	}
+	unread := len(b.report.Notes) > 0
+	for _, record := range records {
+		if err := b.addRun(ctx, record); err != nil {
+			return nil, err
+		}
+	}
+	b.count()
+	b.report.Complete = !b.noteUnfinished(records) && b.report.Remaining == 0 && !unread
+	b.draftBugs(ctx, records, options.ShowValues)
+	return b.report, ctx.Err()
+}
+
+func runsToReport(ws *workspace.Workspace, options dlqtype.ReportOptions, skipped func(error)) ([]*history.Record, error) {
+	incident := cmp.Or(options.Incident, ws.Options.Incident)
+	if len(options.Runs) == 0 && incident != "" {
+		return runsOfIncident(ws, incident, skipped)
+	}
+	ids := options.Runs
+	if len(ids) == 0 {
+		ids = []string{""}
+	} else if slices.Contains(ids, "") {
+		return nil, usage.Errorf("a run's ID is empty; `undlq runs` lists them")
+	}
+	var records []*history.Record
+	for _, id := range ids {
+		record, err := history.Load(ws, id)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.ContainsFunc(records, func(r *history.Record) bool { return r.ID == record.ID }) {
+			records = append(records, record)
+		}
+	}
+	slices.SortStableFunc(records, history.ByFirstStart)
+	return records, nil
+}
+
+func runsOfIncident(ws *workspace.Workspace, incident string, skipped func(error)) ([]*history.Record, error) {
+	var unread []error
+	all, err := history.Readable(ws, func(err error) { unread = append(unread, err); skipped(err) })
+	if err != nil {
+		return nil, err
+	}
+	var (
+		records []*history.Record
+		others  []string
+	)
+	for _, record := range all {
+		if record.Incident == incident {
+			records = append(records, record)
+		} else if record.Incident != "" {
+			others = history.AppendDistinct(others, record.Incident)
+		}
+	}
+	if len(records) > 0 {
+		return records, nil
+	}
+	next := "a run gets its label from --incident, and `undlq runs` lists them all"
+	if len(others) > 0 {
+		next = "the history has " + strings.Join(others, ", ")
+	}
+	return nil, errors.Join(fmt.Errorf("no run belongs to the incident %q; %s", incident, next), errors.Join(unread...))
+}
+
+type reportBuilder struct {
+	ws     *workspace.Workspace
+	report *dlqtype.Report
+
+	fates    map[idempotency.Key]history.TimedDisposition
+	overlap  map[idempotency.Key]bool
+	bounces  map[string]bool
+	archived map[string]int
+	samples  map[string]history.Line
+	// unnamed are outcomes that a run counted and its journal does not name.
+	unnamed []fateCount
+}
+
+type fateCount struct {
+	history.Disposition
+	count int
+}
+
+func (b *reportBuilder) notef(format string, args ...any) {
+	b.report.Notes = append(b.report.Notes, fmt.Sprintf(format, args...))
+}
+
+func (b *reportBuilder) addRun(ctx context.Context, record *history.Record) error {
+	journal, err := history.ReadJournal(ctx, b.ws, record)
+	if err != nil {
+		return err
+	}
+	run := dlqtype.ReportRun{RunSummary: history.Summarize(ctx, b.ws, record, journal), Resumes: len(record.Attempts) - 1, Speed: journal.Speed()}
+	if record.Finished() {
+		run.CanaryReason = record.Result.CanaryReason
+	}
+	r := b.report
+	if len(r.Runs) == 0 {
+		r.Incident, r.Started = record.Incident, run.Started
+	} else if r.Incident != record.Incident {
+		r.Incident = ""
+	}
+	r.Runs, r.Sources = append(r.Runs, run), history.AppendDistinct(r.Sources, run.Source)
+	r.Ended = slices.MaxFunc([]time.Time{r.Ended, run.Started, run.Ended, journal.Last}, time.Time.Compare)
+	r.Bounced += max(run.Bounced-len(journal.Bounces), 0)
+	for _, attempt := range record.Attempts {
+		r.Who = history.AppendDistinct(r.Who, attempt.Who)
+	}
+	maps.Copy(b.bounces, journal.Bounces)
+	maps.Copy(b.samples, journal.Samples)
+	b.addUnnamed(run, b.mergeFates(journal))
+	return nil
+}
+
+// mergeFates returns the outcomes that the journal names.
+func (b *reportBuilder) mergeFates(journal *history.Journal) (named dlqtype.Outcomes) {
+	for key, timed := range journal.Dispositions {
+		fate, holder := timed.Value(), ""
+		results.Add(&named, fate.Outcome, 1)
+		if earlier, met := b.fates[key]; met {
+			b.overlap[key], holder = true, earlier.Value().Archive
+			timed = earlier.Merge(timed)
+		}
+		if fate.Archive != "" && fate.Archive != holder {
+			b.archived[fate.Archive]++
+		}
+		b.fates[key] = timed
+	}
+	return named
+}
+
+// addUnnamed keeps the totals right when a journal is short, as after a power cut.
+func (b *reportBuilder) addUnnamed(run dlqtype.ReportRun, named dlqtype.Outcomes) {
+	if run.Selected <= named.Total() {
+		return
+	}
+	b.notef("Run %s counted %s that its journal does not name. If another run met them too, they are counted twice.",
+		run.ID, phrase.Count(run.Selected-named.Total(), "message"))
+	have := outcomeColumns(named)
+	for i, column := range outcomeColumns(run.Outcomes) {
+		if missing := column.count - have[i].count; missing > 0 {
+			fate := history.Disposition{Run: run.ID, Outcome: column.outcome, Copied: run.Keep, Reason: "not recorded"}
+			b.unnamed = append(b.unnamed, fateCount{fate, missing})
+		}
+	}
+}
+
+type outcomeColumn struct {
+	outcome dlqtype.Outcome
+	count   int
+}
+
+func outcomeColumns(o dlqtype.Outcomes) []outcomeColumn {
+	return []outcomeColumn{
+		{dlqtype.Sent, o.Sent}, {dlqtype.AlreadySent, o.AlreadySent}, {dlqtype.Archived, o.Archived}, {dlqtype.Duplicate, o.Duplicate},
+		{dlqtype.Failed, o.Failed}, {dlqtype.InDoubt, o.InDoubt}, {dlqtype.NotFound, o.NotFound}, {dlqtype.Left, o.Left},
+	}
+}
+
+// noteUnfinished reports whether some run may have messages that no run reached.
+func (b *reportBuilder) noteUnfinished(records []*history.Record) (unfinished bool) {
+	for i, run := range b.report.Runs {
+		unreached := run.Status == dlqtype.RunActive || run.Status == dlqtype.RunCrashed || records[i].Result.Unreached > 0 ||
+			run.Status != dlqtype.RunComplete && run.Remaining == 0
+		if !unreached || slices.ContainsFunc(records[i+1:], func(later *history.Record) bool { return drained(later, run.Source) }) {
+			continue
+		}
+		unfinished = true
+		switch run.Status {
+		case dlqtype.RunActive:
+			b.notef("Run %s is still at work, so its counts will grow.", run.ID)
+		case dlqtype.RunCrashed:
+			b.notef("Run %s died with about %s to go. Sends that it had under way are in doubt, and are not counted until it is resumed.",
+				run.ID, phrase.Count(run.Remaining, "message"))
+		default:
+			b.notef("Run %s stopped before it had seen all that it covers (%s). About %d that it never reached are not counted.",
+				run.ID, cmp.Or(run.StoppedBecause, string(run.Status)), records[i].Result.Unreached)
+		}
+	}
+	return unfinished
+}
+
+// drained reports whether the run dealt with everything in the source.
+func drained(r *history.Record, source string) bool {
+	rules := r.Plan.Rules
+	return r.Plan.Source == source && r.Finished() && r.Result.Complete && !r.Plan.Keep && plans.SelectsAll(r.Plan.Only) &&
+		slices.ContainsFunc(rules, func(rule dlqtype.Rule) bool { return plans.SelectsAll(rule.Select) }) &&
+		!slices.ContainsFunc(rules, func(rule dlqtype.Rule) bool { return rule.Action == dlqtype.Leave })
+}

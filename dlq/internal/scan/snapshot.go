@@ -1,0 +1,208 @@
+package scan
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/undlq/undlq/dlq/dlqtype"
+	"github.com/undlq/undlq/dlq/internal/evidence"
+	"github.com/undlq/undlq/dlq/internal/jq"
+	"github.com/undlq/undlq/dlq/internal/origin"
+	"github.com/undlq/undlq/dlq/internal/spool"
+	"github.com/undlq/undlq/dlq/internal/workspace"
+)
+
+// Snapshot is a dlqtype.Snapshot with its index and its file of messages.
+type Snapshot struct {
+	dlqtype.Snapshot
+
+	ws    *workspace.Workspace
+	scope scanScope
+	// retention is the queue's, or zero for an archive or a file.
+	retention time.Duration
+	// rules go with Causes, and labels are the strings that rows refer to by number.
+	rules  []evidence.Rule
+	labels []string
+	rows   []indexRow
+
+	dir string
+	// saved means that dir outlives Close.
+	saved bool
+	// file is nil if the messages have been pruned.
+	file *spool.File
+
+	causesOnce sync.Once
+	causeByID  map[string]int
+	findOnce   sync.Once
+	rowByID    map[string]int32
+	indexOnce  sync.Once
+	index      *evidence.Index
+	groupBy    *jq.Program
+}
+
+// scanScope says how much of its source a snapshot stands for.
+type scanScope string
+
+const (
+	scopeWhole scanScope = "whole"
+	// scopePart is a selection by expression or time.
+	scopePart scanScope = "part"
+	// scopeGlance is a closer look at a cause or a few messages. It does not displace the last snapshot.
+	scopeGlance scanScope = "glance"
+)
+
+// indexRow is one message. Its fields are exported for gob, and their names are part of the saved format.
+type indexRow struct {
+	ID string
+	// Sent is in Unix milliseconds, or zero.
+	Sent    int64
+	Message spool.Place
+	// Logs is one more than the place of its logNote, or zero.
+	Logs spool.Place
+	// Payload is a hash.
+	Payload uint64
+	// Cause is an index into Causes, and until the scan ends into its clues.
+	Cause int32
+	// Group, Sequence and Source are indexes into labels.
+	Group, Sequence, Source int32
+	Size, Copies, Laps      int32
+}
+
+// logNote is what the logs said about a message.
+type logNote struct {
+	Code  string            `json:"code,omitempty"`
+	Text  string            `json:"text,omitempty"`
+	Lines []dlqtype.LogLine `json:"lines"`
+}
+
+// Len is the number of messages, which is Selected.
+func (s *Snapshot) Len() int { return len(s.rows) }
+
+// Entry describes message i without reading the disk.
+func (s *Snapshot) Entry(i int) dlqtype.Entry {
+	row := &s.rows[i]
+	return dlqtype.Entry{
+		ID: row.ID, SentAt: fromMillis(row.Sent), Cause: int(row.Cause), Group: s.labels[row.Group],
+		Size: int(row.Size), Copies: int(row.Copies), Laps: int(row.Laps),
+	}
+}
+
+func fromMillis(millis int64) time.Time {
+	if millis == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(millis).UTC()
+}
+
+// Find returns the number of the message with this ID.
+func (s *Snapshot) Find(messageID string) (i int, ok bool) {
+	s.findOnce.Do(func() {
+		s.rowByID = make(map[string]int32, len(s.rows))
+		for i := range s.rows {
+			s.rowByID[s.rows[i].ID] = int32(i)
+		}
+	})
+	at, ok := s.rowByID[messageID]
+	return int(at), ok
+}
+
+func (s *Snapshot) causeIndex(id string) int {
+	s.causesOnce.Do(func() {
+		s.causeByID = make(map[string]int, len(s.Causes))
+		for i := len(s.Causes) - 1; i >= 0; i-- {
+			s.causeByID[s.Causes[i].ID] = i
+		}
+	})
+	if i, ok := s.causeByID[id]; ok {
+		return i
+	}
+	return -1
+}
+
+// Message reads message i, with its Meta's Origin, Cause and CauseTitle filled in.
+func (s *Snapshot) Message(i int) (*dlqtype.Message, error) {
+	letter, err := s.letter(i)
+	if err != nil {
+		return nil, err
+	}
+	meta, cause := &letter.Message.Meta, &s.Causes[s.rows[i].Cause]
+	meta.Origin, meta.Cause, meta.CauseTitle = string(letter.Kind), cause.ID, cause.Title
+	return letter.Message, nil
+}
+
+// letter reads message i as it was scanned.
+func (s *Snapshot) letter(i int) (*origin.Letter, error) {
+	if s.file == nil {
+		return nil, s.unreadable(errors.New("its messages were removed to save disk space"))
+	}
+	m, err := s.file.Message(s.rows[i].Message)
+	if err != nil {
+		return nil, s.unreadable(err)
+	}
+	return origin.Decode(m), nil
+}
+
+func (s *Snapshot) unreadable(err error) error {
+	return fmt.Errorf("cannot read snapshot %s: %w; %s takes a new one", s.ID, err, peekCommand(s.Source))
+}
+
+// LogLines reads the log lines that were joined to message i, oldest first.
+func (s *Snapshot) LogLines(i int) ([]dlqtype.LogLine, error) {
+	note, err := s.logNote(i)
+	return note.Lines, err
+}
+
+func (s *Snapshot) logNote(i int) (note logNote, err error) {
+	if s.rows[i].Logs == 0 || s.file == nil {
+		return note, nil
+	}
+	record, err := s.file.Read(s.rows[i].Logs - 1)
+	if err == nil {
+		err = json.Unmarshal(record, &note)
+	}
+	if err != nil {
+		return note, s.unreadable(err)
+	}
+	return note, nil
+}
+
+// Close frees the snapshot's files. A saved one can be opened again.
+func (s *Snapshot) Close() (err error) {
+	if s.file != nil {
+		if err = s.file.Close(); errors.Is(err, os.ErrClosed) {
+			err = nil
+		}
+	}
+	if !s.saved && s.dir != "" {
+		err = errors.Join(err, os.RemoveAll(s.dir))
+	}
+	return err
+}
+
+var noCauses = evidence.NewIndex(nil)
+
+// CauseOf knows a letter by its ID, or else by its own evidence. The snapshot may be nil.
+func (s *Snapshot) CauseOf(letter *origin.Letter) (id, title string) {
+	// Only an expression takes the context, and it has a time limit of its own.
+	ctx := context.Background()
+	if s == nil {
+		return noCauses.Place(evidence.Of(ctx, letter, nil))
+	}
+	if i, ok := s.Find(letter.Message.ID); ok {
+		cause := &s.Causes[s.rows[i].Cause]
+		return cause.ID, cause.Title
+	}
+	s.indexOnce.Do(func() {
+		known := make([]*evidence.Cause, len(s.Causes))
+		for i, cause := range s.Causes {
+			known[i] = &evidence.Cause{ID: cause.ID, Code: cause.Code, Title: cause.Title, Rule: s.rules[i]}
+		}
+		s.index = evidence.NewIndex(known)
+	})
+	return s.index.Place(evidence.Of(ctx, letter, s.groupBy))
+}

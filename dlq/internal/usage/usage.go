@@ -1,0 +1,12 @@
+// Package usage makes the errors that report a mistake in what was asked.
+package usage
+
+import (
+	"fmt"
+
+	"github.com/undlq/undlq/dlq/dlqtype"
+)
+
+func Errorf(format string, args ...any) error {
+	return &dlqtype.UsageError{Reason: fmt.Sprintf(format, args...)}
+}

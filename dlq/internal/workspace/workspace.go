@@ -1,0 +1,100 @@
+// Package workspace holds what all the engine's jobs share: AWS clients, options,
+// the state folder, the guard against harmful reads, and the choice of ledger.
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/user"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+
+	"github.com/undlq/undlq/dlq/dlqtype"
+	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/statedir"
+	"github.com/undlq/undlq/internal/wiring"
+)
+
+// ErrReadOnly is returned by whatever would send, delete or move in read-only mode.
+var ErrReadOnly = errors.New("read-only mode: nothing may be sent, deleted or moved")
+
+// Workspace is safe for concurrent use. It touches neither AWS nor the disk until asked to.
+type Workspace struct {
+	Options  dlqtype.Options
+	Clients  *awsx.Clients
+	Wiring   *wiring.Reader
+	warned   sync.Map
+	identity atomic.Pointer[dlqtype.Identity]
+}
+
+// New returns an Engine.
+func New(options dlqtype.Options) (*Workspace, error) {
+	if options.StateDir == "" {
+		dir, err := statedir.Default()
+		if err != nil {
+			return nil, err
+		}
+		options.StateDir = dir
+	}
+	if options.Stdin == nil {
+		options.Stdin = os.Stdin
+	}
+	clients := awsx.New(options.AWS)
+	return &Workspace{Options: options, Clients: clients, Wiring: wiring.New(clients)}, nil
+}
+
+// ReadOnly reports whether the engine refuses to change the queue with this name or ARN.
+func (ws *Workspace) ReadOnly(queue string) bool {
+	return ws.Options.ReadOnly || ws.Options.Config.For(queue).ReadOnly
+}
+
+// Identity asks AWS once.
+func (ws *Workspace) Identity(ctx context.Context) dlqtype.Identity {
+	if known := ws.identity.Load(); known != nil {
+		return *known
+	}
+	identity := dlqtype.Identity{Profile: ws.Options.Profile, Region: ws.Clients.Region()}
+	out, err := ws.Clients.STS("").GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{},
+		func(o *sts.Options) { o.RetryMaxAttempts = 1 })
+	if err != nil {
+		if ctx.Err() == nil {
+			ws.Warnf("identity not checked (%s)", awsx.Unchecked(ws.Clients.Fail(err, "sts:GetCallerIdentity", "")))
+		}
+		return identity
+	}
+	identity.Account, identity.ARN = aws.ToString(out.Account), aws.ToString(out.Arn)
+	ws.identity.Store(&identity)
+	return identity
+}
+
+// Who names the responder in archives and history.
+func (ws *Workspace) Who(ctx context.Context) string {
+	if arn := ws.Identity(ctx).ARN; arn != "" {
+		return arn
+	}
+	if local, err := user.Current(); err == nil {
+		return local.Username
+	}
+	return "unknown"
+}
+
+func (ws *Workspace) Warnf(format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
+	if _, repeated := ws.warned.LoadOrStore(text, struct{}{}); !repeated && ws.Options.Warn != nil {
+		ws.Options.Warn(text)
+	}
+}
+
+func (ws *Workspace) StatePath(parts ...string) string {
+	return filepath.Join(append([]string{ws.Options.StateDir}, parts...)...)
+}
+
+// CountLag is how long a queue's counts get to catch up with a completed task.
+const CountLag = time.Minute
