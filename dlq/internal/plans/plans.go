@@ -11,6 +11,7 @@ import (
 	"github.com/undlq/undlq/dlq/internal/usage"
 )
 
+// IsSend reports whether an action sends messages, as all but Leave and Archive do.
 func IsSend(a dlqtype.Action) bool {
 	return a == dlqtype.Redrive || a == dlqtype.Republish || a == dlqtype.Restore
 }
@@ -27,19 +28,23 @@ func ParseRate(text string) (dlqtype.Rate, error) {
 	return dlqtype.Rate(n), nil
 }
 
+// SelectsAll reports whether a selection is empty, and so picks every message.
 func SelectsAll(s dlqtype.Selection) bool {
 	return len(s.Causes)+len(s.Where)+len(s.IDs)+s.Limit == 0 && s.Since.IsZero() && s.Until.IsZero()
 }
 
+// AnyRule reports whether a condition holds for some rule of the plan.
 func AnyRule(p *dlqtype.Plan, holds func(dlqtype.Rule) bool) bool {
 	return slices.ContainsFunc(p.Rules, holds)
 }
 
+// Sends reports whether some rule of the plan sends messages.
 func Sends(p *dlqtype.Plan) bool {
 	return AnyRule(p, func(r dlqtype.Rule) bool { return IsSend(r.Action) })
 }
 
 // IsSelective is false for a plan that takes every message.
 func IsSelective(p *dlqtype.Plan) bool {
-	return !SelectsAll(p.Only) || AnyRule(p, func(r dlqtype.Rule) bool { return r.Action == dlqtype.Leave }) || !AnyRule(p, func(r dlqtype.Rule) bool { return SelectsAll(r.Select) })
+	return !SelectsAll(p.Only) || AnyRule(p, func(r dlqtype.Rule) bool { return r.Action == dlqtype.Leave }) ||
+		!AnyRule(p, func(r dlqtype.Rule) bool { return SelectsAll(r.Select) })
 }

@@ -2,7 +2,6 @@ package report
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"unique"
 
@@ -43,7 +42,7 @@ func (b *reportBuilder) count() {
 	}
 	r.Selected, r.Overlap, r.Bounced = r.Outcomes.Total(), len(b.overlap), r.Bounced+len(b.bounces)
 	r.Causes, r.Actions = countReportCauses(groups), countReportActions(groups)
-	r.LeftBecause, r.Archives = largestTalliesFirst(left), largestTalliesFirst(b.archived)
+	r.LeftBecause, r.Archives = results.Tallies(left), results.Tallies(b.archived)
 }
 
 func trouble(f history.Disposition) string {
@@ -109,13 +108,4 @@ func actionLabel(a dlqtype.ReportAction) string {
 		label += " (a copy)"
 	}
 	return label
-}
-
-func largestTalliesFirst(counts map[string]int) []dlqtype.Tally {
-	tallies := make([]dlqtype.Tally, 0, len(counts))
-	for _, label := range slices.Sorted(maps.Keys(counts)) {
-		tallies = append(tallies, dlqtype.Tally{Label: label, Count: counts[label]})
-	}
-	slices.SortStableFunc(tallies, func(a, b dlqtype.Tally) int { return cmp.Compare(b.Count, a.Count) })
-	return tallies
 }

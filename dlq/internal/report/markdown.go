@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/undlq/undlq/dlq/dlqtype"
+	"github.com/undlq/undlq/dlq/internal/results"
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/internal/safe"
@@ -210,9 +211,9 @@ func spellOutcome(o dlqtype.Outcome) string {
 
 func describeOutcomes(outcomes dlqtype.Outcomes) string {
 	var parts []string
-	for _, column := range outcomeColumns(outcomes) {
-		if column.count > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", column.count, spellOutcome(column.outcome)))
+	for _, outcome := range results.All {
+		if n := results.Count(outcomes, outcome); n > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", n, spellOutcome(outcome)))
 		}
 	}
 	return cmp.Or(strings.Join(parts, ", "), "none")

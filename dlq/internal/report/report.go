@@ -169,24 +169,11 @@ func (b *reportBuilder) addUnnamed(run dlqtype.ReportRun, named dlqtype.Outcomes
 	}
 	b.notef("Run %s counted %s that its journal does not name. If another run met them too, they are counted twice.",
 		run.ID, phrase.Count(run.Selected-named.Total(), "message"))
-	have := outcomeColumns(named)
-	for i, column := range outcomeColumns(run.Outcomes) {
-		if missing := column.count - have[i].count; missing > 0 {
-			fate := history.Disposition{Run: run.ID, Outcome: column.outcome, Copied: run.Keep, Reason: "not recorded"}
+	for _, outcome := range results.All {
+		if missing := results.Count(run.Outcomes, outcome) - results.Count(named, outcome); missing > 0 {
+			fate := history.Disposition{Run: run.ID, Outcome: outcome, Copied: run.Keep, Reason: "not recorded"}
 			b.unnamed = append(b.unnamed, fateCount{fate, missing})
 		}
-	}
-}
-
-type outcomeColumn struct {
-	outcome dlqtype.Outcome
-	count   int
-}
-
-func outcomeColumns(o dlqtype.Outcomes) []outcomeColumn {
-	return []outcomeColumn{
-		{dlqtype.Sent, o.Sent}, {dlqtype.AlreadySent, o.AlreadySent}, {dlqtype.Archived, o.Archived}, {dlqtype.Duplicate, o.Duplicate},
-		{dlqtype.Failed, o.Failed}, {dlqtype.InDoubt, o.InDoubt}, {dlqtype.NotFound, o.NotFound}, {dlqtype.Left, o.Left},
 	}
 }
 
@@ -215,8 +202,5 @@ func (b *reportBuilder) noteUnfinished(records []*history.Record) (unfinished bo
 
 // drained reports whether the run dealt with everything in the source.
 func drained(r *history.Record, source string) bool {
-	rules := r.Plan.Rules
-	return r.Plan.Source == source && r.Finished() && r.Result.Complete && !r.Plan.Keep && plans.SelectsAll(r.Plan.Only) &&
-		slices.ContainsFunc(rules, func(rule dlqtype.Rule) bool { return plans.SelectsAll(rule.Select) }) &&
-		!slices.ContainsFunc(rules, func(rule dlqtype.Rule) bool { return rule.Action == dlqtype.Leave })
+	return r.Plan.Source == source && r.Finished() && r.Result.Complete && !r.Plan.Keep && !plans.IsSelective(&r.Plan)
 }

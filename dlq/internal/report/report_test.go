@@ -87,9 +87,7 @@ func wantReportToAddUp(t *testing.T, r *dlqtype.Report) {
 	t.Helper()
 	var byCause, byAction dlqtype.Outcomes
 	for _, cause := range r.Causes {
-		for _, column := range outcomeColumns(cause.Outcomes) {
-			results.Add(&byCause, column.outcome, column.count)
-		}
+		byCause = results.Sum(byCause, cause.Outcomes)
 	}
 	for _, action := range r.Actions {
 		results.Add(&byAction, action.Outcome, action.Count)
@@ -162,12 +160,12 @@ func TestAMessageThatTwoRunsMetIsCountedOnce(t *testing.T) {
 }
 
 func TestAReportAddsUpWhateverTheRunsDid(t *testing.T) {
-	random, columns := rand.New(rand.NewPCG(5, 6)), outcomeColumns(dlqtype.Outcomes{})
+	random := rand.New(rand.NewPCG(5, 6))
 	h, met := newWrittenHistory(t), map[string]bool{}
 	for range 8 {
 		var lines []history.Line
 		for _, n := range random.Perm(200)[:60] {
-			line := history.Line{ID: fmt.Sprint("m-", n), Outcome: columns[random.IntN(len(columns))].outcome, Cause: fmt.Sprint(random.IntN(70)), Fixed: n%3 == 0}
+			line := history.Line{ID: fmt.Sprint("m-", n), Outcome: results.All[random.IntN(len(results.All))], Cause: fmt.Sprint(random.IntN(70)), Fixed: n%3 == 0}
 			lines, met[line.ID] = append(lines, line), true
 		}
 		h.add([]func(*history.Record){nil, asCopy, asKilled}[random.IntN(3)], lines...)

@@ -100,7 +100,7 @@ func (c *collector) readQueue(ctx context.Context) error {
 	c.expect(c.queue.Depth())
 	options := lease.Options{
 		Visibility: cmp.Or(c.options.Visibility, dlqtype.DefaultVisibility),
-		Warn:       func(text string) { c.ws.Warnf("%s", text) },
+		Warn:       c.ws.Warn,
 	}
 	coverage, err := lease.Scan(ctx, c.ws.Clients, c.queue, options, func(batch []*dlqtype.Message) (bool, error) {
 		return c.take(ctx, batch, func() {})

@@ -7,6 +7,7 @@ import (
 	"github.com/undlq/undlq/dlq/dlqtype"
 )
 
+// Errorf returns a *dlqtype.UsageError.
 func Errorf(format string, args ...any) error {
 	return &dlqtype.UsageError{Reason: fmt.Sprintf(format, args...)}
 }

@@ -19,7 +19,7 @@ func (ws *Workspace) GuardRead(ctx context.Context, queue *awsx.Queue, force boo
 			"has a redrive policy of its own: each read counts toward its maxReceiveCount of %d and can move messages to %s",
 			queue.MaxReceiveCount, awsx.Name(queue.DeadLetterARN))}
 	}
-	// Not the engine's reader: someone who has just disabled the mapping must not meet the old answer.
+	// ws.Wiring caches its answers, and the user may have just disabled the mapping.
 	mappings, err := wiring.New(ws.Clients).Mappings(ctx, queue.ARN)
 	if ctx.Err() != nil {
 		return ctx.Err()

@@ -14,10 +14,13 @@ import (
 )
 
 const (
-	LedgerFile  = "ledger.db"
+	// LedgerFile is the local ledger, in the state folder.
+	LedgerFile = "ledger.db"
+	// LookupBatch is how many messages to look up in a ledger at once.
 	LookupBatch = 500
 )
 
+// CheckLedgerName accepts dynamodb://TABLE, and the empty name of the local ledger.
 func CheckLedgerName(name string) error {
 	if table, ok := strings.CutPrefix(name, "dynamodb://"); name != "" && (!ok || table == "") {
 		return usage.Errorf("ledger %q is not of the form dynamodb://TABLE; leave it out to use the local one", name)
@@ -26,14 +29,14 @@ func CheckLedgerName(name string) error {
 }
 
 // OpenLedger opens the named ledger, else the one in the state folder.
-func (ws *Workspace) OpenLedger(ctx context.Context, name string, look bool) (*idempotency.Ledger, error) {
+func (ws *Workspace) OpenLedger(ctx context.Context, name string, readOnly bool) (*idempotency.Ledger, error) {
 	if err := CheckLedgerName(name); err != nil {
 		return nil, err
 	}
-	return idempotency.Open(ctx, idempotency.Options{Place: cmp.Or(name, ws.StatePath(LedgerFile)), AWS: ws.Options.AWS, Look: look})
+	return idempotency.Open(ctx, idempotency.Options{Place: cmp.Or(name, ws.StatePath(LedgerFile)), AWS: ws.Options.AWS, Look: readOnly})
 }
 
-// ReadLedger lends a ledger for reading, and creates none.
+// ReadLedger opens a ledger for one read, and closes it. It never creates a ledger.
 func (ws *Workspace) ReadLedger(ctx context.Context, name string, read func(*idempotency.Ledger) error) error {
 	ledger, err := ws.OpenLedger(ctx, name, true)
 	if err != nil {
@@ -42,7 +45,7 @@ func (ws *Workspace) ReadLedger(ctx context.Context, name string, read func(*ide
 	return errors.Join(read(ledger), ledger.Close())
 }
 
-// QueryFor asks about a message, and about what it could be a returning copy of.
+// QueryFor is the ledger query for a message, with the marks by which an earlier send of it would be recognised.
 func QueryFor(letter *origin.Letter, dedupeAttribute string) idempotency.Query {
 	query := idempotency.Query{Key: idempotency.Key{Queue: letter.Message.Meta.Queue, ID: letter.Message.ID}, Marks: letter.IDs}
 	if mark := letter.Attributes()[cmp.Or(dedupeAttribute, dest.DefaultDedupeAttribute)].StringValue; mark != "" {

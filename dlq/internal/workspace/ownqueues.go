@@ -20,16 +20,16 @@ type OwnQueues struct {
 	bySource sync.Map
 }
 
-// Of is empty for a message of a file that gives no clue.
+// Of returns the ARN of a message's own queue. It is empty for a message from a file that names no queue.
 func (o *OwnQueues) Of(ctx context.Context, m *dlqtype.Message) (string, error) {
 	if m.Meta.Queue != "" {
 		return m.Meta.Queue, nil
 	}
-	return o.behind(ctx, m.SourceARN())
+	return o.deadLetterQueueOf(ctx, m.SourceARN())
 }
 
-// behind returns a source queue's dead-letter queue.
-func (o *OwnQueues) behind(ctx context.Context, sourceARN string) (string, error) {
+// deadLetterQueueOf returns a source queue's dead-letter queue.
+func (o *OwnQueues) deadLetterQueueOf(ctx context.Context, sourceARN string) (string, error) {
 	if awsx.ParseARN(sourceARN).Service != "sqs" {
 		return "", nil
 	}
@@ -42,7 +42,7 @@ func (o *OwnQueues) behind(ctx context.Context, sourceARN string) (string, error
 	case err == nil:
 		own = source.DeadLetterARN
 	case awsx.IsNotFound(err):
-	case awsx.IsDenied(err) && !anyQueue(o.Workspace.Options.Config, guards):
+	case awsx.IsDenied(err) && !anyQueue(o.Workspace.Options.Config, protects):
 	default:
 		return "", fmt.Errorf("cannot find the dead-letter queue of %s, which decides the ledger and read_only for its messages: %w", awsx.Name(sourceARN), err)
 	}
@@ -54,7 +54,7 @@ func (o *OwnQueues) behind(ctx context.Context, sourceARN string) (string, error
 func (o *OwnQueues) In(ctx context.Context, set *stored.Set) ([]string, error) {
 	queues := set.Queues()
 	for _, sourceARN := range set.Sources() {
-		own, err := o.behind(ctx, sourceARN)
+		own, err := o.deadLetterQueueOf(ctx, sourceARN)
 		if err != nil {
 			return nil, err
 		}
@@ -63,7 +63,7 @@ func (o *OwnQueues) In(ctx context.Context, set *stored.Set) ([]string, error) {
 	return slices.Compact(slices.Sorted(slices.Values(queues))), nil
 }
 
-// LedgerOf asks AWS only if the answer can depend on the queue.
+// LedgerOf returns the name of a message's ledger. It asks AWS only if the answer can depend on the queue.
 func (o *OwnQueues) LedgerOf(ctx context.Context, m *dlqtype.Message) (string, error) {
 	config := o.Workspace.Options.Config
 	if !anyQueue(config, func(own dlqtype.QueueConfig) bool { return own.Ledger != "" }) {
@@ -73,12 +73,13 @@ func (o *OwnQueues) LedgerOf(ctx context.Context, m *dlqtype.Message) (string, e
 	return config.For(queue).Ledger, err
 }
 
-func guards(c dlqtype.QueueConfig) bool { return c.ReadOnly || c.Ledger != "" }
+func protects(c dlqtype.QueueConfig) bool { return c.ReadOnly || c.Ledger != "" }
 
 func anyQueue(c dlqtype.Config, holds func(dlqtype.QueueConfig) bool) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(c.Queues)), holds)
 }
 
+// ReadOnlyError is ErrReadOnly for a queue that the config file makes read-only.
 func ReadOnlyError(queue string) error {
 	return fmt.Errorf("%w (the config file sets that for %s)", ErrReadOnly, awsx.Name(queue))
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
 	"github.com/undlq/undlq/dlq/dlqtype"
+	"github.com/undlq/undlq/dlq/internal/stored"
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/statedir"
 	"github.com/undlq/undlq/internal/wiring"
@@ -34,7 +35,7 @@ type Workspace struct {
 	identity atomic.Pointer[dlqtype.Identity]
 }
 
-// New returns an Engine.
+// New fills in the options' defaults.
 func New(options dlqtype.Options) (*Workspace, error) {
 	if options.StateDir == "" {
 		dir, err := statedir.Default()
@@ -55,7 +56,7 @@ func (ws *Workspace) ReadOnly(queue string) bool {
 	return ws.Options.ReadOnly || ws.Options.Config.For(queue).ReadOnly
 }
 
-// Identity asks AWS once.
+// Identity returns the caller's account and ARN, which it asks AWS for once.
 func (ws *Workspace) Identity(ctx context.Context) dlqtype.Identity {
 	if known := ws.identity.Load(); known != nil {
 		return *known
@@ -85,16 +86,30 @@ func (ws *Workspace) Who(ctx context.Context) string {
 	return "unknown"
 }
 
-func (ws *Workspace) Warnf(format string, args ...any) {
-	text := fmt.Sprintf(format, args...)
+// Warn reports a problem that does not stop the work. It drops repeats of the same text.
+func (ws *Workspace) Warn(text string) {
 	if _, repeated := ws.warned.LoadOrStore(text, struct{}{}); !repeated && ws.Options.Warn != nil {
 		ws.Options.Warn(text)
 	}
 }
 
+// Warnf is Warn with formatting.
+func (ws *Workspace) Warnf(format string, args ...any) { ws.Warn(fmt.Sprintf(format, args...)) }
+
+// StatePath is the path of a file or folder in the state folder.
 func (ws *Workspace) StatePath(parts ...string) string {
 	return filepath.Join(append([]string{ws.Options.StateDir}, parts...)...)
 }
 
-// CountLag is how long a queue's counts get to catch up with a completed task.
+// CountLag is how long a queue's counts can lag behind its messages.
 const CountLag = time.Minute
+
+// OpenStored reads an archive, a file or standard input. The caller closes the set.
+func (ws *Workspace) OpenStored(ctx context.Context, source string) (*stored.Set, error) {
+	return stored.Open(ctx, ws.Clients, source, stored.Options{
+		Stdin: ws.Options.Stdin,
+		// The system's temporary folder is often in memory.
+		TempDir: ws.StatePath("tmp"),
+		Warn:    ws.Warn,
+	})
+}
