@@ -15,7 +15,7 @@ linters:
     depguard:
       rules:
         sandbox:
-          files: ["!$test", "!**/internal/sandbox/**", "!**/internal/demo/**", "!**/internal/bench/**", "!**/drilltest/**"]
+          files: ["!$test", "!**/internal/sandbox/**", "!**/internal/demo/**", "!**/internal/bench/**", "!**/{drilltest,workspacetest}/**"]
           deny:
             - {pkg: github.com/undlq/undlq/internal/sandbox, desc: "only the demo, the benchmark and tests use the sandbox"}
         below-cli:

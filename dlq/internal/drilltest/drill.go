@@ -25,6 +25,7 @@ type Drill struct {
 	Warnings []string
 }
 
+// Run runs a test in a new Drill. A queue name that ends in .fifo gives a FIFO pair.
 func Run(t *testing.T, queue string, test func(d *Drill)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
@@ -35,6 +36,7 @@ func Run(t *testing.T, queue string, test func(d *Drill)) {
 	})
 }
 
+// Engine returns a new engine on the same state folder, as another process would have.
 func (d *Drill) Engine(change ...func(*dlq.Options)) *dlq.Engine {
 	options := dlq.Options{AWS: d.Sandbox.Config(), StateDir: d.State, Warn: func(text string) {
 		d.mu.Lock()
@@ -49,6 +51,7 @@ func (d *Drill) Engine(change ...func(*dlq.Options)) *dlq.Engine {
 	return engine
 }
 
+// Must ends the test on an error.
 func (d *Drill) Must(err error) {
 	d.T.Helper()
 	if err != nil {
@@ -61,12 +64,15 @@ func (d *Drill) Plan(action dlq.Action, to string) dlq.Plan {
 	return dlq.Plan{Source: d.Dead.Name, Rules: []dlq.Rule{{Action: action, To: to}}}
 }
 
+// Redrive is the plan that sends every dead letter back.
 func (d *Drill) Redrive() dlq.Plan { return d.Plan(dlq.Redrive, "") }
 
+// FromStore is a plan with one rule, for an archive or a file.
 func FromStore(place string, action dlq.Action) dlq.Plan {
 	return dlq.Plan{Source: place, Rules: []dlq.Rule{{Action: action}}}
 }
 
+// CarryOut runs a proposal to its end. It takes the error of Prepare too.
 func CarryOut(ctx context.Context, engine *dlq.Engine, proposal *dlq.Proposal, err error) (*dlq.Result, error) {
 	if err != nil {
 		return nil, err
@@ -79,11 +85,13 @@ func CarryOut(ctx context.Context, engine *dlq.Engine, proposal *dlq.Proposal, e
 	return run.Wait()
 }
 
+// AttemptPlan prepares a plan and runs it to its end.
 func AttemptPlan(ctx context.Context, engine *dlq.Engine, plan dlq.Plan) (*dlq.Result, error) {
 	proposal, err := engine.Prepare(ctx, plan, dlq.PrepareOptions{})
 	return CarryOut(ctx, engine, proposal, err)
 }
 
+// Run runs a plan to its end.
 func (d *Drill) Run(plan dlq.Plan) *dlq.Result {
 	d.T.Helper()
 	result, err := AttemptPlan(d.T.Context(), d.Engine(), plan)
@@ -91,6 +99,7 @@ func (d *Drill) Run(plan dlq.Plan) *dlq.Result {
 	return result
 }
 
+// Resume runs the rest of the last run.
 func (d *Drill) Resume(adjust func(*dlq.Plan)) *dlq.Result {
 	d.T.Helper()
 	engine := d.Engine()
@@ -100,6 +109,7 @@ func (d *Drill) Resume(adjust func(*dlq.Plan)) *dlq.Result {
 	return result
 }
 
+// Prepare returns a proposal that is closed when the test ends.
 func (d *Drill) Prepare(engine *dlq.Engine, plan dlq.Plan, options dlq.PrepareOptions) *dlq.Proposal {
 	d.T.Helper()
 	proposal, err := engine.Prepare(d.T.Context(), plan, options)
@@ -108,6 +118,7 @@ func (d *Drill) Prepare(engine *dlq.Engine, plan dlq.Plan, options dlq.PrepareOp
 	return proposal
 }
 
+// Start starts a plan and returns at once.
 func (d *Drill) Start(plan dlq.Plan, options dlq.RunOptions) *dlq.Run {
 	d.T.Helper()
 	engine := d.Engine()
@@ -116,6 +127,7 @@ func (d *Drill) Start(plan dlq.Plan, options dlq.RunOptions) *dlq.Run {
 	return run
 }
 
+// Wait returns a run's result.
 func (d *Drill) Wait(run *dlq.Run) *dlq.Result {
 	d.T.Helper()
 	result, err := run.Wait()
@@ -135,6 +147,7 @@ func (d *Drill) Refuses(plan dlq.Plan, words ...string) {
 	d.Holds(arrivals, depth)
 }
 
+// Mentions checks that a text has each of these words.
 func (d *Drill) Mentions(text string, words ...string) {
 	d.T.Helper()
 	for _, word := range words {
@@ -144,6 +157,7 @@ func (d *Drill) Mentions(text string, words ...string) {
 	}
 }
 
+// Expect checks a result's outcomes, and that it is complete only if nothing remains.
 func (d *Drill) Expect(result *dlq.Result, want dlq.Outcomes, remaining int) {
 	d.T.Helper()
 	if result.Outcomes != want || result.Selected != want.Total() || result.Remaining != remaining || result.Complete != (remaining == 0) {
@@ -164,6 +178,7 @@ func (d *Drill) Holds(arrived, dead int) {
 	}
 }
 
+// Archived returns the lines of an archive, which may not exist.
 func (d *Drill) Archived(place string) (lines []*dlq.Message) {
 	d.T.Helper()
 	opened, err := archive.Open(d.T.Context(), archive.Options{AWS: d.Sandbox.Config(), Place: place})

@@ -4,54 +4,19 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/undlq/undlq/dlq/dlqtype"
 	"github.com/undlq/undlq/dlq/internal/scan"
 	"github.com/undlq/undlq/dlq/internal/workspace"
+	"github.com/undlq/undlq/dlq/internal/workspace/workspacetest"
 	"github.com/undlq/undlq/internal/sandbox"
 )
 
-// account is an engine on an empty sandbox, for tests that read no messages.
-type account struct {
-	*sandbox.Sandbox
-	ws *workspace.Workspace
-
-	mu       sync.Mutex
-	warnings string
-}
-
-func inAccount(t *testing.T, name string, test func(*testing.T, *account)) {
-	t.Run(name, func(t *testing.T) {
-		synctest.Test(t, func(t *testing.T) {
-			a := &account{Sandbox: sandbox.New()}
-			defer a.Close()
-			var err error
-			a.ws, err = workspace.New(dlqtype.Options{AWS: a.Config(), StateDir: t.TempDir(), Warn: func(text string) {
-				a.mu.Lock()
-				defer a.mu.Unlock()
-				a.warnings += text + "\n"
-			}})
-			if err != nil {
-				t.Fatal(err)
-			}
-			test(t, a)
-		})
-	})
-}
-
-func (a *account) filled(name string, depth int) *sandbox.Queue {
-	queue := a.CreateQueue(name, sandbox.QueueOptions{})
-	queue.SeedN(depth, func(int) sandbox.Message { return sandbox.Message{Body: "x"} })
-	return queue
-}
-
-func (a *account) list(t *testing.T, options dlqtype.ListOptions) []dlqtype.Queue {
+func list(t *testing.T, a *workspacetest.Account, options dlqtype.ListOptions) []dlqtype.Queue {
 	t.Helper()
-	queues, err := List(t.Context(), a.ws, options)
+	queues, err := List(t.Context(), a.WS, options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -66,26 +31,26 @@ func listedAs(queues []dlqtype.Queue) string {
 	return strings.Join(rows, "\n")
 }
 
-func (a *account) oneOfEachFeeder() {
+func oneOfEachFeeder(a *workspacetest.Account) {
 	orders, dead := a.CreatePair("orders")
 	dead.SeedFrom(orders, 9)
 	dead.Hold(2, time.Hour)
 	a.CreateQueue("refunds", sandbox.QueueOptions{DeadLetter: dead})
-	a.CreateTopic("events", sandbox.TopicOptions{}).Subscribe(sandbox.SubscriptionOptions{Queue: orders, DeadLetter: a.filled("undelivered", 5)})
-	f := a.CreateFunction("resize", sandbox.FunctionOptions{DeadLetterARN: a.filled("async", 4).ARN, OnFailureARN: a.filled("records", 3).ARN})
-	f.Map("arn:aws:kinesis:us-east-1:123456789012:stream/s", sandbox.MappingOptions{OnFailureARN: a.filled("pointers", 2).ARN})
-	a.Bus("shop").PutRule("placed", sandbox.Target{ARN: orders.ARN, DeadLetterARN: a.filled("missed", 0).ARN})
-	a.filled("submit_error", 1)
-	a.filled("unused-dlq", 0)
-	a.filled("dlq-reports", 50)
+	a.CreateTopic("events", sandbox.TopicOptions{}).Subscribe(sandbox.SubscriptionOptions{Queue: orders, DeadLetter: a.Filled("undelivered", 5)})
+	f := a.CreateFunction("resize", sandbox.FunctionOptions{DeadLetterARN: a.Filled("async", 4).ARN, OnFailureARN: a.Filled("records", 3).ARN})
+	f.Map("arn:aws:kinesis:us-east-1:123456789012:stream/s", sandbox.MappingOptions{OnFailureARN: a.Filled("pointers", 2).ARN})
+	a.Bus("shop").PutRule("placed", sandbox.Target{ARN: orders.ARN, DeadLetterARN: a.Filled("missed", 0).ARN})
+	a.Filled("submit_error", 1)
+	a.Filled("unused-dlq", 0)
+	a.Filled("dlq-reports", 50)
 }
 
 func TestList(t *testing.T) {
-	inAccount(t, "every kind of feeder, worst first", func(t *testing.T, a *account) {
-		a.oneOfEachFeeder()
+	workspacetest.Run(t, "every kind of feeder, worst first", func(t *testing.T, a *workspacetest.Account) {
+		oneOfEachFeeder(a)
 		a.SetConditions(sandbox.Conditions{PageSize: 2, Latency: 20 * time.Millisecond})
 		var partial [][]dlqtype.Queue
-		got := a.list(t, dlqtype.ListOptions{Partial: func(queues []dlqtype.Queue) { partial = append(partial, queues) }})
+		got := list(t, a, dlqtype.ListOptions{Partial: func(queues []dlqtype.Queue) { partial = append(partial, queues) }})
 		want := `orders-dlq 7+2 ["orders" "refunds"]
 undelivered 5+0 ["SNS: orders"]
 async 4+0 ["Lambda: resize"]
@@ -96,36 +61,36 @@ missed 0+0 ["EventBridge: placed"]`
 		if listedAs(got) != want || listedAs(partial[len(partial)-1]) != want {
 			t.Errorf("got\n%s\nwant\n%s", listedAs(got), want)
 		}
-		if got[0].FedBy[0] != a.Queue("orders").ARN || got[0].Alarm != dlqtype.AlarmNone || a.warnings != "" || a.Calls("sqs:ReceiveMessage") != 0 {
-			t.Errorf("got %+v, with the warnings %q", got[0], a.warnings)
+		if got[0].FedBy[0] != a.Queue("orders").ARN || got[0].Alarm != dlqtype.AlarmNone || a.Warnings != "" || a.Calls("sqs:ReceiveMessage") != 0 {
+			t.Errorf("got %+v, with the warnings %q", got[0], a.Warnings)
 		}
-		if all := a.list(t, dlqtype.ListOptions{All: true}); len(all) != 11 {
+		if all := list(t, a, dlqtype.ListOptions{All: true}); len(all) != 11 {
 			t.Errorf("all:\n%s", listedAs(all))
 		}
 	})
-	inAccount(t, "optional calls denied", func(t *testing.T, a *account) {
-		a.oneOfEachFeeder()
+	workspacetest.Run(t, "optional calls denied", func(t *testing.T, a *workspacetest.Account) {
+		oneOfEachFeeder(a)
 		a.Hook(func(c sandbox.Call) *sandbox.Fault {
 			if !strings.HasPrefix(c.Action, "sqs:") || c.Resource == a.Queue("refunds").ARN {
 				return &sandbox.Fault{Err: sandbox.ErrDenied}
 			}
 			return nil
 		})
-		got := a.list(t, dlqtype.ListOptions{})
+		got := list(t, a, dlqtype.ListOptions{})
 		if listedAs(got) != "orders-dlq 7+2 [\"orders\"]\nsubmit_error 1+0 []" || got[0].Alarm != dlqtype.AlarmUnchecked {
 			t.Errorf("got %+v", got)
 		}
 		for _, want := range []string{"refunds is not listed", "denied: sns:", "denied: lambda:ListFunctions", "denied: events:", "denied: cloudwatch:DescribeAlarms"} {
-			if strings.Count(a.warnings, want) != 1 {
-				t.Errorf("%q is not once in\n%s", want, a.warnings)
+			if strings.Count(a.Warnings, want) != 1 {
+				t.Errorf("%q is not once in\n%s", want, a.Warnings)
 			}
 		}
 		a.Deny("sqs:GetQueueAttributes")
-		if _, err := List(t.Context(), a.ws, dlqtype.ListOptions{}); err == nil || !strings.Contains(err.Error(), "sqs:GetQueueAttributes") {
+		if _, err := List(t.Context(), a.WS, dlqtype.ListOptions{}); err == nil || !strings.Contains(err.Error(), "sqs:GetQueueAttributes") {
 			t.Errorf("with no queue readable: %v", err)
 		}
 	})
-	inAccount(t, "more queues than a page, and functions than the wait allows", func(t *testing.T, a *account) {
+	workspacetest.Run(t, "more queues than a page, and functions than the wait allows", func(t *testing.T, a *workspacetest.Account) {
 		const pairs = 550
 		for i := range pairs {
 			a.CreatePair(fmt.Sprint("q", i))
@@ -133,31 +98,31 @@ missed 0+0 ["EventBridge: placed"]`
 		for i := range 100 {
 			a.CreateFunction(fmt.Sprintf("f%03d", i), sandbox.FunctionOptions{})
 		}
-		a.CreateFunction("last", sandbox.FunctionOptions{OnFailureARN: a.filled("records", 1).ARN})
-		if got := a.list(t, dlqtype.ListOptions{}); len(got) != pairs || !strings.Contains(a.warnings, "on-failure destinations checked only in part") {
-			t.Errorf("%d queues, and the warnings %q", len(got), a.warnings)
+		a.CreateFunction("last", sandbox.FunctionOptions{OnFailureARN: a.Filled("records", 1).ARN})
+		if got := list(t, a, dlqtype.ListOptions{}); len(got) != pairs || !strings.Contains(a.Warnings, "on-failure destinations checked only in part") {
+			t.Errorf("%d queues, and the warnings %q", len(got), a.Warnings)
 		}
 		if calls := a.Calls(); calls > 2*pairs+100 {
 			t.Errorf("too many calls: %v", a.CallCounts())
 		}
-		if got := a.list(t, dlqtype.ListOptions{Thorough: true}); got[0].Name != "records" {
+		if got := list(t, a, dlqtype.ListOptions{Thorough: true}); got[0].Name != "records" {
 			t.Errorf("a thorough list began with %+v", got[0])
 		}
 	})
-	inAccount(t, "trend, alarm and first expiry", func(t *testing.T, a *account) {
-		a.oneOfEachFeeder()
+	workspacetest.Run(t, "trend, alarm and first expiry", func(t *testing.T, a *workspacetest.Account) {
+		oneOfEachFeeder(a)
 		growing, old := a.Queue("records"), a.Queue("pointers")
 		a.PutMetric(growing.ARN, "ApproximateNumberOfMessagesVisible", 0, 10, 20, 30)
 		a.PutAlarm(sandbox.Alarm{Name: "depth", ResourceARN: growing.ARN, Metric: "ApproximateNumberOfMessagesVisible"})
 		old.Seed(sandbox.Message{Body: "x", SentAt: time.Now().Add(-95 * time.Hour)})
-		snapshot, err := scan.Peek(t.Context(), a.ws, dlqtype.PeekOptions{Source: old.Name})
+		snapshot, err := scan.Peek(t.Context(), a.WS, dlqtype.PeekOptions{Source: old.Name})
 		if err != nil {
 			t.Fatal(err)
 		}
 		if err := snapshot.Close(); err != nil {
 			t.Fatal(err)
 		}
-		got := a.list(t, dlqtype.ListOptions{})
+		got := list(t, a, dlqtype.ListOptions{})
 		if left := time.Until(got[0].FirstExpiry); got[0].Name != old.Name || left > time.Hour || left < 58*time.Minute {
 			t.Errorf("first: %+v", got[0])
 		}
@@ -165,17 +130,17 @@ missed 0+0 ["EventBridge: placed"]`
 			t.Errorf("second: %+v", q)
 		}
 	})
-	inAccount(t, "refreshing depths", func(t *testing.T, a *account) {
-		a.oneOfEachFeeder()
-		before := a.list(t, dlqtype.ListOptions{})
+	workspacetest.Run(t, "refreshing depths", func(t *testing.T, a *workspacetest.Account) {
+		oneOfEachFeeder(a)
+		before := list(t, a, dlqtype.ListOptions{})
 		a.Queue("async").Delete()
 		a.Queue("missed").SeedFrom(a.Queue("orders"), 30)
 		a.ResetCalls()
-		got, err := RefreshDepths(t.Context(), a.ws, before)
+		got, err := RefreshDepths(t.Context(), a.WS, before)
 		if err != nil || len(got) != 6 || listedAs(got[:1]) != `missed 30+0 ["EventBridge: placed"]` || a.Calls() != 7 || before[0].Name != "orders-dlq" {
 			t.Errorf("after %d calls: %v\n%s", a.Calls(), err, listedAs(got))
 		}
-		if names, err := Names(t.Context(), a.ws, "ord"); err != nil || !slices.Equal(names, []string{"orders", "orders-dlq"}) {
+		if names, err := Names(t.Context(), a.WS, "ord"); err != nil || !slices.Equal(names, []string{"orders", "orders-dlq"}) {
 			t.Errorf("names: %q, %v", names, err)
 		}
 	})

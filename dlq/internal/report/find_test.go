@@ -33,7 +33,7 @@ func (h *writtenHistory) archived(bodies ...string) (segment string) {
 	h.check(err)
 	messages, lines := make([]*dlqtype.Message, len(bodies)), make([]history.Line, len(bodies)-1)
 	for i, body := range bodies {
-		messages[i] = &dlqtype.Message{ID: fmt.Sprintf("m-%d", i), Body: body, Meta: archive.Meta{Queue: plannedQueue, Run: "20261225-030100", Who: "a teammate"}}
+		messages[i] = &dlqtype.Message{ID: fmt.Sprintf("m-%d", i), Body: body, Meta: archive.Meta{Queue: ordersDLQ, Run: "20261225-030100", Who: "a teammate"}}
 	}
 	messages[len(lines)].MessageAttributes = map[string]dlqtype.Attribute{"tenant": {DataType: "String", StringValue: "acme"}}
 	segment, err = place.Write(h.t.Context(), messages)

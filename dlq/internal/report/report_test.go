@@ -22,6 +22,8 @@ import (
 	"github.com/undlq/undlq/internal/sandbox"
 )
 
+const ordersDLQ = "arn:aws:sqs:us-east-1:123456789012:orders-dlq"
+
 // writtenHistory is an engine whose runs are put on record directly, to stage what is hard to make happen.
 type writtenHistory struct {
 	*workspace.Workspace
@@ -61,7 +63,7 @@ func (h *writtenHistory) add(edit func(*history.Record), lines ...history.Line) 
 	result.Complete = result.Remaining == 0
 	record := &history.Record{
 		Version: history.Version, ID: h.clock.Format("20060102-150405"), Incident: "INC-1", Expected: len(lines), Result: result,
-		Plan:     dlqtype.Plan{Source: plannedQueue, Rules: []dlqtype.Rule{{Select: dlqtype.Selection{Limit: 100}, Action: dlqtype.Redrive}}},
+		Plan:     dlqtype.Plan{Source: ordersDLQ, Rules: []dlqtype.Rule{{Select: dlqtype.Selection{Limit: 100}, Action: dlqtype.Redrive}}},
 		Attempts: []history.Attempt{{Who: "oncall", Started: h.clock, Ended: h.clock.Add(time.Second)}},
 	}
 	if edit != nil {
@@ -185,7 +187,7 @@ func TestAnUnfinishedRunIsNeverReportedAsDone(t *testing.T) {
 		record := h.add(asKilled, history.Line{ID: "m-1", Outcome: dlqtype.Sent})
 		ledger, err := h.OpenLedger(t.Context(), "", false)
 		h.check(err)
-		_, err = ledger.Join(t.Context(), idempotency.OwnerOptions{Run: record.ID, Queue: plannedQueue, Silence: time.Minute})
+		_, err = ledger.Join(t.Context(), idempotency.OwnerOptions{Run: record.ID, Queue: ordersDLQ, Silence: time.Minute})
 		h.check(err)
 		h.check(ledger.Close())
 		for _, status := range []dlqtype.RunStatus{dlqtype.RunActive, dlqtype.RunCrashed} {
