@@ -13,8 +13,8 @@ import (
 	"github.com/undlq/undlq/idempotency"
 )
 
-// Disposition is what a run did with a message, without what is special to that
-// message. Interned, it lets the history of a million messages fit in memory.
+// Disposition is what a run did with a message, without the message's own IDs. Equal dispositions
+// are interned, so that the history of a million messages fits in memory.
 type Disposition struct {
 	Run     string
 	Outcome dlqtype.Outcome
@@ -28,61 +28,64 @@ type Disposition struct {
 	Copied, Returned bool
 }
 
-func (f Disposition) Remains() bool { return !results.IsDone(f.Outcome) || f.Undeleted }
+// Remains reports whether the message still needs work.
+func (d Disposition) Remains() bool { return !results.IsDone(d.Outcome) || d.Undeleted }
 
-// weight ranks fates by how much they say about where a message is now. A run that
+// precedence ranks dispositions by how much they say about where a message is now. A run that
 // finds a message gone, or leaves it alone, does not undo what another did with it.
-func (f Disposition) weight() int {
+func (d Disposition) precedence() int {
 	switch {
-	case f.Outcome == dlqtype.NotFound:
+	case d.Outcome == dlqtype.NotFound:
 		return 0
-	case f.Outcome == dlqtype.Left:
+	case d.Outcome == dlqtype.Left:
 		return 1
-	case f.Outcome == dlqtype.Failed:
+	case d.Outcome == dlqtype.Failed:
 		return 2
-	case f.Copied:
+	case d.Copied:
 		return 3
-	case f.Outcome == dlqtype.InDoubt:
+	case d.Outcome == dlqtype.InDoubt:
 		return 4
 	}
 	return 5
 }
 
-// then is how a message stands after a later run has met it too.
-func (f Disposition) then(later Disposition) Disposition {
+// followedBy is the message's disposition after a later run has handled it too.
+func (d Disposition) followedBy(later Disposition) Disposition {
 	switch {
-	case later.Outcome == dlqtype.AlreadySent && f.Outcome == dlqtype.Sent && (later.Copied || !f.Copied):
-		f.Undeleted = f.Undeleted && (later.Undeleted || later.Copied)
-	case (later.Outcome == dlqtype.InDoubt || later.Outcome == dlqtype.Failed && f.Outcome != dlqtype.InDoubt) && !later.Copied, later.weight() >= f.weight():
-		later.Cause, later.CauseTitle = cmp.Or(later.Cause, f.Cause), cmp.Or(later.CauseTitle, f.CauseTitle)
+	case later.Outcome == dlqtype.AlreadySent && d.Outcome == dlqtype.Sent && (later.Copied || !d.Copied):
+		d.Undeleted = d.Undeleted && (later.Undeleted || later.Copied)
+	case (later.Outcome == dlqtype.InDoubt || later.Outcome == dlqtype.Failed && d.Outcome != dlqtype.InDoubt) && !later.Copied, later.precedence() >= d.precedence():
+		later.Cause, later.CauseTitle = cmp.Or(later.Cause, d.Cause), cmp.Or(later.CauseTitle, d.CauseTitle)
 		return later
 	}
-	return f
+	return d
 }
 
-// TimedDisposition has the time of its journal line: a resumed run can act after one that began later.
+// TimedDisposition adds the time of the journal line. Dispositions merge in that order,
+// since a resumed run can act after a run that began later.
 type TimedDisposition struct {
 	unique.Handle[Disposition]
 	at int64
 }
 
-func Timed(fate Disposition, at time.Time) TimedDisposition {
-	return TimedDisposition{unique.Make(fate), at.UnixNano()}
+// Timed interns a disposition, and adds the time of its journal line.
+func Timed(disposition Disposition, at time.Time) TimedDisposition {
+	return TimedDisposition{unique.Make(disposition), at.UnixNano()}
 }
 
-// Merge is how a message stands after two runs have met it.
-func (f TimedDisposition) Merge(other TimedDisposition) TimedDisposition {
-	if other.at < f.at {
-		f, other = other, f
+// Merge is the message's disposition after two runs have handled it.
+func (d TimedDisposition) Merge(other TimedDisposition) TimedDisposition {
+	if other.at < d.at {
+		d, other = other, d
 	}
-	merged := f.Value().then(other.Value())
-	if merged.Run == f.Value().Run {
-		return TimedDisposition{unique.Make(merged), f.at}
+	merged := d.Value().followedBy(other.Value())
+	if merged.Run == d.Value().Run {
+		return TimedDisposition{unique.Make(merged), d.at}
 	}
 	return TimedDisposition{unique.Make(merged), other.at}
 }
 
-// Journal is a run's journal, folded.
+// Journal is a run's journal, reduced to the last disposition of each message.
 type Journal struct {
 	Dispositions map[idempotency.Key]TimedDisposition
 	Bounces      map[string]bool
@@ -99,20 +102,22 @@ type sendSpan struct {
 	sends       int
 }
 
+// KeyOf is the ledger key of a line's message.
 func (r *Record) KeyOf(line Line) idempotency.Key {
 	return idempotency.Key{Queue: cmp.Or(line.Queue, r.Plan.Source), ID: line.ID}
 }
 
-// DispositionOf takes the archive's place, which is slow to work out for every line.
+// DispositionOf is what a line says of its message. The caller passes
+// ArchiveOf(line.Segment), which is too slow to compute for every line.
 func (r *Record) DispositionOf(line Line, archive string) Disposition {
-	fate := Disposition{
+	disposition := Disposition{
 		Run: r.ID, Outcome: line.Outcome, To: line.To, Archive: archive, Cause: line.Cause, CauseTitle: line.CauseTitle,
 		Reason: line.Reason, Fixed: line.Fixed, Undeleted: line.Undeleted, Copied: r.Plan.Keep, Returned: line.Laps > 0,
 	}
 	if line.Rule >= 0 && line.Rule < len(r.Plan.Rules) {
-		fate.Action = r.Plan.Rules[line.Rule].Action
+		disposition.Action = r.Plan.Rules[line.Rule].Action
 	}
-	return fate
+	return disposition
 }
 
 var segmentPart = regexp.MustCompile(`[/\\]queue=[^/\\]*[/\\]date=[^/\\]*[/\\][^/\\]*$`)
@@ -120,6 +125,7 @@ var segmentPart = regexp.MustCompile(`[/\\]queue=[^/\\]*[/\\]date=[^/\\]*[/\\][^
 // ArchiveOf is the place that a segment was written to.
 func ArchiveOf(segment string) string { return segmentPart.ReplaceAllString(segment, "") }
 
+// ReadJournal reduces a run's journal to the last line for each message.
 func ReadJournal(ctx context.Context, ws *workspace.Workspace, record *Record) (*Journal, error) {
 	journal := &Journal{
 		Dispositions: map[idempotency.Key]TimedDisposition{}, Bounces: map[string]bool{},
@@ -144,14 +150,14 @@ func ReadJournal(ctx context.Context, ws *workspace.Workspace, record *Record) (
 		}
 		key := record.KeyOf(line)
 		if _, again := journal.Dispositions[key]; !again && line.Outcome == dlqtype.Sent {
-			journal.timeSend(record, line.At)
+			journal.noteSendTime(record, line.At)
 		}
 		journal.Dispositions[key] = Timed(record.DispositionOf(line, archives[line.Segment]), line.At)
 	}
 	return journal, nil
 }
 
-func (j *Journal) timeSend(record *Record, at time.Time) {
+func (j *Journal) noteSendTime(record *Record, at time.Time) {
 	attempt := len(record.Attempts) - 1
 	for attempt > 0 && at.Before(record.Attempts[attempt].Started) {
 		attempt--

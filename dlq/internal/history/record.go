@@ -2,20 +2,16 @@
 package history
 
 import (
-	"bufio"
-	"bytes"
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"iter"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/undlq/undlq/dlq/dlqtype"
@@ -46,6 +42,7 @@ type Record struct {
 	Result *dlqtype.Result `json:"result,omitempty"`
 }
 
+// Attempt is one process's work on a run: its first start, or a resume.
 type Attempt struct {
 	Who     string       `json:"who"`
 	Rate    dlqtype.Rate `json:"rate,omitempty"`
@@ -55,42 +52,15 @@ type Attempt struct {
 	StoppedBecause string    `json:"stopped_because,omitempty"`
 }
 
-// Line is a line of runs/ID/journal.jsonl: what became of one message.
-// A done line is written before the delete. A later line for the same queue
-// and ID replaces an earlier one.
-type Line struct {
-	ID string `json:"id"`
-	// Queue is set only where it is not the plan's source.
-	Queue string    `json:"queue,omitempty"`
-	At    time.Time `json:"at"`
-	// Bounce marks a line that is no outcome: a message that the run sent came back with this ID.
-	Bounce  bool            `json:"bounce,omitempty"`
-	Outcome dlqtype.Outcome `json:"outcome,omitempty"`
-	// Rule is an index into the plan's rules.
-	Rule       int    `json:"rule"`
-	Cause      string `json:"cause,omitempty"`
-	CauseTitle string `json:"cause_title,omitempty"`
-	// To is the destination of a send, and NewID the message's ID there.
-	To    string `json:"to,omitempty"`
-	NewID string `json:"new_id,omitempty"`
-	Fixed bool   `json:"fixed,omitempty"`
-	// Resent means that it was sent although it was in doubt, and so may have arrived twice.
-	Resent bool `json:"resent,omitempty"`
-	// Segment holds the message, or its original.
-	Segment string `json:"segment,omitempty"`
-	Reason  string `json:"reason,omitempty"`
-	// Undeleted means that the outcome stands but the delete failed.
-	Undeleted bool `json:"undeleted,omitempty"`
-	Laps      int  `json:"laps,omitempty"`
-}
-
 // NewRunID sorts by time, and is short enough to type.
 func NewRunID() string {
 	return time.Now().UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:4])
 }
 
+// Path is the path of a file in a run's folder.
 func Path(ws *workspace.Workspace, id, file string) string { return ws.StatePath("runs", id, file) }
 
+// Save replaces a run's record atomically.
 func Save(ws *workspace.Workspace, record *Record) error {
 	data, err := json.MarshalIndent(record, "", "  ")
 	if err != nil {
@@ -114,27 +84,13 @@ func runIDs(ws *workspace.Workspace) ([]string, error) {
 	return ids, nil
 }
 
-// runRecords lists all runs, oldest first.
-func runRecords(ws *workspace.Workspace) ([]*Record, error) {
-	ids, err := runIDs(ws)
-	if err != nil {
-		return nil, err
-	}
-	records := make([]*Record, len(ids))
-	for i, id := range ids {
-		if records[i], err = Read(ws, id); err != nil {
-			return nil, err
-		}
-	}
-	slices.SortStableFunc(records, func(a, b *Record) int { return a.Attempts[0].Started.Compare(b.Attempts[0].Started) })
-	return records, nil
-}
-
-// Load takes an ID, a prefix of only one, or "" for the last run.
+// Load reads a run's record. It takes an ID, a unique prefix of an ID, or "" for the last run.
 func Load(ws *workspace.Workspace, id string) (*Record, error) {
 	if id == "" {
-		records, err := runRecords(ws)
-		if err != nil {
+		// A record that cannot be read may be the last one.
+		var unread error
+		records, err := Readable(ws, func(err error) { unread = err })
+		if err := cmp.Or(err, unread); err != nil {
 			return nil, err
 		}
 		if len(records) == 0 {
@@ -153,6 +109,7 @@ func Load(ws *workspace.Workspace, id string) (*Record, error) {
 	return Read(ws, ids[0])
 }
 
+// Read reads the record of the run with exactly this ID.
 func Read(ws *workspace.Workspace, id string) (*Record, error) {
 	path := Path(ws, id, "run.json")
 	data, err := os.ReadFile(path)
@@ -170,96 +127,25 @@ func Read(ws *workspace.Workspace, id string) (*Record, error) {
 	return &record, nil
 }
 
-// Lines reads a run's lines in order. It passes over a last line that a crash cut short.
-func Lines(ws *workspace.Workspace, id string) iter.Seq2[Line, error] {
-	return func(yield func(Line, error) bool) {
-		file, err := os.Open(Path(ws, id, "journal.jsonl"))
-		if err != nil {
-			if !errors.Is(err, fs.ErrNotExist) {
-				yield(Line{}, fmt.Errorf("cannot read the history: %w", err))
-			}
-			return
-		}
-		defer func() { _ = file.Close() }() // It was only read.
-		reader := bufio.NewReader(file)
-		for number := 1; ; number++ {
-			var line Line
-			text, err := reader.ReadBytes('\n')
-			if errors.Is(err, io.EOF) {
-				return
-			}
-			if err == nil {
-				err = json.Unmarshal(text, &line)
-			}
-			if err != nil {
-				yield(line, fmt.Errorf("%s is damaged at line %d: %w", file.Name(), number, err))
-				return
-			}
-			if !yield(line, nil) {
-				return
-			}
+// Readable lists all runs, oldest first. It passes a record that cannot be read to skipped, and goes on.
+func Readable(ws *workspace.Workspace, skipped func(error)) ([]*Record, error) {
+	ids, err := runIDs(ws)
+	var records []*Record
+	for _, id := range ids {
+		if record, err := Read(ws, id); err != nil {
+			skipped(err)
+		} else {
+			records = append(records, record)
 		}
 	}
+	slices.SortStableFunc(records, ByFirstStart)
+	return records, err
 }
 
-// JournalWriter hands each group of lines to the system at once, so that a
-// killed process loses none. It is only history, so it does not wait for the disk.
-type JournalWriter struct {
-	mu   sync.Mutex
-	file *os.File
-	// err is the first failure: a line after a partial one would read as damage.
-	err error
-}
+// ByFirstStart orders runs oldest first.
+func ByFirstStart(a, b *Record) int { return a.Attempts[0].Started.Compare(b.Attempts[0].Started) }
 
-func OpenJournal(ws *workspace.Workspace, id string) (*JournalWriter, error) {
-	file, err := os.OpenFile(Path(ws, id, "journal.jsonl"), os.O_CREATE|os.O_RDWR, 0o600)
-	if err != nil {
-		return nil, statedir.Explain(err)
-	}
-	if err := dropPartialLine(file); err != nil {
-		return nil, errors.Join(statedir.Explain(err), file.Close())
-	}
-	return &JournalWriter{file: file}, nil
-}
-
-// dropPartialLine leaves the file's offset after its last whole line.
-func dropPartialLine(file *os.File) error {
-	end, err := file.Seek(0, io.SeekEnd)
-	for block := make([]byte, 4096); err == nil && end > 0; {
-		start := max(0, end-int64(len(block)))
-		if _, err = file.ReadAt(block[:end-start], start); err != nil {
-			return err
-		}
-		last := bytes.LastIndexByte(block[:end-start], '\n')
-		if end = start + int64(last) + 1; last >= 0 {
-			break
-		}
-	}
-	if err == nil {
-		err = file.Truncate(end)
-	}
-	if err == nil {
-		_, err = file.Seek(end, io.SeekStart)
-	}
-	return err
-}
-
-func (w *JournalWriter) Write(lines []Line) error {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	for i := range lines {
-		if err := encoder.Encode(&lines[i]); err != nil {
-			return err
-		}
-	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.err == nil {
-		_, w.err = w.file.Write(text.Bytes())
-	}
-	return statedir.Explain(w.err)
-}
-
-func (w *JournalWriter) Close() error {
-	return statedir.Explain(errors.Join(w.file.Sync(), w.file.Close()))
+// Finished reports whether the last attempt ended and recorded its result.
+func (r *Record) Finished() bool {
+	return r.Result != nil && !r.Attempts[len(r.Attempts)-1].Ended.IsZero()
 }

@@ -33,28 +33,7 @@ func Runs(ctx context.Context, ws *workspace.Workspace) ([]dlqtype.RunSummary, e
 	return summaries, ctx.Err()
 }
 
-// Readable is runRecords for those who only look: one bad record does not hide the others.
-func Readable(ws *workspace.Workspace, skipped func(error)) ([]*Record, error) {
-	ids, err := runIDs(ws)
-	var records []*Record
-	for _, id := range ids {
-		if record, err := Read(ws, id); err != nil {
-			skipped(err)
-		} else {
-			records = append(records, record)
-		}
-	}
-	slices.SortStableFunc(records, ByFirstStart)
-	return records, err
-}
-
-func ByFirstStart(a, b *Record) int { return a.Attempts[0].Started.Compare(b.Attempts[0].Started) }
-
-func (r *Record) Finished() bool {
-	return r.Result != nil && !r.Attempts[len(r.Attempts)-1].Ended.IsZero()
-}
-
-// Summarize needs the journal only for a run that has not finished.
+// Summarize makes a run's row of the history. It needs the journal only for a run that has not finished.
 func Summarize(ctx context.Context, ws *workspace.Workspace, record *Record, journal *Journal) dlqtype.RunSummary {
 	first, last := record.Attempts[0], record.Attempts[len(record.Attempts)-1]
 	summary := dlqtype.RunSummary{
@@ -73,7 +52,7 @@ func Summarize(ctx context.Context, ws *workspace.Workspace, record *Record, jou
 		return summary
 	}
 	summary.Status = dlqtype.RunActive
-	if !runIsLive(ctx, ws, record) {
+	if !isLive(ctx, ws, record) {
 		summary.Status, summary.StoppedBecause = dlqtype.RunCrashed, "its process died"
 	}
 	setProgress(&summary, record, journal)
@@ -96,8 +75,8 @@ func setResult(s *dlqtype.RunSummary, result *dlqtype.Result) {
 func setProgress(s *dlqtype.RunSummary, record *Record, journal *Journal) {
 	done := 0
 	for _, timed := range journal.Dispositions {
-		fate := timed.Value()
-		if results.Add(&s.Outcomes, fate.Outcome, 1); !fate.Remains() {
+		disposition := timed.Value()
+		if results.Add(&s.Outcomes, disposition.Outcome, 1); !disposition.Remains() {
 			done++
 		}
 	}
@@ -108,11 +87,11 @@ func setProgress(s *dlqtype.RunSummary, record *Record, journal *Journal) {
 	}
 }
 
-// runIsLive asks the run's ledger, where a process that is at work keeps a pulse.
-func runIsLive(ctx context.Context, ws *workspace.Workspace, record *Record) bool {
+// isLive asks the run's ledger, in which a live process writes heartbeats.
+func isLive(ctx context.Context, ws *workspace.Workspace, record *Record) bool {
 	queue := record.Plan.Source
 	if awsx.ParseARN(queue).Service != "sqs" {
-		queue = "" // Runs on archives and files keep their pulses together.
+		queue = "" // Runs on archives and files write their heartbeats under the empty queue.
 	}
 	var live []string
 	err := ws.ReadLedger(ctx, record.Plan.Ledger, func(ledger *idempotency.Ledger) (err error) {
@@ -125,6 +104,7 @@ func runIsLive(ctx context.Context, ws *workspace.Workspace, record *Record) boo
 	return slices.Contains(live, record.ID)
 }
 
+// AppendDistinct appends a value unless the list has it.
 func AppendDistinct[T comparable](list []T, value T) []T {
 	if slices.Contains(list, value) {
 		return list
