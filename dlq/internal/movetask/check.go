@@ -29,12 +29,12 @@ func Check(ctx context.Context, ws *workspace.Workspace, options dlqtype.MoveOpt
 		return nil, err
 	}
 	if options.To == "" {
-		check.otherFeeders(ctx)
+		check.checkOtherFeeders(ctx)
 	}
 	return &check.MoveProposal, ctx.Err()
 }
 
-// moveCheck is a proposal in the making.
+// moveCheck builds a MoveProposal.
 type moveCheck struct {
 	dlqtype.MoveProposal
 	ws       *workspace.Workspace
@@ -62,17 +62,17 @@ func checkMove(ctx context.Context, ws *workspace.Workspace, options dlqtype.Mov
 		return nil, err
 	}
 	c := &moveCheck{ws: ws, queue: queue, MoveProposal: dlqtype.MoveProposal{Queue: queue.ARN, To: []string{}, Messages: queue.Visible, Rate: rate}}
-	c.sources(ctx)
+	c.checkSources(ctx)
 	if options.To != "" {
-		if err := c.destination(ctx, options.To); err != nil {
+		if err := c.checkDestination(ctx, options.To); err != nil {
 			return nil, err
 		}
 	}
 	if c.readOnly = ws.ReadOnly(queue.ARN) || slices.ContainsFunc(c.To, ws.ReadOnly); c.readOnly {
 		c.add("read-only", dlqtype.CheckFailed, "%s", workspace.ErrReadOnly)
 	}
-	c.tasks(ctx, options.To != "")
-	if err := ledgerRefusesMove(ctx, ws, queue.ARN, options.Ledger, options.Force); err != nil {
+	c.checkTasks(ctx, options.To != "")
+	if err := checkLedger(ctx, ws, queue.ARN, options.Ledger, options.Force); err != nil {
 		c.add("ledger", dlqtype.CheckFailed, "%s", err)
 	} else if !options.Force {
 		c.add("ledger", dlqtype.CheckOK, "no live run and no unsettled claims")
@@ -86,8 +86,8 @@ func checkMove(ctx context.Context, ws *workspace.Workspace, options dlqtype.Mov
 	return c, ctx.Err()
 }
 
-func (c *moveCheck) sources(ctx context.Context) {
-	// Not the engine's reader: someone who has just mended a redrive policy must not meet the old answer.
+func (c *moveCheck) checkSources(ctx context.Context) {
+	// The workspace's reader caches its answers, and the user may have just changed a redrive policy.
 	sources, err := wiring.New(c.ws.Clients).SourceQueues(ctx, c.queue)
 	switch {
 	case err != nil:
@@ -101,7 +101,7 @@ func (c *moveCheck) sources(ctx context.Context) {
 	}
 }
 
-func (c *moveCheck) destination(ctx context.Context, ref string) error {
+func (c *moveCheck) checkDestination(ctx context.Context, ref string) error {
 	arn := ref
 	// Starting a task takes only the right to send to the destination.
 	if to, err := c.ws.Clients.Queue(ctx, ref); err == nil {
@@ -126,8 +126,8 @@ func (c *moveCheck) destination(ctx context.Context, ref string) error {
 	return nil
 }
 
-func (c *moveCheck) tasks(ctx context.Context, hasDestination bool) {
-	moves, err := moves(ctx, c.ws, c.queue)
+func (c *moveCheck) checkTasks(ctx context.Context, hasDestination bool) {
+	moves, err := listMoves(ctx, c.ws, c.queue)
 	if len(moves) > 0 {
 		c.lastStarted = moves[0].Started
 	}
@@ -143,8 +143,8 @@ func (c *moveCheck) tasks(ctx context.Context, hasDestination bool) {
 	}
 }
 
-// otherFeeders warns of messages that SQS would not know where to return.
-func (c *moveCheck) otherFeeders(ctx context.Context) {
+// checkOtherFeeders warns of messages that SQS would not know where to return.
+func (c *moveCheck) checkOtherFeeders(ctx context.Context) {
 	if len(c.To) == 0 {
 		return
 	}
@@ -167,8 +167,8 @@ func (c *moveCheck) otherFeeders(ctx context.Context) {
 	}
 }
 
-// ledgerRefusesMove is nil if a move task, which bypasses the ledger, could double nothing.
-func ledgerRefusesMove(ctx context.Context, ws *workspace.Workspace, queueARN, name string, force bool) error {
+// checkLedger refuses a move task, which bypasses the ledger, if it could send a message twice.
+func checkLedger(ctx context.Context, ws *workspace.Workspace, queueARN, name string, force bool) error {
 	return ws.ReadLedger(ctx, cmp.Or(name, ws.Options.Config.For(queueARN).Ledger), func(ledger *idempotency.Ledger) error {
 		queue := awsx.Name(queueARN)
 		runs, err := ledger.LiveRuns(ctx, queueARN)

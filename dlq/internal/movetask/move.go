@@ -19,10 +19,10 @@ import (
 	"github.com/undlq/undlq/internal/safe"
 )
 
-// errNoMove means that the queue has no move task to show or, for CancelMove, none running.
+// errNoMove means that the queue has no move task to show or, for Cancel, none running.
 var errNoMove = errors.New("no move task")
 
-// Start checks as CheckMove does, and starts the task.
+// Start checks as Check does, and starts the task.
 func Start(ctx context.Context, ws *workspace.Workspace, options dlqtype.MoveOptions) (*dlqtype.Move, error) {
 	if ws.ReadOnly(options.Queue) {
 		return nil, workspace.ErrReadOnly
@@ -55,7 +55,7 @@ func Start(ctx context.Context, ws *workspace.Workspace, options dlqtype.MoveOpt
 		Rate: check.Rate,
 	}
 	private.Of(move).Handle, private.Of(move).After = aws.ToString(out.TaskHandle), check.lastStarted
-	if listed, err := lookAt(ctx, ws, queue, move); err == nil {
+	if listed, err := poll(ctx, ws, queue, move); err == nil {
 		return listed, nil
 	}
 	return move, nil
@@ -67,7 +67,7 @@ func Status(ctx context.Context, ws *workspace.Workspace, queue string) (*dlqtyp
 	if err != nil {
 		return nil, err
 	}
-	moves, err := moves(ctx, ws, described)
+	moves, err := listMoves(ctx, ws, described)
 	if err != nil {
 		return nil, err
 	}
@@ -108,15 +108,15 @@ func Cancel(ctx context.Context, ws *workspace.Workspace, queue string) (*dlqtyp
 // IsActive reports whether a move task is emptying the queue. The call is
 // optional: an error means "not checked".
 func IsActive(ctx context.Context, ws *workspace.Workspace, queue *awsx.Queue) (running bool, err error) {
-	moves, err := moves(ctx, ws, queue)
+	moves, err := listMoves(ctx, ws, queue)
 	return slices.ContainsFunc(moves, (*dlqtype.Move).Active), err
 }
 
-// moves lists a queue's recent tasks, newest first.
-func moves(ctx context.Context, ws *workspace.Workspace, queue *awsx.Queue) ([]*dlqtype.Move, error) {
+// listMoves lists a queue's recent tasks, newest first.
+func listMoves(ctx context.Context, ws *workspace.Workspace, queue *awsx.Queue) ([]*dlqtype.Move, error) {
 	const mostListed = 10
 	out, err := ws.Clients.SQS(queue.Region).ListMessageMoveTasks(ctx,
-		&sqs.ListMessageMoveTasksInput{SourceArn: &queue.ARN, MaxResults: aws.Int32(mostListed)}, askTwice)
+		&sqs.ListMessageMoveTasksInput{SourceArn: &queue.ARN, MaxResults: aws.Int32(mostListed)}, retryOnce)
 	if err != nil {
 		return nil, ws.Clients.Fail(err, "sqs:ListMessageMoveTasks", queue.ARN)
 	}
@@ -136,8 +136,8 @@ func moves(ctx context.Context, ws *workspace.Workspace, queue *awsx.Queue) ([]*
 	return moves, nil
 }
 
-// askTwice keeps a server that has no move tasks, and answers 500, from holding up a run for long.
-func askTwice(o *sqs.Options) { o.RetryMaxAttempts = 2 }
+// retryOnce keeps a server that has no move tasks, and answers 500, from holding up a run for long.
+func retryOnce(o *sqs.Options) { o.RetryMaxAttempts = 2 }
 
 func estimate(m *dlqtype.Move, now time.Time) {
 	elapsed := now.Sub(m.Started)
@@ -145,7 +145,7 @@ func estimate(m *dlqtype.Move, now time.Time) {
 		return
 	}
 	m.Speed = float64(m.Moved) / elapsed.Seconds()
-	if m.Rate > 0 { // AWS's clock is read to the second, which can flatter a young task.
+	if m.Rate > 0 { // AWS's clock is read to the second, which can overstate the speed of a task that has just started.
 		m.Speed = min(m.Speed, float64(m.Rate))
 	}
 	if left := cmp.Or(m.Total, m.Moved+m.Remaining) - m.Moved; left > 0 && m.Status == dlqtype.MoveRunning {

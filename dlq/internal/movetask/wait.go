@@ -14,27 +14,27 @@ import (
 )
 
 const (
-	movePoll = time.Second
-	// mostMissedLooks is how many looks in a row may fail before WaitMove gives up.
-	mostMissedLooks = 10
+	pollInterval = time.Second
+	// maxFailedPolls is how many polls in a row may fail before Wait gives up.
+	maxFailedPolls = 10
 )
 
 var errMoveNotListed = errors.New("SQS does not list the task")
 
-// Wait follows a task from StartMove, MoveStatus or CancelMove to its end, and then checks the queue's depth.
+// Wait follows a task from Start, Status or Cancel to its end, and then checks the queue's depth.
 func Wait(ctx context.Context, ws *workspace.Workspace, move *dlqtype.Move, options dlqtype.WaitMoveOptions) (*dlqtype.Move, error) {
 	queue, err := ws.Clients.Queue(ctx, move.Queue)
 	if err != nil {
 		return move, err
 	}
 	var recheckUntil time.Time
-	for missed := 0; ; {
-		now, err := lookAt(ctx, ws, queue, move)
+	for failed := 0; ; {
+		now, err := poll(ctx, ws, queue, move)
 		switch {
 		case ctx.Err() != nil:
 			return move, ctx.Err()
 		case err == nil:
-			move, missed = now, 0
+			move, failed = now, 0
 			lagging := move.Status == dlqtype.MoveCompleted && move.Remaining > 0
 			if lagging && recheckUntil.IsZero() {
 				recheckUntil = time.Now().Add(workspace.CountLag)
@@ -46,24 +46,24 @@ func Wait(ctx context.Context, ws *workspace.Workspace, move *dlqtype.Move, opti
 			if !move.Active() && !move.Rechecking {
 				return move, nil
 			}
-		case awsx.FateOf(err) == awsx.Barred, missed == mostMissedLooks:
+		case awsx.FateOf(err) == awsx.Barred, failed == maxFailedPolls:
 			return move, fmt.Errorf("the move task goes on, but cannot be followed: %w", err)
 		default:
-			missed++
+			failed++
 		}
-		if err := pause.For(ctx, movePoll); err != nil {
+		if err := pause.For(ctx, pollInterval); err != nil {
 			return move, err
 		}
 	}
 }
 
-// lookAt returns a task as it is now, never one that was started after it.
-func lookAt(ctx context.Context, ws *workspace.Workspace, queue *awsx.Queue, move *dlqtype.Move) (*dlqtype.Move, error) {
+// poll returns the current state of the same task, even if a newer task has started since.
+func poll(ctx context.Context, ws *workspace.Workspace, queue *awsx.Queue, move *dlqtype.Move) (*dlqtype.Move, error) {
 	queue, err := ws.Clients.Refresh(ctx, queue)
 	if err != nil {
 		return nil, err
 	}
-	moves, err := moves(ctx, ws, queue)
+	moves, err := listMoves(ctx, ws, queue)
 	if err != nil {
 		return nil, err
 	}

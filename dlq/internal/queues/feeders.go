@@ -15,14 +15,14 @@ import (
 const (
 	// lookupTimeout ends an optional look-up that a service does not answer.
 	lookupTimeout = 30 * time.Second
-	// BriefLookup is the wait for one that AWS's quotas make slow in a large account.
+	// BriefLookup is the timeout of a look-up that AWS's quotas make slow in a large account.
 	BriefLookup = 4 * time.Second
 )
 
 // Feeder is something whose failures land in a dead-letter queue.
 type Feeder struct{ arn, Label, DeadLetterARN string }
 
-// feederLookup returns what it could read beside its first error.
+// feederLookup reads one kind of feeder. On an error, read also returns the feeders that it found.
 type feederLookup struct {
 	what    string
 	timeout time.Duration
@@ -74,7 +74,7 @@ func earlierFeeders(queues []dlqtype.Queue) (feeders []Feeder) {
 	return feeders
 }
 
-// warnUnchecked reports an optional call's failure, unless the caller has lost interest.
+// warnUnchecked reports an optional call's failure, unless the context has ended.
 func warnUnchecked(ctx context.Context, ws *workspace.Workspace, what string, err error) {
 	switch {
 	case err == nil, ctx.Err() != nil:
@@ -95,8 +95,8 @@ func feedersOf[Item any](items []Item, describe func(Item) Feeder) (feeders []Fe
 	return feeders
 }
 
-func subscriptionFeeders(ctx context.Context, wires *wiring.Reader, region string) ([]Feeder, error) {
-	subscriptions, err := wires.OwnSubscriptions(ctx, region)
+func subscriptionFeeders(ctx context.Context, reader *wiring.Reader, region string) ([]Feeder, error) {
+	subscriptions, err := reader.OwnSubscriptions(ctx, region)
 	return feedersOf(subscriptions, func(s wiring.Subscription) Feeder {
 		return Feeder{s.ARN, "SNS: " + awsx.Name(s.Endpoint), s.DeadLetterARN}
 	}), err
@@ -107,26 +107,26 @@ func functionFeeder(functionARN, deadLetterARN string) Feeder {
 	return Feeder{functionARN, "Lambda: " + awsx.Name(functionARN), deadLetterARN}
 }
 
-func functionFeeders(ctx context.Context, wires *wiring.Reader, region string) ([]Feeder, error) {
-	functions, err := wires.Functions(ctx, region)
+func functionFeeders(ctx context.Context, reader *wiring.Reader, region string) ([]Feeder, error) {
+	functions, err := reader.Functions(ctx, region)
 	return feedersOf(functions, func(f wiring.Function) Feeder { return functionFeeder(f.ARN, f.DeadLetterARN) }), err
 }
 
-func destinationFeeders(ctx context.Context, wires *wiring.Reader, region string) ([]Feeder, error) {
-	if _, err := wires.Functions(ctx, region); err != nil && ctx.Err() == nil {
+func destinationFeeders(ctx context.Context, reader *wiring.Reader, region string) ([]Feeder, error) {
+	if _, err := reader.Functions(ctx, region); err != nil && ctx.Err() == nil {
 		return nil, nil // functionFeeders reports it.
 	}
-	destinations, err := wires.AllFailureDestinations(ctx, region)
+	destinations, err := reader.AllFailureDestinations(ctx, region)
 	return feedersOf(destinations, func(d wiring.FailureDestination) Feeder { return functionFeeder(d.FunctionARN, d.DestinationARN) }), err
 }
 
-func streamFeeders(ctx context.Context, wires *wiring.Reader, region string) ([]Feeder, error) {
-	mappings, err := wires.AllMappings(ctx, region)
+func streamFeeders(ctx context.Context, reader *wiring.Reader, region string) ([]Feeder, error) {
+	mappings, err := reader.AllMappings(ctx, region)
 	return feedersOf(mappings, func(m wiring.Mapping) Feeder { return functionFeeder(m.FunctionARN, m.OnFailureARN) }), err
 }
 
-func ruleFeeders(ctx context.Context, wires *wiring.Reader, region string) ([]Feeder, error) {
-	targets, err := wires.AllTargets(ctx, region)
+func ruleFeeders(ctx context.Context, reader *wiring.Reader, region string) ([]Feeder, error) {
+	targets, err := reader.AllTargets(ctx, region)
 	return feedersOf(targets, func(t wiring.Target) Feeder {
 		return Feeder{t.RuleARN, "EventBridge: " + awsx.Name(t.RuleARN), t.DeadLetterARN}
 	}), err

@@ -22,8 +22,8 @@ import (
 )
 
 const (
-	// describers is how many queues are described at once.
-	describers = 64
+	// concurrentDescribes is how many queues are described at once.
+	concurrentDescribes = 64
 	// urgentExpiry puts a queue first whatever its depth.
 	urgentExpiry = 24 * time.Hour
 )
@@ -34,7 +34,7 @@ var deadLetterName = regexp.MustCompile(`(?:(?i:[-_](?:dlq|error|skipped|poison)
 
 // List returns the region's dead-letter queues, worst first.
 func List(ctx context.Context, ws *workspace.Workspace, options dlqtype.ListOptions) ([]dlqtype.Queue, error) {
-	// Not the engine's reader: a queue made a moment ago must show.
+	// ws.Wiring caches its answers, and a queue that was just created must be listed.
 	urls, err := wiring.New(ws.Clients).QueueURLs(ctx, "")
 	if err != nil {
 		return nil, err
@@ -68,11 +68,11 @@ func List(ctx context.Context, ws *workspace.Workspace, options dlqtype.ListOpti
 	return list.rows(), nil
 }
 
-// describeQueues leaves out those that are gone, and warns of those that cannot be read, unless that is all of them.
+// describeQueues leaves out deleted queues, and warns of queues that cannot be read. It fails only if no queue can be read.
 func describeQueues(ctx context.Context, ws *workspace.Workspace, urls []string) ([]*awsx.Queue, error) {
 	queues, errs := make([]*awsx.Queue, len(urls)), make([]error, len(urls))
 	var group errgroup.Group
-	group.SetLimit(describers)
+	group.SetLimit(concurrentDescribes)
 	for i, url := range urls {
 		group.Go(func() error {
 			queues[i], errs[i] = ws.Clients.Refresh(ctx, &awsx.Queue{Name: wiring.QueueName(url), URL: url})
@@ -243,7 +243,7 @@ func sortWorstFirst(queues []dlqtype.Queue) {
 func RefreshDepths(ctx context.Context, ws *workspace.Workspace, queues []dlqtype.Queue) ([]dlqtype.Queue, error) {
 	fresh := slices.Clone(queues)
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(describers)
+	group.SetLimit(concurrentDescribes)
 	for i := range fresh {
 		group.Go(func() error {
 			row := &fresh[i]

@@ -27,7 +27,7 @@ type scannedCause struct {
 	payload string
 }
 
-func (b *reportBuilder) draftBugs(ctx context.Context, records []*history.Record, showValues bool) {
+func (b *builder) draftBugs(ctx context.Context, records []*history.Record, showValues bool) {
 	scanned := b.scannedCauses(ctx, records)
 	skipped := 0
 	for i := range b.report.Causes {
@@ -62,8 +62,8 @@ func whyPoison(cause dlqtype.ReportCause, hintReason string) string {
 	return ""
 }
 
-// scannedCauses reads the scans that the runs rested on. One that is gone only makes the drafts shorter.
-func (b *reportBuilder) scannedCauses(ctx context.Context, records []*history.Record) map[string]scannedCause {
+// scannedCauses reads the scans that the runs used. A missing scan only makes the drafts shorter.
+func (b *builder) scannedCauses(ctx context.Context, records []*history.Record) map[string]scannedCause {
 	scanned, opened := map[string]scannedCause{}, map[[2]string]bool{}
 	for _, record := range slices.Backward(records) {
 		name := [2]string{record.Plan.Source, record.Plan.Snapshot}
@@ -95,7 +95,7 @@ func wholeSample(snapshot *scan.Snapshot, cause dlqtype.Cause) string {
 	return ""
 }
 
-func (b *reportBuilder) draftBug(ctx context.Context, cause dlqtype.ReportCause, scan scannedCause, why string, showValues bool) dlqtype.BugDraft {
+func (b *builder) draftBug(ctx context.Context, cause dlqtype.ReportCause, scan scannedCause, why string, showValues bool) dlqtype.BugDraft {
 	draft := dlqtype.BugDraft{
 		Cause: cause.ID, Title: cause.Title, Count: cause.Count, Why: why, First: scan.First, Last: scan.Last,
 		MessageIDs: b.exampleIDs(cause.ID), Masked: !showValues,
@@ -126,10 +126,10 @@ func (b *reportBuilder) draftBug(ctx context.Context, cause dlqtype.ReportCause,
 }
 
 // exampleIDs takes the lowest IDs, so that a report reads the same each time.
-func (b *reportBuilder) exampleIDs(cause string) []string {
+func (b *builder) exampleIDs(cause string) []string {
 	ids := []string{}
-	for key, fate := range b.fates {
-		if fate.Value().Cause != cause {
+	for key, disposition := range b.dispositions {
+		if disposition.Value().Cause != cause {
 			continue
 		}
 		if at, _ := slices.BinarySearch(ids, key.ID); at < maxBugExample {
@@ -140,7 +140,7 @@ func (b *reportBuilder) exampleIDs(cause string) []string {
 	return ids
 }
 
-// versionTrait is the one kind of value that says nothing about a person, and is often the whole bug.
+// versionTrait matches a version number, which is safe to show and often explains the bug.
 var versionTrait = regexp.MustCompile(`(?i)^[\w.$]*version = "?v?\d{1,3}(\.\d{1,3}){0,2}"?$`)
 
 func maskTrait(text string) string {

@@ -10,22 +10,22 @@ import (
 	"github.com/undlq/undlq/dlq/internal/results"
 )
 
-// count fills in every table from the messages' final fates, so that they all agree.
-func (b *reportBuilder) count() {
+// count fills in every table from the messages' final dispositions, so that they all agree.
+func (b *builder) count() {
 	r := b.report
 	counts := map[unique.Handle[history.Disposition]]int{}
-	for key, timed := range b.fates {
+	for key, timed := range b.dispositions {
 		counts[timed.Handle]++
-		if fate := timed.Value(); fate.Remains() && fate.Outcome != dlqtype.Left {
-			r.Attention = append(r.Attention, dlqtype.Attention{ID: key.ID, Outcome: fate.Outcome, Reason: trouble(fate)})
+		if disposition := timed.Value(); disposition.Remains() && disposition.Outcome != dlqtype.Left {
+			r.Attention = append(r.Attention, dlqtype.Attention{ID: key.ID, Outcome: disposition.Outcome, Reason: attentionReason(disposition)})
 		}
 	}
 	slices.SortFunc(r.Attention, func(a, b dlqtype.Attention) int {
 		return cmp.Or(cmp.Compare(urgencyOf(a.Outcome), urgencyOf(b.Outcome)), cmp.Compare(a.ID, b.ID))
 	})
-	groups := slices.Clone(b.unnamed)
+	groups := slices.Clone(b.unjournaled)
 	for handle, n := range counts {
-		groups = append(groups, fateCount{handle.Value(), n})
+		groups = append(groups, dispositionCount{handle.Value(), n})
 	}
 	left := map[string]int{}
 	for _, group := range groups {
@@ -41,11 +41,11 @@ func (b *reportBuilder) count() {
 		}
 	}
 	r.Selected, r.Overlap, r.Bounced = r.Outcomes.Total(), len(b.overlap), r.Bounced+len(b.bounces)
-	r.Causes, r.Actions = countReportCauses(groups), countReportActions(groups)
+	r.Causes, r.Actions = countCauses(groups), countActions(groups)
 	r.LeftBecause, r.Archives = results.Tallies(left), results.Tallies(b.archived)
 }
 
-func trouble(f history.Disposition) string {
+func attentionReason(f history.Disposition) string {
 	if f.Undeleted && f.Reason == "" {
 		return "it could not be deleted from its queue"
 	}
@@ -56,7 +56,7 @@ func urgencyOf(outcome dlqtype.Outcome) int {
 	return -slices.Index([]dlqtype.Outcome{dlqtype.NotFound, dlqtype.Failed, dlqtype.InDoubt}, outcome)
 }
 
-func countReportCauses(groups []fateCount) []dlqtype.ReportCause {
+func countCauses(groups []dispositionCount) []dlqtype.ReportCause {
 	byID := map[string]dlqtype.ReportCause{}
 	for _, group := range groups {
 		cause := byID[group.Cause]
@@ -79,7 +79,7 @@ func countReportCauses(groups []fateCount) []dlqtype.ReportCause {
 	return causes
 }
 
-func countReportActions(groups []fateCount) []dlqtype.ReportAction {
+func countActions(groups []dispositionCount) []dlqtype.ReportAction {
 	counts := map[dlqtype.ReportAction]int{}
 	for _, group := range groups {
 		action := dlqtype.ReportAction{Action: group.Action, Outcome: group.Outcome, To: group.To, Fixed: group.Fixed, Copied: group.Copied}

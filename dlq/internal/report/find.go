@@ -25,20 +25,20 @@ func Find(ctx context.Context, ws *workspace.Workspace, text string) (*dlqtype.F
 	if err != nil {
 		return nil, err
 	}
-	archives, uncopied := f.searchJournals(ctx, records)
+	archives, runsWithoutCopies := f.searchJournals(ctx, records)
 	f.searchSnapshots(ctx)
 	for _, place := range archives {
 		f.searchArchive(ctx, place)
 	}
-	if len(f.trails) == 0 && len(uncopied) > 0 {
-		f.unchecked(fmt.Errorf("only IDs are kept of messages sent from queue to queue with no saved scan, as by run %s", uncopied[len(uncopied)-1]))
+	if len(f.trails) == 0 && len(runsWithoutCopies) > 0 {
+		f.unchecked(fmt.Errorf("only IDs are kept of messages sent from queue to queue with no saved scan, as by run %s", runsWithoutCopies[len(runsWithoutCopies)-1]))
 	}
-	f.follow(ctx, records)
+	f.addEvents(ctx, records)
 	for _, draft := range f.trails {
 		f.found.Messages = append(f.found.Messages, draft.finish())
 	}
 	slices.SortFunc(f.found.Messages, func(a, b dlqtype.Trail) int {
-		return cmp.Or(began(a).Compare(began(b)), cmp.Compare(a.ID, b.ID), cmp.Compare(a.Source, b.Source))
+		return cmp.Or(firstEventTime(a).Compare(firstEventTime(b)), cmp.Compare(a.ID, b.ID), cmp.Compare(a.Source, b.Source))
 	})
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -46,7 +46,7 @@ func Find(ctx context.Context, ws *workspace.Workspace, text string) (*dlqtype.F
 	return f.found, nil
 }
 
-func began(t dlqtype.Trail) time.Time {
+func firstEventTime(t dlqtype.Trail) time.Time {
 	if len(t.Events) == 0 {
 		return time.Time{}
 	}
@@ -56,18 +56,18 @@ func began(t dlqtype.Trail) time.Time {
 // trailDraft gathers a Trail from sources that come in no order of time.
 type trailDraft struct {
 	dlqtype.Trail
-	// fate is what the runs did, and deed says it in a sentence.
-	fate *history.TimedDisposition
-	deed string
-	// sighting is the last scan that saw the message, and copies the archive lines that hold it.
-	sighting *dlqtype.TrailEvent
+	// disposition is what the runs did with the message, and lastAction says it in a sentence.
+	disposition *history.TimedDisposition
+	lastAction  string
+	// lastScan is the last scan that saw the message, and copies the archive lines that hold it.
+	lastScan *dlqtype.TrailEvent
 	copies   []dlqtype.TrailEvent
 	// cameBack is the ID under which a send of it was dead-lettered again.
 	cameBack string
 }
 
-// follow reads from the journals what happened to the matches, and to those of their sends that came back.
-func (f *finder) follow(ctx context.Context, records []*history.Record) {
+// addEvents reads from the journals what happened to each matching message, and to its copies that came back.
+func (f *finder) addEvents(ctx context.Context, records []*history.Record) {
 	sentAs := map[string]*trailDraft{}
 	for _, record := range records {
 		for line, err := range history.Lines(f.ws, record.ID) {
@@ -77,7 +77,7 @@ func (f *finder) follow(ctx context.Context, records []*history.Record) {
 			if sender := sentAs[line.ID]; sender != nil {
 				sender.noteReturn(record, line)
 				if !line.Bounce {
-					f.admit(record.KeyOf(line), textMatch{where: "the new ID of " + sender.ID, whole: f.whole})
+					f.addMatch(record.KeyOf(line), textMatch{where: "the new ID of " + sender.ID, whole: f.whole})
 				}
 			}
 			if draft := f.trails[line.ID]; draft != nil && !line.Bounce {
@@ -90,33 +90,33 @@ func (f *finder) follow(ctx context.Context, records []*history.Record) {
 }
 
 func (d *trailDraft) noteReturn(record *history.Record, line history.Line) {
-	if d.cameBack != line.ID && d.fate.Value().Action != dlqtype.Restore {
+	if d.cameBack != line.ID && d.disposition.Value().Action != dlqtype.Restore {
 		d.cameBack = line.ID
 		d.Events = append(d.Events, dlqtype.TrailEvent{At: line.At, Run: record.ID, NewID: line.ID, Text: "came back as " + line.ID})
 	}
 }
 
 func (d *trailDraft) noteOutcome(record *history.Record, line history.Line) {
-	fate := record.DispositionOf(line, history.ArchiveOf(line.Segment))
+	disposition := record.DispositionOf(line, history.ArchiveOf(line.Segment))
 	event := dlqtype.TrailEvent{
 		At: line.At, Run: record.ID, Outcome: line.Outcome, To: line.To, NewID: line.NewID, Segment: line.Segment,
-		Text: describeDeed(fate, line),
+		Text: describeLine(disposition, line),
 	}
 	// A run writes a line again to add to it, as when the delete fails.
 	if last := len(d.Events) - 1; last >= 0 && d.Events[last].Run == event.Run && d.Events[last].Outcome == event.Outcome {
 		d.Events = d.Events[:last]
 	}
 	d.Events, d.Cause = append(d.Events, event), cmp.Or(line.CauseTitle, d.Cause)
-	timed := history.Timed(fate, line.At)
-	if d.fate != nil && d.fate.Value().Run != record.ID {
-		timed = d.fate.Merge(timed)
+	timed := history.Timed(disposition, line.At)
+	if d.disposition != nil && d.disposition.Value().Run != record.ID {
+		timed = d.disposition.Merge(timed)
 	}
-	if d.fate = &timed; timed.Value().Run == record.ID {
-		d.deed = event.Text
+	if d.disposition = &timed; timed.Value().Run == record.ID {
+		d.lastAction = event.Text
 	}
 }
 
-func describeDeed(fate history.Disposition, line history.Line) string {
+func describeLine(disposition history.Disposition, line history.Line) string {
 	with := func(words, value string) string {
 		if value == "" {
 			return ""
@@ -125,10 +125,10 @@ func describeDeed(fate history.Disposition, line history.Line) string {
 	}
 	delivery := with(" to ", line.To) + with(" as ", line.NewID)
 	var text string
-	switch fate.Outcome {
+	switch disposition.Outcome {
 	case dlqtype.Sent:
-		text = cmp.Or(map[dlqtype.Action]string{dlqtype.Republish: "republished", dlqtype.Restore: "restored"}[fate.Action], "sent") + delivery
-		if fate.Fixed {
+		text = cmp.Or(map[dlqtype.Action]string{dlqtype.Republish: "republished", dlqtype.Restore: "restored"}[disposition.Action], "sent") + delivery
+		if disposition.Fixed {
 			text = "fixed and " + text
 		}
 		text += with("; the original is in ", line.Segment)
@@ -141,35 +141,35 @@ func describeDeed(fate history.Disposition, line history.Line) string {
 	case dlqtype.InDoubt:
 		text = "in doubt, as a send" + with(" to ", line.To) + " may or may not have arrived"
 	default:
-		text = strings.ReplaceAll(string(fate.Outcome), "_", " ")
+		text = strings.ReplaceAll(string(disposition.Outcome), "_", " ")
 	}
 	if line.Reason != "" {
 		text += " (" + line.Reason + ")"
 	}
-	if fate.Undeleted {
+	if disposition.Undeleted {
 		text += "; it could not be deleted from its queue"
-	} else if fate.Copied && results.IsDone(fate.Outcome) {
+	} else if disposition.Copied && results.IsDone(disposition.Outcome) {
 		text += "; that was a copy, and nothing was deleted"
 	}
 	return text
 }
 
 func (d *trailDraft) finish() dlqtype.Trail {
-	if d.fate != nil {
-		d.Outcome, d.Summary = d.fate.Value().Outcome, d.deed
+	if d.disposition != nil {
+		d.Outcome, d.Summary = d.disposition.Value().Outcome, d.lastAction
 	}
 	// A copy that no journal here names was written from another machine.
 	for _, held := range d.copies {
 		if slices.ContainsFunc(d.Events, func(e dlqtype.TrailEvent) bool { return e.Run == held.Run && e.Segment != "" }) {
 			continue
 		}
-		if d.Events = append(d.Events, held); d.fate == nil {
+		if d.Events = append(d.Events, held); d.disposition == nil {
 			d.Summary = held.Text
 		}
 	}
-	if d.sighting != nil {
-		d.Events = slices.Insert(d.Events, 0, *d.sighting)
-		d.Summary = cmp.Or(d.Summary, "last "+d.sighting.Text+"; no run has handled it")
+	if d.lastScan != nil {
+		d.Events = slices.Insert(d.Events, 0, *d.lastScan)
+		d.Summary = cmp.Or(d.Summary, "last "+d.lastScan.Text+"; no run has handled it")
 	}
 	if d.cameBack != "" {
 		d.Summary += "; it came back as " + d.cameBack

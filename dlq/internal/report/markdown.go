@@ -16,8 +16,8 @@ import (
 	"github.com/undlq/undlq/internal/safe"
 )
 
-// maxReportRows keeps the Markdown short enough to paste. The JSON has every row.
-const maxReportRows = 50
+// maxRows keeps the Markdown short enough to paste. The JSON has every row.
+const maxRows = 50
 
 // Markdown is the report for people. Text from messages appears only as code,
 // so it cannot link, mention or format, and it is safe to print on a terminal.
@@ -48,16 +48,16 @@ func writeSummary(r *dlqtype.Report, page *markdownPage) {
 		names[i] = awsx.Name(source)
 	}
 	page.block("# Dead-letter report: %s", cmp.Or(codeSpan(r.Incident), codeSpans(names)))
-	verdict := "**All are accounted for.**"
+	status := "**All are accounted for.**"
 	switch {
 	case r.Remaining > 0:
-		verdict = fmt.Sprintf("**Not finished: %d still to deal with.**", r.Remaining)
+		status = fmt.Sprintf("**Not finished: %d still to deal with.**", r.Remaining)
 	case !r.Complete:
-		verdict = "**Not finished: see the notes below.**"
+		status = "**Not finished: see the notes below.**"
 	case r.Bounced > 0:
-		verdict = fmt.Sprintf("**All are accounted for, but %d came back.**", r.Bounced)
+		status = fmt.Sprintf("**All are accounted for, but %d came back.**", r.Bounced)
 	}
-	page.block("%s: %s. %s", phrase.Count(r.Selected, "dead letter"), describeOutcomes(r.Outcomes), verdict)
+	page.block("%s: %s. %s", phrase.Count(r.Selected, "dead letter"), describeOutcomes(r.Outcomes), status)
 	page.list(
 		"**Source:** "+codeSpans(r.Sources),
 		"**Who:** "+codeSpans(r.Who),
@@ -88,7 +88,7 @@ func writeAttention(r *dlqtype.Report, page *markdownPage) {
 	page.block("## Still to deal with")
 	var rows [][]string
 	for _, a := range r.Attention {
-		rows = append(rows, []string{codeSpan(a.ID), spellOutcome(a.Outcome), codeSpan(a.Reason)})
+		rows = append(rows, []string{codeSpan(a.ID), outcomeText(a.Outcome), codeSpan(a.Reason)})
 	}
 	page.table([]string{"Message", "Outcome", "Reason"}, rows)
 	if r.Outcomes.InDoubt > 0 {
@@ -102,7 +102,7 @@ func writeCauses(r *dlqtype.Report, page *markdownPage) {
 		return
 	}
 	page.block("## Causes")
-	shown := min(len(r.Causes), maxReportRows-2)
+	shown := min(len(r.Causes), maxRows-2)
 	var rows [][]string
 	for _, cause := range r.Causes[:shown] {
 		evidence := cmp.Or(markdownText(string(cause.Evidence)), "in no saved scan")
@@ -129,7 +129,7 @@ func writeActions(r *dlqtype.Report, page *markdownPage) {
 	page.block("## Actions")
 	var rows [][]string
 	for _, a := range r.Actions {
-		rows = append(rows, []string{strconv.Itoa(a.Count), markdownText(actionLabel(a)), spellOutcome(a.Outcome), codeSpan(a.To)})
+		rows = append(rows, []string{strconv.Itoa(a.Count), markdownText(actionLabel(a)), outcomeText(a.Outcome), codeSpan(a.To)})
 	}
 	rows = append(rows, []string{fmt.Sprintf("**%d**", r.Selected), "**Total**", "", ""})
 	page.table([]string{"Messages", "Action", "Outcome", "To"}, rows)
@@ -205,7 +205,7 @@ func writeBug(b dlqtype.BugDraft, page *markdownPage) {
 	page.block("%s\n%s\n%s", fence, sample, fence)
 }
 
-func spellOutcome(o dlqtype.Outcome) string {
+func outcomeText(o dlqtype.Outcome) string {
 	return markdownText(strings.ReplaceAll(string(o), "_", " "))
 }
 
@@ -213,7 +213,7 @@ func describeOutcomes(outcomes dlqtype.Outcomes) string {
 	var parts []string
 	for _, outcome := range results.All {
 		if n := results.Count(outcomes, outcome); n > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", n, spellOutcome(outcome)))
+			parts = append(parts, fmt.Sprintf("%d %s", n, outcomeText(outcome)))
 		}
 	}
 	return cmp.Or(strings.Join(parts, ", "), "none")
@@ -238,7 +238,7 @@ func (p *markdownPage) table(header []string, rows [][]string) {
 	if len(rows) == 0 {
 		return
 	}
-	shown := rows[:min(len(rows), maxReportRows)]
+	shown := rows[:min(len(rows), maxRows)]
 	for _, row := range slices.Concat([][]string{header, slices.Repeat([]string{"---"}, len(header))}, shown) {
 		for _, cell := range row {
 			p.WriteString("| " + inTableCell.Replace(cell) + " ")
@@ -262,7 +262,7 @@ func (p *markdownPage) tallies(label string, tallies []dlqtype.Tally) {
 // plainProse holds nothing that any Markdown renderer acts on within a line.
 var plainProse = regexp.MustCompile(`^(?:[A-Za-z0-9 ,;'"()%=-]|[.:](?: |$))*$`)
 
-// markdownText is for our own sentences, which may quote a message. One with anything unusual in it becomes code.
+// markdownText formats undlq's own sentences, which may quote a message. A sentence with any unusual character is shown as code.
 func markdownText(text string) string {
 	if plainProse.MatchString(text) {
 		return text

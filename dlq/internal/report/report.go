@@ -23,8 +23,8 @@ import (
 
 // Build writes up runs from the local history.
 func Build(ctx context.Context, ws *workspace.Workspace, options dlqtype.ReportOptions) (*dlqtype.Report, error) {
-	b := &reportBuilder{
-		ws: ws, fates: map[idempotency.Key]history.TimedDisposition{}, overlap: map[idempotency.Key]bool{},
+	b := &builder{
+		ws: ws, dispositions: map[idempotency.Key]history.TimedDisposition{}, overlap: map[idempotency.Key]bool{},
 		bounces: map[string]bool{}, archived: map[string]int{}, samples: map[string]history.Line{},
 		report: &dlqtype.Report{Attention: []dlqtype.Attention{}, Bugs: []dlqtype.BugDraft{}, Notes: []string{}},
 	}
@@ -96,29 +96,29 @@ func runsOfIncident(ws *workspace.Workspace, incident string, skipped func(error
 	return nil, errors.Join(fmt.Errorf("no run belongs to the incident %q; %s", incident, next), errors.Join(unread...))
 }
 
-type reportBuilder struct {
+type builder struct {
 	ws     *workspace.Workspace
 	report *dlqtype.Report
 
-	fates    map[idempotency.Key]history.TimedDisposition
-	overlap  map[idempotency.Key]bool
-	bounces  map[string]bool
-	archived map[string]int
-	samples  map[string]history.Line
-	// unnamed are outcomes that a run counted and its journal does not name.
-	unnamed []fateCount
+	dispositions map[idempotency.Key]history.TimedDisposition
+	overlap      map[idempotency.Key]bool
+	bounces      map[string]bool
+	archived     map[string]int
+	samples      map[string]history.Line
+	// unjournaled are outcomes that a run's result counts and its journal lacks.
+	unjournaled []dispositionCount
 }
 
-type fateCount struct {
+type dispositionCount struct {
 	history.Disposition
 	count int
 }
 
-func (b *reportBuilder) notef(format string, args ...any) {
+func (b *builder) notef(format string, args ...any) {
 	b.report.Notes = append(b.report.Notes, fmt.Sprintf(format, args...))
 }
 
-func (b *reportBuilder) addRun(ctx context.Context, record *history.Record) error {
+func (b *builder) addRun(ctx context.Context, record *history.Record) error {
 	journal, err := history.ReadJournal(ctx, b.ws, record)
 	if err != nil {
 		return err
@@ -141,29 +141,29 @@ func (b *reportBuilder) addRun(ctx context.Context, record *history.Record) erro
 	}
 	maps.Copy(b.bounces, journal.Bounces)
 	maps.Copy(b.samples, journal.Samples)
-	b.addUnnamed(run, b.mergeFates(journal))
+	b.addUnjournaled(run, b.mergeDispositions(journal))
 	return nil
 }
 
-// mergeFates returns the outcomes that the journal names.
-func (b *reportBuilder) mergeFates(journal *history.Journal) (named dlqtype.Outcomes) {
+// mergeDispositions merges a journal into the report, and returns the outcomes that the journal has lines for.
+func (b *builder) mergeDispositions(journal *history.Journal) (named dlqtype.Outcomes) {
 	for key, timed := range journal.Dispositions {
-		fate, holder := timed.Value(), ""
-		results.Add(&named, fate.Outcome, 1)
-		if earlier, met := b.fates[key]; met {
+		disposition, holder := timed.Value(), ""
+		results.Add(&named, disposition.Outcome, 1)
+		if earlier, met := b.dispositions[key]; met {
 			b.overlap[key], holder = true, earlier.Value().Archive
 			timed = earlier.Merge(timed)
 		}
-		if fate.Archive != "" && fate.Archive != holder {
-			b.archived[fate.Archive]++
+		if disposition.Archive != "" && disposition.Archive != holder {
+			b.archived[disposition.Archive]++
 		}
-		b.fates[key] = timed
+		b.dispositions[key] = timed
 	}
 	return named
 }
 
-// addUnnamed keeps the totals right when a journal is short, as after a power cut.
-func (b *reportBuilder) addUnnamed(run dlqtype.ReportRun, named dlqtype.Outcomes) {
+// addUnjournaled keeps the totals right when a journal is short, as after a power cut.
+func (b *builder) addUnjournaled(run dlqtype.ReportRun, named dlqtype.Outcomes) {
 	if run.Selected <= named.Total() {
 		return
 	}
@@ -171,18 +171,18 @@ func (b *reportBuilder) addUnnamed(run dlqtype.ReportRun, named dlqtype.Outcomes
 		run.ID, phrase.Count(run.Selected-named.Total(), "message"))
 	for _, outcome := range results.All {
 		if missing := results.Count(run.Outcomes, outcome) - results.Count(named, outcome); missing > 0 {
-			fate := history.Disposition{Run: run.ID, Outcome: outcome, Copied: run.Keep, Reason: "not recorded"}
-			b.unnamed = append(b.unnamed, fateCount{fate, missing})
+			disposition := history.Disposition{Run: run.ID, Outcome: outcome, Copied: run.Keep, Reason: "not recorded"}
+			b.unjournaled = append(b.unjournaled, dispositionCount{disposition, missing})
 		}
 	}
 }
 
 // noteUnfinished reports whether some run may have messages that no run reached.
-func (b *reportBuilder) noteUnfinished(records []*history.Record) (unfinished bool) {
+func (b *builder) noteUnfinished(records []*history.Record) (unfinished bool) {
 	for i, run := range b.report.Runs {
 		unreached := run.Status == dlqtype.RunActive || run.Status == dlqtype.RunCrashed || records[i].Result.Unreached > 0 ||
 			run.Status != dlqtype.RunComplete && run.Remaining == 0
-		if !unreached || slices.ContainsFunc(records[i+1:], func(later *history.Record) bool { return drained(later, run.Source) }) {
+		if !unreached || slices.ContainsFunc(records[i+1:], func(later *history.Record) bool { return finishedSource(later, run.Source) }) {
 			continue
 		}
 		unfinished = true
@@ -200,7 +200,7 @@ func (b *reportBuilder) noteUnfinished(records []*history.Record) (unfinished bo
 	return unfinished
 }
 
-// drained reports whether the run dealt with everything in the source.
-func drained(r *history.Record, source string) bool {
+// finishedSource reports whether the run dealt with everything in the source.
+func finishedSource(r *history.Record, source string) bool {
 	return r.Plan.Source == source && r.Finished() && r.Result.Complete && !r.Plan.Keep && !plans.IsSelective(&r.Plan)
 }

@@ -30,7 +30,7 @@ type finder struct {
 	needle string
 	// trails are by message ID alone, as a file may not say which queue its messages are from.
 	trails map[string]*trailDraft
-	// whole means that the trails are matches of a whole word, which push out all others.
+	// whole means that a whole word matched. From then on, matches inside a longer word are dropped.
 	whole bool
 }
 
@@ -44,8 +44,8 @@ func (f *finder) unchecked(err error) {
 	f.found.Unchecked = history.AppendDistinct(f.found.Unchecked, err.Error())
 }
 
-// admit returns the message's draft, or nil if it is not to be listed.
-func (f *finder) admit(key idempotency.Key, match textMatch) *trailDraft {
+// addMatch records a match, and returns the message's draft. It returns nil if the message is not listed.
+func (f *finder) addMatch(key idempotency.Key, match textMatch) *trailDraft {
 	if match.whole && !f.whole {
 		clear(f.trails)
 		f.whole, f.found.More = true, false
@@ -63,8 +63,8 @@ func (f *finder) admit(key idempotency.Key, match textMatch) *trailDraft {
 }
 
 // searchJournals matches IDs. It returns the archives that the runs wrote or
-// read, and the runs that sent messages of which no copy may be left.
-func (f *finder) searchJournals(ctx context.Context, records []*history.Record) (archives, uncopied []string) {
+// read, and the runs that sent messages without an archive or a saved scan, whose text cannot be searched.
+func (f *finder) searchJournals(ctx context.Context, records []*history.Record) (archives, runsWithoutCopies []string) {
 	for _, record := range records {
 		f.found.Runs++
 		segment := ""
@@ -80,20 +80,20 @@ func (f *finder) searchJournals(ctx context.Context, records []*history.Record) 
 				segment, archives = line.Segment, history.AppendDistinct(archives, history.ArchiveOf(line.Segment))
 			}
 			if line.Outcome == dlqtype.Sent && line.Segment == "" && record.Plan.Snapshot == "" {
-				uncopied = history.AppendDistinct(uncopied, record.ID)
+				runsWithoutCopies = history.AppendDistinct(runsWithoutCopies, record.ID)
 			}
 			match := betterMatch(f.matchText("message ID", line.ID), f.matchText("new message ID", line.NewID))
 			match.excerpt = ""
-			f.admit(record.KeyOf(line), match)
+			f.addMatch(record.KeyOf(line), match)
 		}
-		if source := record.Plan.Source; namesArchive(source) {
+		if source := record.Plan.Source; isArchive(source) {
 			archives = history.AppendDistinct(archives, history.ArchiveOf(source))
 		}
 	}
-	return archives, uncopied
+	return archives, runsWithoutCopies
 }
 
-func namesArchive(source string) bool {
+func isArchive(source string) bool {
 	info, err := os.Stat(source)
 	return strings.HasPrefix(source, "s3://") || err == nil && info.IsDir()
 }
@@ -118,9 +118,9 @@ func (f *finder) searchSnapshot(ctx context.Context, snapshot *scan.Snapshot) er
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
-		draft := f.consider(m, snapshot.Source)
-		if draft != nil && (draft.sighting == nil || snapshot.Taken.After(draft.sighting.At)) {
-			draft.sighting = &dlqtype.TrailEvent{At: snapshot.Taken, Text: "seen in " + snapshot.Source}
+		draft := f.checkMessage(m, snapshot.Source)
+		if draft != nil && (draft.lastScan == nil || snapshot.Taken.After(draft.lastScan.At)) {
+			draft.lastScan = &dlqtype.TrailEvent{At: snapshot.Taken, Text: "seen in " + snapshot.Source}
 		}
 	}
 	return nil
@@ -137,7 +137,7 @@ func (f *finder) searchArchive(ctx context.Context, place string) {
 			f.unchecked(err)
 			return
 		}
-		if draft := f.consider(m, place); draft != nil {
+		if draft := f.checkMessage(m, place); draft != nil {
 			text := fmt.Sprintf("written to the archive %s by %s", place, cmp.Or(m.Meta.Who, "someone else"))
 			if m.Meta.Reason != "" {
 				text += " (" + m.Meta.Reason + ")"
@@ -148,8 +148,8 @@ func (f *finder) searchArchive(ctx context.Context, place string) {
 	f.found.Archives++
 }
 
-func (f *finder) consider(m *dlqtype.Message, source string) *trailDraft {
-	draft := f.admit(idempotency.Key{Queue: cmp.Or(m.Meta.Queue, source), ID: m.ID}, f.matchMessage(m))
+func (f *finder) checkMessage(m *dlqtype.Message, source string) *trailDraft {
+	draft := f.addMatch(idempotency.Key{Queue: cmp.Or(m.Meta.Queue, source), ID: m.ID}, f.matchMessage(m))
 	if draft != nil {
 		draft.Cause = cmp.Or(draft.Cause, m.Meta.CauseTitle)
 	}
