@@ -31,8 +31,8 @@ type collector struct {
 	options dlqtype.PeekOptions
 	// queue is nil for an archive or a file.
 	queue *awsx.Queue
-	// thorough adds logs, traits and laps, and saves the result.
-	thorough bool
+	// isPeek is false for a Survey, which skips logs, traits and laps, and saves nothing.
+	isPeek   bool
 	selector *Selector
 	decoder  *origin.BatchDecoder
 	// earlier is the snapshot whose evidence is used again, for a regrouping or a look at its causes.
@@ -50,10 +50,10 @@ type collector struct {
 	// labelIndex finds the snapshot's labels.
 	labelIndex map[string]int32
 	// kept is each row's cause in the earlier snapshot, if keepsCauses.
-	kept     []int32
-	trail    logTrail
-	unlapped lapQueue
-	laps     lapCounter
+	kept        []int32
+	trail       logTrail
+	pendingLaps lapBatch
+	laps        lapCounter
 }
 
 // newCollector checks all that can be checked without a call to AWS.
@@ -92,7 +92,7 @@ func scopeOf(selection dlqtype.Selection) scanScope {
 	case plans.SelectsAll(selection):
 		return scopeWhole
 	case len(selection.Causes)+len(selection.IDs)+selection.Limit > 0:
-		return scopeGlance
+		return scopeDetail
 	}
 	return scopePart
 }
@@ -118,7 +118,7 @@ func (c *collector) collect(ctx context.Context, read func(context.Context) erro
 		}
 	}
 	c.decoder = origin.NewBatchDecoder(c.ws.Clients, c.options.FetchPayloads)
-	canSave, err := s.create(c.thorough)
+	canSave, err := s.create(c.isPeek)
 	if err != nil {
 		return nil, err
 	}
@@ -139,7 +139,7 @@ func (c *collector) gather(ctx context.Context, read func(context.Context) error
 	if err := read(ctx); err != nil {
 		return err
 	}
-	c.countLaps(ctx, c.unlapped)
+	c.countLaps(ctx, c.pendingLaps)
 	if c.earlier != nil {
 		c.snapshot.Logs = slices.Clone(c.earlier.Logs)
 	}
@@ -150,8 +150,8 @@ func (c *collector) gather(ctx context.Context, read func(context.Context) error
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.settle()
-	if !c.thorough {
+	c.summarize()
+	if !c.isPeek {
 		return nil
 	}
 	return c.snapshot.describe(ctx)
@@ -177,9 +177,9 @@ type finding struct {
 }
 
 // take does the costly work on a batch without the lock, then waits its turn and adds the result.
-func (c *collector) take(ctx context.Context, batch []*dlqtype.Message, turn func()) (more bool, err error) {
+func (c *collector) take(ctx context.Context, batch []*dlqtype.Message, awaitTurn func()) (more bool, err error) {
 	err = c.decoder.Decode(ctx, batch, func(letters []*origin.Letter, _ bool) error {
-		return c.takeLetters(ctx, letters, turn)
+		return c.takeLetters(ctx, letters, awaitTurn)
 	})
 	if errors.Is(err, lease.ErrEnough) {
 		return false, nil
@@ -188,7 +188,7 @@ func (c *collector) take(ctx context.Context, batch []*dlqtype.Message, turn fun
 }
 
 // takeLetters returns lease.ErrEnough once the limit is reached.
-func (c *collector) takeLetters(ctx context.Context, letters []*origin.Letter, turn func()) error {
+func (c *collector) takeLetters(ctx context.Context, letters []*origin.Letter, awaitTurn func()) error {
 	found, whereErrors := make([]finding, 0, len(letters)), 0
 	for _, letter := range letters {
 		selected, err := c.selector.Match(ctx, letter)
@@ -204,9 +204,9 @@ func (c *collector) takeLetters(ctx context.Context, letters []*origin.Letter, t
 	if err := errors.Join(ctx.Err(), c.store(found)); err != nil {
 		return err
 	}
-	turn()
-	more, unlapped := c.add(found, len(letters), whereErrors)
-	c.countLaps(ctx, unlapped)
+	awaitTurn()
+	more, pendingLaps := c.add(found, len(letters), whereErrors)
+	c.countLaps(ctx, pendingLaps)
 	if !more {
 		return lease.ErrEnough
 	}
@@ -235,7 +235,7 @@ func (c *collector) store(found []finding) error {
 		})
 		for i := 0; i < len(part) && err == nil; i++ {
 			part[i].row.Message = first + spool.Place(i)
-			err = c.recall(&part[i])
+			err = c.copyLogNote(&part[i])
 		}
 		if err != nil {
 			return statedir.Explain(err)
@@ -244,7 +244,7 @@ func (c *collector) store(found []finding) error {
 	return nil
 }
 
-func (c *collector) recall(f *finding) error {
+func (c *collector) copyLogNote(f *finding) error {
 	if c.earlier == nil {
 		return nil
 	}
@@ -272,7 +272,7 @@ func (s *Snapshot) writeNote(note logNote) (spool.Place, error) {
 	return place + 1, err
 }
 
-func (c *collector) add(found []finding, scanned, whereErrors int) (more bool, unlapped lapQueue) {
+func (c *collector) add(found []finding, scanned, whereErrors int) (more bool, pendingLaps lapBatch) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	s, limit := c.snapshot, c.options.Select.Limit
@@ -291,18 +291,18 @@ func (c *collector) add(found []finding, scanned, whereErrors int) (more bool, u
 		if c.searchesLogs() {
 			c.trail.add(len(s.rows), f.letter, f.clue)
 		}
-		if c.thorough {
-			c.unlapped.add(len(s.rows), f.letter)
+		if c.isPeek {
+			c.pendingLaps.add(len(s.rows), f.letter)
 		}
 		if c.keepsCauses() {
 			c.kept = append(c.kept, f.kept)
 		}
 		s.rows = append(s.rows, f.row)
 	}
-	if c.unlapped.full() {
-		unlapped, c.unlapped = c.unlapped, lapQueue{}
+	if c.pendingLaps.full() {
+		pendingLaps, c.pendingLaps = c.pendingLaps, lapBatch{}
 	}
-	return limit == 0 || len(s.rows) < limit, unlapped
+	return limit == 0 || len(s.rows) < limit, pendingLaps
 }
 
 func (c *collector) intern(clue evidence.Clue) int32 {
@@ -340,23 +340,23 @@ func failedAt(letter *origin.Letter) string {
 	return string(letter.Kind)
 }
 
-// lapQueue holds letters until there are enough to be worth opening the ledger.
-type lapQueue struct {
+// lapBatch holds letters until there are enough to be worth opening the ledger.
+type lapBatch struct {
 	first   int
 	letters []*origin.Letter
 	bytes   int
 }
 
-func (q *lapQueue) add(row int, letter *origin.Letter) {
+func (q *lapBatch) add(row int, letter *origin.Letter) {
 	if len(q.letters) == 0 {
 		q.first = row
 	}
 	q.letters, q.bytes = append(q.letters, letter), q.bytes+letter.Weight()
 }
 
-func (q *lapQueue) full() bool { return len(q.letters) >= 2000 || q.bytes >= 8<<20 }
+func (q *lapBatch) full() bool { return len(q.letters) >= 2000 || q.bytes >= 8<<20 }
 
-func (c *collector) countLaps(ctx context.Context, q lapQueue) {
+func (c *collector) countLaps(ctx context.Context, q lapBatch) {
 	if len(q.letters) == 0 {
 		return
 	}

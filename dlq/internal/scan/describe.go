@@ -20,7 +20,7 @@ const (
 	sampleBytes = 1000
 )
 
-// describe reads a few messages of each cause for its sample and traits, and then judges it.
+// describe reads a few messages of each cause for its sample and traits, and then sets its hint.
 func (s *Snapshot) describe(ctx context.Context) error {
 	profiled := min(len(s.Causes), maxProfiled)
 	profiles, signatures := make([]*shape.Profile, profiled), make([]string, profiled)
@@ -59,7 +59,7 @@ func (s *Snapshot) describe(ctx context.Context) error {
 		if i < profiled {
 			setTraits(&s.Causes[i], shape.Traits(profiles, i))
 		}
-		s.judge(i, anyJSON, signatures)
+		s.setHint(i, anyJSON, signatures)
 	}
 	s.advise()
 	return nil
@@ -116,7 +116,7 @@ func setTraits(c *dlqtype.Cause, traits []shape.Trait) {
 	shares := ""
 	for _, t := range traits {
 		c.Traits = append(c.Traits, dlqtype.Trait(t))
-		// A trait without figures has those of the one before.
+		// The percentages are left out when they equal those of the previous trait.
 		if own := fmt.Sprintf(": %s here, %s elsewhere", shareText(t.Here), shareText(t.Elsewhere)); own != shares {
 			t.Text, shares = t.Text+own, own
 		}

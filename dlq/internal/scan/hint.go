@@ -8,55 +8,55 @@ import (
 	"github.com/undlq/undlq/dlq/internal/shape"
 )
 
-// errorSigns are tried in order on a cause's title, so the specific come before the general.
-var errorSigns = []struct {
+// errorPatterns are tried in order on a cause's title, so the specific come before the general.
+var errorPatterns = []struct {
 	pattern *regexp.Regexp
 	hint    dlqtype.Hint
 	reason  string
 }{
-	{sign(`keyerror|attributeerror|nullpointer|nullreference|nil pointer|cannot (read|destructure) propert|of undefined|keynotfound`),
+	{ignoreCase(`keyerror|attributeerror|nullpointer|nullreference|nil pointer|cannot (read|destructure) propert|of undefined|keynotfound`),
 		dlqtype.HintPoison, "the consumer needs something that these messages lack"},
-	{sign(`throttl|rate.?(limit|exceeded)|too.?many.?(requests|connections)|\b429\b|slow.?down|throughput.?exceeded|concurrent.?invocation|quota|resource.?limit`),
+	{ignoreCase(`throttl|rate.?(limit|exceeded)|too.?many.?(requests|connections)|\b429\b|slow.?down|throughput.?exceeded|concurrent.?invocation|quota|resource.?limit`),
 		dlqtype.HintTransient, "it was throttled, which passes; redrive at a low rate"},
-	{sign(`out.?of.?memory|memoryerror|signal: killed`),
+	{ignoreCase(`out.?of.?memory|memoryerror|signal: killed`),
 		dlqtype.HintUnknown, "the consumer ran out of memory, which may be these messages' doing or not"},
-	{sign(`task timed out|sandbox\.?timed.?out|^timedout`),
+	{ignoreCase(`task timed out|sandbox\.?timed.?out|^timedout`),
 		dlqtype.HintTransient, "the function timed out; if it does so again on these, they need more time"},
-	{sign(`access.?denied|permission|not authorized|unauthori[sz]ed|forbidden|\b40[13]\b|expired.?token|assume.?role|\bkms|no_resource|resourcenotfound|nonexistentqueue|importmodule|modulenotfound|certificate`),
+	{ignoreCase(`access.?denied|permission|not authorized|unauthori[sz]ed|forbidden|\b40[13]\b|expired.?token|assume.?role|\bkms|no_resource|resourcenotfound|nonexistentqueue|importmodule|modulenotfound|certificate`),
 		dlqtype.HintTransient, "the set-up is at fault, not the messages; mend it before a redrive"},
-	{sign(`validation|schema|jsondecode|jsonparse|unmarshal|deseriali[sz]|malformed|unrecogni[sz]ed.?(field|property)|mismatchedinput|invalid_json|unexpected (token|end)|numberformat`),
+	{ignoreCase(`validation|schema|jsondecode|jsonparse|unmarshal|deseriali[sz]|malformed|unrecogni[sz]ed.?(field|property)|mismatchedinput|invalid_json|unexpected (token|end)|numberformat`),
 		dlqtype.HintPoison, "the consumer rejects what is in these messages"},
-	{sign(`time.?out|timed.?out|deadline|eventage|\b408\b`),
+	{ignoreCase(`time.?out|timed.?out|deadline|eventage|\b408\b`),
 		dlqtype.HintTransient, "a timeout does not depend on what is in the message"},
-	{sign(`connect|econn|epipe|broken pipe|socket|unreachable|no such host|enotfound|eai_again|\bdns|network|fetch failed`),
+	{ignoreCase(`connect|econn|epipe|broken pipe|socket|unreachable|no such host|enotfound|eai_again|\bdns|network|fetch failed`),
 		dlqtype.HintTransient, "a connection failed, whatever the message"},
-	{sign(`\b5\d\d\b|unavailable|bad gateway|internal.?(server|error|failure)|overload|temporar|try again|circuit|deadlock|could not serialize|\block\b`),
+	{ignoreCase(`\b5\d\d\b|unavailable|bad gateway|internal.?(server|error|failure)|overload|temporar|try again|circuit|deadlock|could not serialize|\block\b`),
 		dlqtype.HintTransient, "something that the consumer depends on was failing"},
-	{sign(`not.?found|no.?such|does ?n.t exist|doesnotexist|unknown \w|\b4(04|10)\b`),
+	{ignoreCase(`not.?found|no.?such|does ?n.t exist|doesnotexist|unknown \w|\b4(04|10)\b`),
 		dlqtype.HintPoison, "they refer to something that does not exist"},
-	{sign(`duplicate|already exists|unique|constraint|conflict|conditionalcheck|\b409\b`),
+	{ignoreCase(`duplicate|already exists|unique|constraint|conflict|conditionalcheck|\b409\b`),
 		dlqtype.HintPoison, "they conflict with data that is already there"},
-	{sign(`invalid|illegal|typeerror|valueerror|syntaxerror|indexerror|out of (range|bounds)|outofrange|classcast|\bcast|\bformat|argument|pars(e|ing)|decod|unsupported|required|missing|must (be|not|have)|too (large|long|big)|by zero|\b4\d\d\b`),
+	{ignoreCase(`invalid|illegal|typeerror|valueerror|syntaxerror|indexerror|out of (range|bounds)|outofrange|classcast|\bcast|\bformat|argument|pars(e|ing)|decod|unsupported|required|missing|must (be|not|have)|too (large|long|big)|by zero|\b4\d\d\b`),
 		dlqtype.HintPoison, "the consumer rejects what is in these messages"},
 }
 
-func sign(pattern string) *regexp.Regexp { return regexp.MustCompile("(?i)" + pattern) }
+func ignoreCase(pattern string) *regexp.Regexp { return regexp.MustCompile("(?i)" + pattern) }
 
-// judge gives cause i its hint. The signatures are those of the largest causes' samples.
-func (s *Snapshot) judge(i int, anyJSON bool, signatures []string) {
+// setHint gives cause i its hint. The signatures are those of the largest causes' samples.
+func (s *Snapshot) setHint(i int, anyJSON bool, signatures []string) {
 	cause := &s.Causes[i]
 	cause.Hint, cause.HintReason = dlqtype.HintUnknown, "the error does not say whether it will happen again"
 	switch cause.Evidence {
 	case dlqtype.EvidenceExpression:
 		cause.HintReason = "grouped by an expression, not by error"
 	case dlqtype.EvidenceShape:
-		cause.HintReason = "nothing says why they failed" + s.lookalike(i, signatures)
+		cause.HintReason = "nothing says why they failed" + s.similarCause(i, signatures)
 	case dlqtype.EvidencePayload:
-		cause.Hint, cause.HintReason = judgeDefect(cause, anyJSON)
+		cause.Hint, cause.HintReason = hintForDefect(cause, anyJSON)
 	default:
-		for _, sign := range errorSigns {
-			if sign.pattern.MatchString(cause.Title) {
-				cause.Hint, cause.HintReason = sign.hint, sign.reason
+		for _, known := range errorPatterns {
+			if known.pattern.MatchString(cause.Title) {
+				cause.Hint, cause.HintReason = known.hint, known.reason
 				break
 			}
 		}
@@ -66,7 +66,7 @@ func (s *Snapshot) judge(i int, anyJSON bool, signatures []string) {
 	}
 }
 
-func judgeDefect(cause *dlqtype.Cause, anyJSON bool) (dlqtype.Hint, string) {
+func hintForDefect(cause *dlqtype.Cause, anyJSON bool) (dlqtype.Hint, string) {
 	switch {
 	case cause.Code == "NotJSON" && !anyJSON:
 		cause.Guess = true
@@ -77,8 +77,8 @@ func judgeDefect(cause *dlqtype.Cause, anyJSON bool) (dlqtype.Hint, string) {
 	return dlqtype.HintPoison, "the payload will be the same next time"
 }
 
-// lookalike names the one cause with an error that has the shape of cause i, if there is just one.
-func (s *Snapshot) lookalike(i int, signatures []string) string {
+// similarCause names a cause that has a known error and the same payload shape as cause i, if there is exactly one.
+func (s *Snapshot) similarCause(i int, signatures []string) string {
 	if i >= len(signatures) {
 		return ""
 	}

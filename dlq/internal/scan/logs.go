@@ -113,7 +113,7 @@ func checkLogSources(names []string) error {
 
 // searchesLogs keeps a look at a file from calling AWS, unless it is asked to.
 func (c *collector) searchesLogs() bool {
-	return c.thorough && (len(c.options.Logs) > 0 || (c.queue != nil && c.earlier == nil))
+	return c.isPeek && (len(c.options.Logs) > 0 || (c.queue != nil && c.earlier == nil))
 }
 
 func (c *collector) searchLogs(ctx context.Context) error {

@@ -31,7 +31,7 @@ func Peek(ctx context.Context, ws *workspace.Workspace, options dlqtype.PeekOpti
 	if err := checkLogSources(options.Logs); err != nil {
 		return nil, err
 	}
-	c.thorough = true
+	c.isPeek = true
 	if stored.IsStored(options.Source) {
 		return c.collect(ctx, c.readStored)
 	}
@@ -44,7 +44,7 @@ func Peek(ctx context.Context, ws *workspace.Workspace, options dlqtype.PeekOpti
 	return c.collect(ctx, c.readQueue)
 }
 
-// Survey is Peek for the runner: unsaved, with no guard, logs, traits or laps.
+// Survey is Peek for a plan's forecast: unsaved, with no guard, logs, traits or laps.
 func Survey(ctx context.Context, ws *workspace.Workspace, queue *awsx.Queue, options dlqtype.PeekOptions) (*Snapshot, error) {
 	c, err := newCollector(ws, options)
 	if err != nil {
@@ -72,7 +72,7 @@ func (s *Snapshot) regroup(ctx context.Context, groupBy string) (*Snapshot, erro
 	if err != nil {
 		return nil, err
 	}
-	c.thorough, c.earlier = true, s
+	c.isPeek, c.earlier = true, s
 	return c.collect(ctx, func(ctx context.Context) error {
 		err := c.takeAll(ctx, func(yield func(*dlqtype.Message, error) bool) {
 			for i := range s.rows {
@@ -109,7 +109,7 @@ func (c *collector) readQueue(ctx context.Context) error {
 	s.Complete, s.Sample, s.StoppedBecause = coverage.Complete, coverage.Sample, coverage.StoppedBecause
 	s.Filling = coverage.Filling
 	// What was read before AWS failed is still worth showing.
-	if call, ok := errors.AsType[*awsx.CallError](err); ok && strings.HasPrefix(call.Permission, "sqs:") && c.thorough && s.Scanned > 0 {
+	if call, ok := errors.AsType[*awsx.CallError](err); ok && strings.HasPrefix(call.Permission, "sqs:") && c.isPeek && s.Scanned > 0 {
 		s.Failed = true
 		return nil
 	}
@@ -131,7 +131,7 @@ func (c *collector) readStored(ctx context.Context) error {
 	return errors.Join(err, set.Close())
 }
 
-// takeAll works on several batches at once, and lets them into the snapshot in their order.
+// takeAll decodes several batches at once, and adds them to the snapshot in their original order.
 func (c *collector) takeAll(ctx context.Context, messages iter.Seq2[*dlqtype.Message, error]) error {
 	const batchMessages, batchBytes = 32, 64 << 10
 	workers, ctx := errgroup.WithContext(ctx)

@@ -383,7 +383,7 @@ func BenchmarkPeek(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		c := mustGet(newCollector(ws, dlqtype.PeekOptions{Source: "-"}))(b)
-		c.thorough = true
+		c.isPeek = true
 		s := mustGet(c.collect(b.Context(), func(ctx context.Context) (err error) {
 			for batch := range slices.Chunk(messages, 10) {
 				if _, err = c.take(ctx, batch, func() {}); err != nil {

@@ -25,22 +25,22 @@ func Open(ctx context.Context, ws *workspace.Workspace, source, id string) (*Sna
 	return OpenWithCauses(ctx, ws, source, id, nil)
 }
 
-// OpenWithCauses is Snapshot for a selection of causes. A scan of part of a source
-// need not show them all, so it looks back as far as the last scan of the whole.
+// OpenWithCauses is Open for a selection of causes. A scan of part of a source may lack
+// some, so it searches back to the last scan of the whole source.
 func OpenWithCauses(ctx context.Context, ws *workspace.Workspace, source, id string, causes []string) (*Snapshot, error) {
 	source, err := fullName(ctx, ws, source)
 	if err != nil {
 		return nil, err
 	}
-	heads := readHeads(sourceDir(ws, source))
+	heads := readHeaders(sourceDir(ws, source))
 	if id != "" {
-		if i := slices.IndexFunc(heads, func(h snapshotHead) bool { return filepath.Base(h.dir) == id }); i >= 0 {
+		if i := slices.IndexFunc(heads, func(h header) bool { return filepath.Base(h.dir) == id }); i >= 0 {
 			return loadSnapshot(ws, heads[i])
 		}
 		return nil, fmt.Errorf("%w %q of %s: it was taken on another machine, or is old and was pruned; %s takes a new one",
 			errNoSnapshot, id, awsx.Name(source), peekCommand(source))
 	}
-	if heads = stillCurrent(heads); len(heads) == 0 {
+	if heads = currentHeaders(heads); len(heads) == 0 {
 		return nil, fmt.Errorf("%w of %s: run %s first", errNoSnapshot, awsx.Name(source), peekCommand(source))
 	}
 	for _, head := range heads {
@@ -59,17 +59,17 @@ func OpenWithCauses(ctx context.Context, ws *workspace.Workspace, source, id str
 	return loadSnapshot(ws, heads[0])
 }
 
-// stillCurrent keeps the heads back to the last scan of the whole source, with the glances last.
-func stillCurrent(heads []snapshotHead) []snapshotHead {
-	var scans, glances []snapshotHead
+// currentHeaders keeps the snapshots back to the last scan of the whole source, and puts those of scopeDetail last.
+func currentHeaders(heads []header) []header {
+	var scans, details []header
 	for _, head := range heads {
-		if head.Scope == scopeGlance {
-			glances = append(glances, head)
+		if head.Scope == scopeDetail {
+			details = append(details, head)
 		} else if scans = append(scans, head); head.Scope != scopePart {
 			break
 		}
 	}
-	return append(scans, glances...)
+	return append(scans, details...)
 }
 
 // fullName calls AWS only for a queue's name or URL.
@@ -89,7 +89,7 @@ func fullName(ctx context.Context, ws *workspace.Workspace, source string) (stri
 
 // FirstExpiry is the earliest expiry that the queue's last whole scan saw, if that is still to come.
 func FirstExpiry(ws *workspace.Workspace, queueARN string) (time.Time, bool) {
-	for _, head := range readHeads(sourceDir(ws, queueARN)) {
+	for _, head := range readHeaders(sourceDir(ws, queueARN)) {
 		if head.Scope == scopeWhole {
 			return head.Expires, head.Expires.After(time.Now())
 		}
@@ -106,11 +106,11 @@ func sourceDirs(ws *workspace.Workspace) []string {
 	return dirs
 }
 
-// Saved opens each snapshot that still has its messages. An error for one does not end it.
+// Saved opens each snapshot that still has its messages. It goes on after an error.
 func Saved(ctx context.Context, ws *workspace.Workspace) iter.Seq2[*Snapshot, error] {
 	return func(yield func(*Snapshot, error) bool) {
 		for _, dir := range sourceDirs(ws) {
-			for _, head := range readHeads(dir) {
+			for _, head := range readHeaders(dir) {
 				s, err := loadSnapshot(ws, head)
 				if (err != nil || s.file != nil) && !yield(s, err) || ctx.Err() != nil {
 					return
@@ -131,12 +131,12 @@ const (
 	supersededBytes = 2 << 30
 )
 
-// pruneSnapshots removes what no message could still need. What it cannot remove waits for the next time.
+// pruneSnapshots removes what no message could still need. A failed removal is tried again after the next scan.
 func pruneSnapshots(ws *workspace.Workspace, now time.Time) {
-	var superseded []snapshotHead
+	var superseded []header
 	for _, dir := range sourceDirs(ws) {
-		heads := readHeads(dir)
-		current := stillCurrent(heads)
+		heads := readHeaders(dir)
+		current := currentHeaders(heads)
 		for _, head := range heads {
 			life := queueSnapshotLife
 			if head.Stored {
@@ -152,10 +152,10 @@ func pruneSnapshots(ws *workspace.Workspace, now time.Time) {
 		}
 		pruneAbandoned(dir, heads, now)
 	}
-	slices.SortFunc(superseded, func(a, b snapshotHead) int { return cmp.Or(b.Saved.Compare(a.Saved), cmp.Compare(a.dir, b.dir)) })
+	slices.SortFunc(superseded, func(a, b header) int { return cmp.Or(b.Saved.Compare(a.Saved), cmp.Compare(a.dir, b.dir)) })
 	var bytes int64
 	for _, head := range superseded {
-		path := filepath.Join(head.dir, snapshotMessages)
+		path := filepath.Join(head.dir, messagesFile)
 		if info, err := os.Stat(path); err == nil {
 			if bytes += info.Size(); bytes > supersededBytes {
 				_ = os.Remove(path)
@@ -164,12 +164,12 @@ func pruneSnapshots(ws *workspace.Workspace, now time.Time) {
 	}
 }
 
-func pruneAbandoned(sourceDir string, heads []snapshotHead, now time.Time) {
+func pruneAbandoned(sourceDir string, heads []header, now time.Time) {
 	entries, _ := os.ReadDir(sourceDir) // A folder that cannot be read has nothing to remove.
 	for _, entry := range entries {
 		dir := filepath.Join(sourceDir, entry.Name())
 		info, err := entry.Info()
-		saved := slices.ContainsFunc(heads, func(h snapshotHead) bool { return h.dir == dir })
+		saved := slices.ContainsFunc(heads, func(h header) bool { return h.dir == dir })
 		if err == nil && entry.IsDir() && !saved && now.Sub(info.ModTime()) > abandonedAfter {
 			_ = os.RemoveAll(dir)
 		}

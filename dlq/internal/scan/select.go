@@ -88,7 +88,7 @@ func (s *Snapshot) unknownCause(id string) error {
 		id, s.Taken.Format(time.RFC3339), strings.Join(known, ", "), peekCommand(s.Source))
 }
 
-// Match ignores Limit. Its error is that of an expression, when none other selects the letter.
+// Match ignores Limit. It returns an expression's error only if no other expression selects the message.
 func (s *Selector) Match(ctx context.Context, letter *origin.Letter) (bool, error) {
 	if len(s.ids) > 0 && !s.ids[letter.Message.ID] || !s.inTime(letter.Message) || !s.inCause(letter) {
 		return false, nil
@@ -124,7 +124,7 @@ func (s *Selector) inTime(m *dlqtype.Message) bool {
 	return !sent.IsZero() && !sent.Before(s.since) && (s.until.IsZero() || !sent.After(s.until))
 }
 
-// inCause takes what the scan showed, and judges other messages only if the scan could not see them all.
+// inCause goes by the scan's causes. It classifies a message that the scan lacks only if the scan was incomplete.
 func (s *Selector) inCause(letter *origin.Letter) bool {
 	if len(s.causes) == 0 {
 		return true

@@ -52,8 +52,9 @@ const (
 	scopeWhole scanScope = "whole"
 	// scopePart is a selection by expression or time.
 	scopePart scanScope = "part"
-	// scopeGlance is a closer look at a cause or a few messages. It does not displace the last snapshot.
-	scopeGlance scanScope = "glance"
+	// scopeDetail is a scan of one cause or a few messages. It does not replace the
+	// source's last snapshot. Its value is part of the saved format.
+	scopeDetail scanScope = "glance"
 )
 
 // indexRow is one message. Its fields are exported for gob, and their names are part of the saved format.
@@ -186,7 +187,7 @@ func (s *Snapshot) Close() (err error) {
 
 var noCauses = evidence.NewIndex(nil)
 
-// CauseOf knows a letter by its ID, or else by its own evidence. The snapshot may be nil.
+// CauseOf finds a message's cause by its ID, or else by its own evidence. The snapshot may be nil.
 func (s *Snapshot) CauseOf(letter *origin.Letter) (id, title string) {
 	// Only an expression takes the context, and it has a time limit of its own.
 	ctx := context.Background()

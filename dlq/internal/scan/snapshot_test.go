@@ -31,7 +31,7 @@ func TestASavedSnapshotOpensAsItWasAndIsPrivate(t *testing.T) {
 				t.Error(diff)
 			}
 		}
-		for _, name := range []string{"", snapshotHeader, snapshotIndex, snapshotMessages} {
+		for _, name := range []string{"", headerFile, indexFile, messagesFile} {
 			if mode := mustGet(os.Stat(filepath.Join(first.dir, name)))(t).Mode(); mode&0o077 != 0 && runtime.GOOS != "windows" {
 				t.Errorf("%q is %v", name, mode)
 			}
@@ -61,9 +61,9 @@ func TestAVersion1SnapshotOpens(t *testing.T) {
 
 func TestABadSnapshotIsRefusedClearly(t *testing.T) {
 	for _, c := range []struct{ file, content, want string }{
-		{snapshotHeader, `{"version":2,"saved":7}`, "newer undlq"},
-		{snapshotHeader, `{"vers`, "damaged"},
-		{snapshotIndex, "garbage", "damaged"},
+		{headerFile, `{"version":2,"saved":7}`, "newer undlq"},
+		{headerFile, `{"vers`, "damaged"},
+		{indexFile, "garbage", "damaged"},
 	} {
 		onLookout(t, func(t *testing.T, l *lookout) {
 			l.failing(1, "boom now")

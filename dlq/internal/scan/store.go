@@ -31,10 +31,10 @@ import (
 const (
 	snapshotVersion = 1
 
-	snapshotsDir     = "snapshots"
-	snapshotHeader   = "snapshot.json"
-	snapshotIndex    = "index"
-	snapshotMessages = "messages"
+	snapshotsDir = "snapshots"
+	headerFile   = "snapshot.json"
+	indexFile    = "index"
+	messagesFile = "messages"
 
 	// indexChunk keeps gob, which buffers each value whole, from doubling the index's memory.
 	indexChunk = 4096
@@ -42,8 +42,8 @@ const (
 	notSaved = "this scan is not saved, so --cause will not know its causes"
 )
 
-// snapshotHead is what can be learnt of a snapshot without reading its index.
-type snapshotHead struct {
+// header is what can be learnt of a snapshot without reading its index.
+type header struct {
 	Version   int           `json:"version"`
 	Source    string        `json:"source"`
 	Stored    bool          `json:"stored,omitempty"`
@@ -79,12 +79,13 @@ func (s *Snapshot) compileGroupBy() (err error) {
 	return nil
 }
 
-// create makes the snapshot's folder. If the state folder will not have it, a temporary one will do for a look.
+// create makes the snapshot's folder. If the state folder cannot be written, it
+// uses a temporary folder, and the snapshot is not saved.
 func (s *Snapshot) create(toSave bool) (canSave bool, err error) {
 	s.ID = time.Now().UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:6])
 	s.dir = filepath.Join(sourceDir(s.ws, s.Source), s.ID)
 	if err = statedir.Make(s.dir); err == nil {
-		if s.file, err = spool.Create(filepath.Join(s.dir, snapshotMessages)); err == nil {
+		if s.file, err = spool.Create(filepath.Join(s.dir, messagesFile)); err == nil {
 			return toSave, nil
 		}
 	}
@@ -92,7 +93,7 @@ func (s *Snapshot) create(toSave bool) (canSave bool, err error) {
 		s.ws.Warnf("%s (%v)", notSaved, err)
 	}
 	if s.dir, err = os.MkdirTemp("", "undlq-"); err == nil {
-		s.file, err = spool.Create(filepath.Join(s.dir, snapshotMessages))
+		s.file, err = spool.Create(filepath.Join(s.dir, messagesFile))
 	}
 	return false, statedir.Explain(err)
 }
@@ -101,17 +102,17 @@ func (s *Snapshot) save() error {
 	if err := s.writeIndex(); err != nil {
 		return statedir.Explain(err)
 	}
-	head := snapshotHead{
+	head := header{
 		Version: snapshotVersion, Source: s.Source, Stored: s.Stored, Scope: s.scope,
 		Saved: time.Now().UTC(), Expires: s.Expires, Retention: s.retention,
 	}
 	// The order of saving must hold on a clock that is coarse, or was set back.
-	if heads := readHeads(filepath.Dir(s.dir)); len(heads) > 0 && !head.Saved.After(heads[0].Saved) {
+	if heads := readHeaders(filepath.Dir(s.dir)); len(heads) > 0 && !head.Saved.After(heads[0].Saved) {
 		head.Saved = heads[0].Saved.Add(time.Nanosecond)
 	}
 	data, err := json.Marshal(head)
 	if err == nil {
-		err = statedir.WriteFile(filepath.Join(s.dir, snapshotHeader), data)
+		err = statedir.WriteFile(filepath.Join(s.dir, headerFile), data)
 	}
 	s.saved = err == nil
 	return err
@@ -127,7 +128,7 @@ func (s *Snapshot) writeIndex() error {
 	if s.Causes = causes; err != nil {
 		return err
 	}
-	file, err := os.OpenFile(filepath.Join(s.dir, snapshotIndex), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	file, err := os.OpenFile(filepath.Join(s.dir, indexFile), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
@@ -141,9 +142,9 @@ func (s *Snapshot) writeIndex() error {
 	return errors.Join(err, file.Close())
 }
 
-func readHead(dir string) (snapshotHead, error) {
-	head := snapshotHead{dir: dir}
-	data, err := os.ReadFile(filepath.Join(dir, snapshotHeader))
+func readHeader(dir string) (header, error) {
+	head := header{dir: dir}
+	data, err := os.ReadFile(filepath.Join(dir, headerFile))
 	if err != nil {
 		return head, err
 	}
@@ -153,13 +154,13 @@ func readHead(dir string) (snapshotHead, error) {
 	return head, nil
 }
 
-// readHeads lists the snapshots of one source, newest first. A damaged one is
-// listed too, as opening it must fail rather than let an older one stand in.
-func readHeads(sourceDir string) []snapshotHead {
+// readHeaders lists the snapshots of one source, newest first. A damaged one is
+// listed too, so that opening it fails, and an older snapshot is not used by mistake.
+func readHeaders(sourceDir string) []header {
 	entries, _ := os.ReadDir(sourceDir) // A folder that cannot be read has no snapshots.
-	var heads []snapshotHead
+	var heads []header
 	for _, entry := range entries {
-		head, err := readHead(filepath.Join(sourceDir, entry.Name()))
+		head, err := readHeader(filepath.Join(sourceDir, entry.Name()))
 		if !entry.IsDir() || errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
@@ -168,11 +169,11 @@ func readHeads(sourceDir string) []snapshotHead {
 		}
 		heads = append(heads, head)
 	}
-	slices.SortFunc(heads, func(a, b snapshotHead) int { return b.Saved.Compare(a.Saved) })
+	slices.SortFunc(heads, func(a, b header) int { return b.Saved.Compare(a.Saved) })
 	return heads
 }
 
-func loadSnapshot(ws *workspace.Workspace, head snapshotHead) (*Snapshot, error) {
+func loadSnapshot(ws *workspace.Workspace, head header) (*Snapshot, error) {
 	s := &Snapshot{
 		Snapshot: dlqtype.Snapshot{ID: filepath.Base(head.dir), Source: head.Source},
 		ws:       ws, scope: head.Scope, retention: head.Retention, dir: head.dir, saved: true,
@@ -190,7 +191,7 @@ func loadSnapshot(ws *workspace.Workspace, head snapshotHead) (*Snapshot, error)
 		err = s.compileGroupBy()
 	}
 	if err == nil {
-		if s.file, err = spool.Open(filepath.Join(s.dir, snapshotMessages)); errors.Is(err, fs.ErrNotExist) {
+		if s.file, err = spool.Open(filepath.Join(s.dir, messagesFile)); errors.Is(err, fs.ErrNotExist) {
 			err = nil
 		}
 	}
@@ -202,7 +203,7 @@ func loadSnapshot(ws *workspace.Workspace, head snapshotHead) (*Snapshot, error)
 }
 
 func (s *Snapshot) readIndex() error {
-	file, err := os.Open(filepath.Join(s.dir, snapshotIndex))
+	file, err := os.Open(filepath.Join(s.dir, indexFile))
 	if err != nil {
 		return err
 	}

@@ -13,10 +13,10 @@ import (
 
 const (
 	histogramSteps = 24
-	// maxCharted bounds the causes with a histogram, as an expression can make a cause of every message.
-	maxCharted = 1000
-	// fifoReach is how many messages of one group SQS shows before any is deleted.
-	fifoReach = 10
+	// maxHistograms bounds the causes with a histogram, as an expression can make a cause of every message.
+	maxHistograms = 1000
+	// fifoVisible is how many messages of one group SQS shows before any is deleted.
+	fifoVisible = 10
 )
 
 var evidenceNames = map[evidence.Kind]dlqtype.Evidence{
@@ -49,10 +49,10 @@ func (c *collector) reportProgress() (stop func()) {
 				c.mu.Lock()
 				progress := dlqtype.PeekProgress{Scanned: c.scanned, ApproximateDepth: max(c.expected, c.scanned), SearchingLogs: c.searching}
 				// However many clues there are, grouping them so far takes a small share of the scan's time.
-				if c.thorough && c.clues != nil && !now.Before(regroupAt) {
+				if c.isPeek && c.clues != nil && !now.Before(regroupAt) {
 					var causeOf []int32
 					causes, _, causeOf = c.merge()
-					chart(causes, c.snapshot.rows, func(row *indexRow) int32 { return causeOf[row.Cause] })
+					fillHistograms(causes, c.snapshot.rows, func(row *indexRow) int32 { return causeOf[row.Cause] })
 					regroupAt = time.Now().Add(20 * time.Since(now))
 				}
 				c.mu.Unlock()
@@ -82,8 +82,8 @@ func (c *collector) merge() (causes []dlqtype.Cause, rules []evidence.Rule, caus
 	return causes, rules, causeOf
 }
 
-// settle orders the messages, gives each its cause, and works out all that needs no disk.
-func (c *collector) settle() {
+// summarize orders the messages, gives each its cause, and works out all that needs no disk.
+func (c *collector) summarize() {
 	s := c.snapshot
 	if c.keepsCauses() {
 		c.keepCauses()
@@ -99,7 +99,7 @@ func (c *collector) settle() {
 		s.sortRows()
 	}
 	s.Selected = len(s.rows)
-	s.First, s.Last = chart(s.Causes, s.rows, func(row *indexRow) int32 { return row.Cause })
+	s.First, s.Last = fillHistograms(s.Causes, s.rows, func(row *indexRow) int32 { return row.Cause })
 	s.Expires = s.expiry(s.First)
 	s.countCopies()
 	s.countByCause()
@@ -111,7 +111,7 @@ func (c *collector) keepsCauses() bool {
 	return len(c.options.Select.Causes) > 0 && c.options.GroupBy == "" && len(c.options.Logs) == 0
 }
 
-// keepCauses gives messages the causes that they were selected by, as fewer of them might merge differently.
+// keepCauses keeps each message's cause from the earlier snapshot, since a subset of the messages might be grouped differently.
 func (c *collector) keepCauses() {
 	s := c.snapshot
 	counts := make([]int, len(c.earlier.Causes))
@@ -138,7 +138,7 @@ func (c *collector) keepCauses() {
 	}
 }
 
-// sortRows puts a queue's messages oldest first. On FIFO that is by sequence, which no clock can upset.
+// sortRows puts a queue's messages oldest first. On FIFO that is by sequence, which does not depend on any clock.
 func (s *Snapshot) sortRows() {
 	slices.SortFunc(s.rows, func(a, b indexRow) int {
 		if s.FIFO {
@@ -153,8 +153,8 @@ func (s *Snapshot) sortRows() {
 	})
 }
 
-// chart fills in each cause's First, Last and Histogram, and returns the bounds of all.
-func chart(causes []dlqtype.Cause, rows []indexRow, causeOf func(*indexRow) int32) (first, last time.Time) {
+// fillHistograms fills in each cause's First, Last and Histogram, and returns the bounds of all.
+func fillHistograms(causes []dlqtype.Cause, rows []indexRow, causeOf func(*indexRow) int32) (first, last time.Time) {
 	type span struct{ first, last int64 }
 	widen := func(s *span, at int64) { s.first, s.last = min(cmp.Or(s.first, at), at), max(s.last, at) }
 	var all span
@@ -167,7 +167,7 @@ func chart(causes []dlqtype.Cause, rows []indexRow, causeOf func(*indexRow) int3
 	}
 	for i, own := range spans {
 		causes[i].First, causes[i].Last = fromMillis(own.first), fromMillis(own.last)
-		if i < maxCharted && own.first > 0 {
+		if i < maxHistograms && own.first > 0 {
 			causes[i].Histogram = make([]int, histogramSteps)
 		}
 	}
@@ -256,7 +256,7 @@ func (s *Snapshot) listGroups() {
 		}
 		group := &s.Groups[position[row.Group]]
 		group.Seen++
-		group.MayHideMore = !s.Stored && !s.Complete && (group.Seen >= fifoReach || s.scope != scopeWhole)
+		group.MayHideMore = !s.Stored && !s.Complete && (group.Seen >= fifoVisible || s.scope != scopeWhole)
 	}
 	slices.SortFunc(s.Groups, func(a, b dlqtype.MessageGroup) int { return cmp.Or(b.Seen-a.Seen, cmp.Compare(a.ID, b.ID)) })
 }
