@@ -21,7 +21,7 @@ import (
 // ErrReadOnly is returned by whatever would send, delete or move in read-only mode.
 var ErrReadOnly = workspace.ErrReadOnly
 
-// Engine is safe for concurrent use. It touches neither AWS nor the disk until asked to.
+// Engine scans queues and runs plans. It is safe for concurrent use, and touches neither AWS nor the disk until asked to.
 type Engine struct{ ws *workspace.Workspace }
 
 // New returns an Engine.
@@ -37,7 +37,7 @@ func New(options Options) (*Engine, error) {
 // name or ARN. With an empty name it reports whether it refuses to change any.
 func (e *Engine) ReadOnly(queue string) bool { return e.ws.ReadOnly(queue) }
 
-// Identity asks AWS once. A failure warns, as no job depends on the answer.
+// Identity returns the account and role in use, which it asks AWS for once. A failure is only a warning.
 func (e *Engine) Identity(ctx context.Context) Identity { return e.ws.Identity(ctx) }
 
 // List returns the region's dead-letter queues, worst first. It receives

@@ -31,7 +31,7 @@ type Reading struct {
 	Attributes []AttributeReading
 }
 
-// Fact is one labelled detail of a Reading.
+// Fact is one detail of a Reading, with a Name and a Value.
 type Fact = origin.Fact
 
 // AttributeReading is an attribute as text. A binary value is in base64.

@@ -28,5 +28,5 @@ func (r *Run) Done() <-chan struct{} { return r.run.Done() }
 // anything was sent or deleted.
 func (r *Run) Wait() (*Result, error) { return r.run.Wait() }
 
-// Progress is cheap enough to call for every frame.
+// Progress returns the run's current state. It is cheap enough to call for every frame.
 func (r *Run) Progress() Progress { return r.run.Progress() }

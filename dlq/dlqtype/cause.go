@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Evidence is what a Cause rests on.
+// Evidence is the kind of information that a Cause was found from.
 type Evidence string
 
 // The kinds of evidence, best first.
@@ -67,14 +67,14 @@ type Cause struct {
 
 	// Traits set these messages apart from the others, the most telling first.
 	Traits []Trait `json:"traits,omitempty"`
-	// Apart puts the traits in one line: "schemaVersion = 2: 100% here, 0% elsewhere; no amount".
+	// Apart says in one line what sets the messages apart: "schemaVersion = 2: 100% here, 0% elsewhere; no amount".
 	Apart string `json:"apart,omitempty"`
 
 	Hint       Hint   `json:"hint"`
 	HintReason string `json:"hint_reason"`
 	// Duplicates counts the messages whose payload is that of an earlier message of this cause.
 	Duplicates int `json:"duplicates"`
-	// Laps is the most times that one of them was sent on and came back.
+	// Laps is the most times that any of the messages was sent and came back to the dead-letter queue.
 	Laps int `json:"laps,omitempty"`
 	// Lapped counts those that came back ArchiveAtLaps times or more.
 	Lapped int `json:"lapped,omitempty"`

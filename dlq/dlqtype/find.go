@@ -18,7 +18,7 @@ type Found struct {
 	Unchecked []string `json:"unchecked,omitempty"`
 }
 
-// Trail is what became of one message.
+// Trail is the history of one message, as Find returns it.
 type Trail struct {
 	ID string `json:"id"`
 	// Source is its queue's ARN, or else the archive or file that it was read from.
@@ -41,7 +41,7 @@ type TrailEvent struct {
 	At time.Time `json:"at"`
 	// Text says it in a sentence, with the destination, new ID or segment.
 	Text string `json:"text"`
-	// Run and Outcome are empty for a sighting by a scan.
+	// Run and Outcome are empty if the event is a scan that saw the message.
 	Run     string  `json:"run,omitempty"`
 	Outcome Outcome `json:"outcome,omitempty"`
 	To      string  `json:"to,omitempty"`

@@ -11,7 +11,7 @@ type MessageHistory struct {
 	RestoredFrom string
 	// Segment is the newest archive segment that holds it.
 	Segment string
-	// Notes tell all that, and its own sends, in sentences.
+	// Notes describe the fields above and the message's own sends, in sentences.
 	Notes []string
 }
 

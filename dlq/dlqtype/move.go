@@ -92,6 +92,6 @@ func (p *MoveProposal) Refusal() error { return refusal(p.Checks) }
 
 // WaitMoveOptions configure WaitMove.
 type WaitMoveOptions struct {
-	// Progress is called after each look at the task.
+	// Progress is called after each poll of the task.
 	Progress func(Move)
 }

@@ -14,9 +14,10 @@ import (
 )
 
 type (
-	// Message is one dead letter. Its JSON form is the archive line.
+	// Message is one dead letter: its ID, Body, system Attributes, MessageAttributes, and
+	// Meta, which says where it was read and archived. Its JSON form is the archive line.
 	Message = message.Message
-	// Attribute is a message attribute.
+	// Attribute is a message attribute: its DataType, and a StringValue or a BinaryValue.
 	Attribute = message.Attribute
 )
 
@@ -47,7 +48,7 @@ type Options struct {
 	Warn func(text string)
 }
 
-// Identity says as whom and where an Engine works.
+// Identity is the AWS account, role and region that an Engine works with.
 type Identity struct {
 	Profile string
 	Region  string

@@ -22,7 +22,7 @@ const (
 	Restore Action = "restore"
 )
 
-// Choice settles a message that is in doubt, or in a dedupe conflict.
+// Choice says what to do with a message that is in doubt, or in a dedupe conflict.
 type Choice string
 
 // The choices. The empty Choice is ChooseLeave.
@@ -51,7 +51,7 @@ const (
 	DefaultMaxBounces = 5
 	// DefaultCanary is the canary to offer when a person confirms. A Plan's own default is none.
 	DefaultCanary = 10
-	// NoCanary is none, like zero, and also declines DefaultCanary.
+	// NoCanary is none, like zero, and also tells a confirmation not to offer DefaultCanary.
 	NoCanary = -1
 )
 
@@ -91,7 +91,7 @@ type Rule struct {
 	Fix string `json:"fix,omitempty"`
 }
 
-// Plan is the one thing that the engine runs. A message belongs to the first
+// Plan is a source and the rules to apply to its messages. A message belongs to the first
 // rule that selects it; one that no rule selects stays where it is.
 type Plan struct {
 	// Source is a queue's name, URL or ARN, an archive, a file, or "-" for standard input.
@@ -120,8 +120,8 @@ type Plan struct {
 
 	// Canary is how many messages go first, to be watched before the rest.
 	Canary int `json:"canary,omitempty"`
-	// Watch is how long the canary is watched. If it is set, the run also
-	// lingers that long after its last send. The default is what a bounce takes.
+	// Watch is how long the canary is watched. If it is set, the run also keeps watching that
+	// long after its last send. The default is what a bounce takes.
 	Watch time.Duration `json:"watch,omitempty"`
 	// MaxBounces stops the run. Zero means DefaultMaxBounces, and a negative number never.
 	MaxBounces int `json:"max_bounces,omitempty"`

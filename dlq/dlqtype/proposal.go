@@ -119,7 +119,7 @@ type FixPreview struct {
 	Error string `json:"error,omitempty"`
 }
 
-// PrepareOptions say how closely Prepare looks.
+// PrepareOptions configure Engine.Prepare and Engine.PrepareResume.
 type PrepareOptions struct {
 	// Survey reads the messages even if the plan does not need that, to give
 	// exact counts and destinations. Set it when a person confirms.

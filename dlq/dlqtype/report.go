@@ -12,7 +12,7 @@ type ReportOptions struct {
 	ShowValues bool
 }
 
-// Report is the write-up of one or more runs. Its JSON form is the output of
+// Report holds the fields of dlq.Report, the write-up of one or more runs. Its JSON form is the output of
 // report. It counts each dead letter once, by how it stands after all the runs,
 // so Outcomes, Causes and Actions each add up to Selected.
 type Report struct {
@@ -29,9 +29,9 @@ type Report struct {
 	Outcomes Outcomes `json:"outcomes"`
 	// Remaining counts those of Selected that are not done, or could not be deleted.
 	Remaining int `json:"remaining"`
-	// Overlap counts those that more than one run met.
+	// Overlap counts the messages that more than one run handled.
 	Overlap int `json:"overlap"`
-	// Returned counts those that were themselves an earlier send that came back.
+	// Returned counts the messages that had been sent before and had come back.
 	Returned int `json:"returned"`
 	// Bounced counts the messages that the runs sent and saw come back.
 	Bounced int `json:"bounced"`
@@ -54,7 +54,7 @@ type Report struct {
 // ReportRun is a run in a Report.
 type ReportRun struct {
 	RunSummary
-	// Resumes counts the times that it was taken up again.
+	// Resumes counts the times that the run was resumed.
 	Resumes int `json:"resumes"`
 	// Speed is the sends a second from the first to the last, waits included. It is zero if that took under a second.
 	Speed float64 `json:"speed,omitempty"`

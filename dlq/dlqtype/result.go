@@ -35,7 +35,7 @@ func (o Outcomes) Done() int { return o.Sent + o.AlreadySent + o.Archived + o.Du
 // Total counts all messages.
 func (o Outcomes) Total() int { return o.Done() + o.Failed + o.InDoubt + o.NotFound + o.Left }
 
-// Verdict is what watching the canary showed.
+// Verdict is the canary's result.
 type Verdict string
 
 // The verdicts. CanaryPassed means that none came back, not that any was processed.
@@ -53,7 +53,7 @@ type Attention struct {
 	Reason  string  `json:"reason"`
 }
 
-// Tally is a count of messages that have something in common.
+// Tally is a count of messages with the same Label.
 type Tally struct {
 	Label string `json:"label"`
 	Count int    `json:"count"`
@@ -125,7 +125,7 @@ const (
 	PhaseBlind Phase = "blind"
 	// PhaseUnreachable retries a destination that gives no connection.
 	PhaseUnreachable Phase = "unreachable"
-	// PhaseWatching lingers after the last send, for bounces.
+	// PhaseWatching keeps watching for bounces after the last send.
 	PhaseWatching Phase = "watching"
 	PhaseStopping Phase = "stopping"
 	PhaseFinished Phase = "finished"
@@ -171,7 +171,7 @@ type QueueDepth struct {
 	Visible, InFlight int
 }
 
-// RunOptions say who is there while a run goes on.
+// RunOptions configure Engine.Start.
 type RunOptions struct {
 	// Attended makes an unchecked canary wait in PhaseApproval. Otherwise it stops the run.
 	Attended bool

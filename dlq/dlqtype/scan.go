@@ -56,7 +56,7 @@ type LogSearch struct {
 	Incomplete string `json:"incomplete,omitempty"`
 }
 
-// Entry is the little that a Snapshot keeps in memory about a message.
+// Entry is what a Snapshot keeps in memory about a message.
 type Entry struct {
 	ID     string
 	SentAt time.Time
@@ -68,7 +68,7 @@ type Entry struct {
 	Size int
 	// Copies counts the messages with this payload, itself included.
 	Copies int
-	// Laps is how often it was sent on and came back.
+	// Laps is how often the message was sent and came back to the dead-letter queue.
 	Laps int
 }
 
