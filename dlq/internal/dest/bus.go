@@ -33,7 +33,7 @@ type busEvent struct {
 func (r *Router) describeBus(ctx context.Context, d *Destination) error {
 	d.MaxBatchBytes = maxBusBytes
 	d.maxBytes, d.limit = maxBusBytes, "EventBridge's limit"
-	return r.exists(r.target.CheckBus(ctx, d.Name), d)
+	return r.checkExists(r.target.CheckBus(ctx, d.Name), d)
 }
 
 // parseBusEvent returns nil for text that is not an EventBridge event.
@@ -93,16 +93,16 @@ func (d *Destination) putEvents(ctx context.Context, batch []*Delivery) []Receip
 	if err != nil {
 		return d.callFailed(len(batch), err, permission)
 	}
-	tally := d.newTally(len(batch), permission)
+	reply := d.newBatchReply(len(batch), permission)
 	if len(out.Entries) != len(batch) { // Entries are matched by place alone.
-		return tally.receipts
+		return reply.receipts
 	}
 	for i, entry := range out.Entries {
 		if aws.ToString(entry.ErrorCode) != "" {
-			tally.refused(&entryIDs[i], entry.ErrorCode, entry.ErrorMessage)
+			reply.refused(&entryIDs[i], entry.ErrorCode, entry.ErrorMessage)
 		} else {
-			tally.accepted(&entryIDs[i], entry.EventId)
+			reply.accepted(&entryIDs[i], entry.EventId)
 		}
 	}
-	return tally.receipts
+	return reply.receipts
 }

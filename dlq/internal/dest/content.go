@@ -62,7 +62,7 @@ func checkAttribute(name string, a message.Attribute, toQueue bool) error {
 		return errors.New("is empty")
 	case !queueText(a.StringValue):
 		return errors.New("has a control character or bytes that are not UTF-8")
-	case toQueue: // A queue fails an entry alone for all else.
+	case toQueue: // For any other mistake, SQS fails only this entry.
 		return nil
 	case !validAttributeName(name) && !strings.HasPrefix(name, "AWS."): // SNS has attributes of its own for SMS and push.
 		return errors.New("has an invalid name")

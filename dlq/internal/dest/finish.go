@@ -17,12 +17,12 @@ import (
 	"github.com/undlq/undlq/internal/message"
 )
 
-// finish makes a shaped Delivery ready for its kind of destination, or says why that would refuse it.
+// finish completes a converted Delivery for its kind of destination, or says why the destination would refuse it.
 func (r *Router) finish(d *Delivery, request Request, queueARN string) error {
 	letter := request.Letter
 	d.Digest = digest(d.To.Name, letter.Message)
 	if d.To.Kind == Queue || d.To.Kind == Topic {
-		r.order(d, request, queueARN)
+		r.setOrdering(d, request, queueARN)
 		return r.finishMessage(d, request)
 	}
 	if name := r.options.DedupeAttribute; name != "" {
@@ -50,15 +50,15 @@ func (r *Router) finishMessage(d *Delivery, request Request) error {
 		return err
 	}
 	if d.To.Kind == Topic {
-		if err := r.address(d); err != nil {
+		if err := r.setAudience(d); err != nil {
 			return err
 		}
 	}
-	return r.mark(d, request)
+	return r.addDedupeAttribute(d, request)
 }
 
-// order sets the group and, for a FIFO destination, the deduplication ID.
-func (r *Router) order(d *Delivery, request Request, queueARN string) {
+// setOrdering sets the group and, for a FIFO destination, the deduplication ID.
+func (r *Router) setOrdering(d *Delivery, request Request, queueARN string) {
 	m := request.Letter.Message
 	d.GroupID = cmp.Or(d.GroupID, m.GroupID())
 	if !d.To.FIFO {
@@ -68,13 +68,14 @@ func (r *Router) order(d *Delivery, request Request, queueARN string) {
 		d.GroupID = hashOf(queueARN, m.ID)
 		r.warnf("%s is FIFO, and some messages have no group: each gets a group of its own, so they keep no order", awsx.Name(d.To.Name))
 	}
-	// Never the business key or the body alone: AWS would accept a second lap within five minutes, and drop it.
+	// The message ID is part of the hash. Without it, AWS would silently drop a message
+	// that came back and was sent again within five minutes.
 	d.DeduplicationID = hashOf(queueARN, m.ID, d.Body, request.Salt)
 }
 
-// mark adds the dedupe attribute. The default one is dropped where it would do
-// harm; one that the user asked for holds the message back instead.
-func (r *Router) mark(d *Delivery, request Request) error {
+// addDedupeAttribute adds the dedupe attribute. Where that would cause a problem, the default attribute
+// is left out, but an attribute that the user asked for holds the message back.
+func (r *Router) addDedupeAttribute(d *Delivery, request Request) error {
 	name := r.options.DedupeAttribute
 	if name == "" && r.options.Action == Republish {
 		name = DefaultDedupeAttribute
@@ -92,22 +93,22 @@ func (r *Router) mark(d *Delivery, request Request) error {
 	marked[name] = message.Attribute{DataType: "String", StringValue: key}
 	size := message.Size(d.Body, marked)
 
-	var harm string
+	var problem string
 	switch {
 	case len(marked) > maxAttributes:
-		harm = "make more than 10 attributes"
+		problem = "make more than 10 attributes"
 	case size > d.To.maxBytes:
-		harm = "make the message too large"
+		problem = "make the message too large"
 	case d.To.audienceChanges(d.Attributes, marked):
-		harm = "change which subscriptions receive the message"
+		problem = "change which subscriptions receive the message"
 	default:
 		d.Attributes, d.Size, d.Mark = marked, size, key
 		return nil
 	}
 	if r.options.DedupeAttribute != "" {
-		return noRoute("the attribute %s would %s; send it without --dedupe-attribute", name, harm)
+		return noRoute("the attribute %s would %s; send it without --dedupe-attribute", name, problem)
 	}
-	r.warnf("some messages go without the attribute %s, which would %s", name, harm)
+	r.warnf("some messages go without the attribute %s, which would %s", name, problem)
 	return nil
 }
 

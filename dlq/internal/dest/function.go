@@ -23,7 +23,7 @@ func (r *Router) describeFunction(ctx context.Context, d *Destination) error {
 	d.maxBytes, d.limit = maxInvokeBytes, "Lambda's limit"
 	function, err := r.target.Function(ctx, d.Name)
 	d.invokeARN, d.Name = function.Invocable(d.Name), strings.TrimSuffix(d.Name, wiring.Latest)
-	return r.exists(err, d)
+	return r.checkExists(err, d)
 }
 
 // invoke waits for the function, as an asynchronous invocation would report only that it was queued.

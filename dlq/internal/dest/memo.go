@@ -8,7 +8,7 @@ import (
 	"github.com/undlq/undlq/internal/awsx"
 )
 
-// memo keeps the first lasting answer for each key. Callers who miss at once
+// memo keeps the first final answer for each key. Callers who miss at once
 // all compute, which costs little, as the wiring reader joins their calls.
 type memo[Key comparable, Value any] struct {
 	mu      sync.RWMutex
@@ -28,7 +28,7 @@ func (m *memo[Key, Value]) get(key Key, compute func() (Value, error)) (Value, e
 		return known.value, known.err
 	}
 	value, err := compute()
-	if !lasting(err) {
+	if !isFinal(err) {
 		return value, err
 	}
 	m.mu.Lock()
@@ -43,13 +43,13 @@ func (m *memo[Key, Value]) get(key Key, compute func() (Value, error)) (Value, e
 	return value, err
 }
 
-// lasting reports an answer that asking again would not change.
-func lasting(err error) bool {
+// isFinal reports an answer that asking again would not change.
+func isFinal(err error) bool {
 	_, left := errors.AsType[*NoRoute](err)
 	return err == nil || left || awsx.IsDenied(err) || awsx.IsNotFound(err)
 }
 
-// passing reports a failure that says nothing about the thing asked for.
-func passing(err error) bool {
+// isTransient reports a cancellation, a timeout, throttling or an expired login, none of which answers the question.
+func isTransient(err error) bool {
 	return errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) || awsx.IsThrottle(err) || awsx.IsLoginError(err)
 }

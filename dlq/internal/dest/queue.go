@@ -19,14 +19,14 @@ func (d *Destination) sendMessages(ctx context.Context, batch []*Delivery) []Rec
 	if err != nil {
 		return d.callFailed(len(batch), err, permission)
 	}
-	tally := d.newTally(len(batch), permission)
+	reply := d.newBatchReply(len(batch), permission)
 	for _, entry := range out.Successful {
-		tally.accepted(entry.Id, entry.MessageId)
+		reply.accepted(entry.Id, entry.MessageId)
 	}
 	for _, entry := range out.Failed {
-		tally.refused(entry.Id, entry.Code, entry.Message)
+		reply.refused(entry.Id, entry.Code, entry.Message)
 	}
-	return tally.receipts
+	return reply.receipts
 }
 
 func queueEntry(id *string, d *Delivery) types.SendMessageBatchRequestEntry {

@@ -107,7 +107,7 @@ func (r *Router) newDestination(kind Kind, arn string) *Destination {
 func (r *Router) queue(ctx context.Context, ref string) (*Destination, error) {
 	arn := r.queueARN(ref)
 	if source := r.options.Source; source != nil && source.Region != r.options.Clients.Region() && !queueURL.MatchString(ref) {
-		// A name means the dead-letter queue's neighbour, not its namesake in the configured region.
+		// A bare name means a queue in the dead-letter queue's region, not in the configured region.
 		ref = cmp.Or(arn, ref)
 	}
 	queue, err := r.target.Queue(ctx, ref)
@@ -116,7 +116,7 @@ func (r *Router) queue(ctx context.Context, ref string) (*Destination, error) {
 	}
 	if awsx.IsDenied(err) && arn != "" {
 		// The right to send is often all that another team grants.
-		queue, err = awsx.QueueOf(arn), r.optional(err, "the settings of "+awsx.Name(arn))
+		queue, err = awsx.QueueOf(arn), r.warnUnchecked(err, "the settings of "+awsx.Name(arn))
 	}
 	if err != nil {
 		return nil, err
@@ -146,12 +146,12 @@ func (r *Router) queueARN(ref string) string {
 	return id.String()
 }
 
-// exists passes on only the news that a destination is missing.
-func (r *Router) exists(err error, d *Destination) error {
+// checkExists returns the error if the destination is missing, and treats any other like warnUnchecked.
+func (r *Router) checkExists(err error, d *Destination) error {
 	if awsx.IsNotFound(err) {
 		return err
 	}
-	return r.optional(err, fmt.Sprintf("the %s %s", d.Kind, awsx.Name(d.Name)))
+	return r.warnUnchecked(err, fmt.Sprintf("the %s %s", d.Kind, awsx.Name(d.Name)))
 }
 
 // sameFunction ignores versions and aliases.

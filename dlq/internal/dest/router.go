@@ -64,13 +64,13 @@ type Router struct {
 	// named is the destination that To names, and webhook the one for PostTo.
 	named, webhook *Destination
 
-	routes       memo[claim, route]
+	routes       memo[statedOrigin, route]
 	destinations memo[string, *Destination]
 	warned       sync.Map
 }
 
-// claim is all that a message says about its origin. Messages with the same claim take the same route.
-type claim struct {
+// statedOrigin is all that a message says about its origin. Messages that say the same take the same route.
+type statedOrigin struct {
 	// queue is the ARN of the dead-letter queue, if it is known.
 	queue string
 	kind  origin.Kind
@@ -78,15 +78,15 @@ type claim struct {
 	from string
 	// via is the subscription or target that it names.
 	via string
-	// vouched means that AWS marked the message as its own work: SQS named the source
+	// markedByAWS means that AWS marked the message as its own work: SQS named the source
 	// on a live queue, Lambda left exactly its attributes, or SNS sent it without an envelope.
-	vouched bool
+	markedByAWS bool
 }
 
 // route is a destination, and how to turn a letter into what that expects.
 type route struct {
-	to    *Destination
-	shape shape
+	to      *Destination
+	convert converter
 }
 
 // NewRouter fails if To is bad or missing. A *BadOption is the user's mistake.
@@ -126,8 +126,8 @@ func (r *Router) Route(ctx context.Context, request Request) (*Delivery, error) 
 	if letter.Kind == origin.BusSubscriber && !r.parks(letter) {
 		return nil, noRoute("it is a custom event bus's failure record, which does not hold the events; replay them in EventBridge by their IDs, then archive the record")
 	}
-	claim := r.claimOf(request)
-	found, err := r.routes.get(claim, func() (route, error) { return r.find(ctx, claim) })
+	stated := r.statedOriginOf(request)
+	found, err := r.routes.get(stated, func() (route, error) { return r.find(ctx, stated) })
 	switch {
 	case err != nil:
 		return nil, err
@@ -137,10 +137,10 @@ func (r *Router) Route(ctx context.Context, request Request) (*Delivery, error) 
 		return nil, &NoRoute{Reason: orderLost(found.to)}
 	}
 	delivery := &Delivery{To: found.to}
-	if err := found.shape(delivery, letter); err != nil {
+	if err := found.convert(delivery, letter); err != nil {
 		return nil, err
 	}
-	if err := r.finish(delivery, request, claim.queue); err != nil {
+	if err := r.finish(delivery, request, stated.queue); err != nil {
 		return nil, err
 	}
 	return delivery, nil
@@ -154,9 +154,9 @@ func (r *Router) parks(l *origin.Letter) bool {
 	return r.named.Kind == Queue && r.named.Name != l.TargetARN
 }
 
-func (r *Router) claimOf(request Request) claim {
+func (r *Router) statedOriginOf(request Request) statedOrigin {
 	l := request.Letter
-	c := claim{queue: l.Message.Meta.Queue, kind: l.Kind}
+	c := statedOrigin{queue: l.Message.Meta.Queue, kind: l.Kind}
 	if r.options.Source != nil {
 		c.queue = r.options.Source.ARN
 	}
@@ -169,9 +169,9 @@ func (r *Router) claimOf(request Request) claim {
 		}
 	case l.Message.SourceARN() != "":
 		c.kind, c.from = origin.SQS, l.Message.SourceARN()
-		c.vouched = r.options.Source != nil && !request.Recalled
+		c.markedByAWS = r.options.Source != nil && !request.Recalled
 	case l.Kind == origin.LambdaDLQ:
-		c.vouched = l.SentByLambda()
+		c.markedByAWS = l.SentByLambda()
 	case l.Kind == origin.SNS && l.Envelope != nil:
 		c.from, c.via = l.Envelope.TopicARN, l.Envelope.SubscriptionARN
 	case l.Kind == origin.LambdaDestination:
@@ -181,17 +181,17 @@ func (r *Router) claimOf(request Request) claim {
 	case l.Kind == origin.Scheduler && l.Schedule != nil:
 		c.from, c.via = l.Schedule.ARN, l.TargetARN
 	default:
-		c.vouched = l.SentBySNS()
+		c.markedByAWS = l.SentBySNS()
 	}
 	return c
 }
 
-func (r *Router) find(ctx context.Context, c claim) (route, error) {
+func (r *Router) find(ctx context.Context, c statedOrigin) (route, error) {
 	switch {
 	case r.options.Action == Republish:
 		return r.republishRoute(ctx, c)
 	case r.options.Action == Restore && r.named != nil:
-		return route{r.named, asItIs}, nil
+		return route{r.named, asIs}, nil
 	case r.named != nil:
 		return r.namedRoute(ctx, c)
 	case c.queue == "" && c.kind == origin.SNS && r.webhook != nil && r.options.Action == Redrive:
@@ -199,15 +199,15 @@ func (r *Router) find(ctx context.Context, c claim) (route, error) {
 	case awsx.ParseARN(c.queue).Service != "sqs":
 		return route{}, noRoute("the file does not say which queue it was read from; name a destination with --to")
 	case r.options.Action == Restore:
-		return r.routeTo(ctx, c.queue, asItIs)
+		return r.routeTo(ctx, c.queue, asIs)
 	default:
-		return r.homeRoute(ctx, c)
+		return r.originRoute(ctx, c)
 	}
 }
 
-func (r *Router) routeTo(ctx context.Context, arn string, shape shape) (route, error) {
+func (r *Router) routeTo(ctx context.Context, arn string, convert converter) (route, error) {
 	to, err := r.destination(ctx, arn)
-	return route{to, shape}, err
+	return route{to, convert}, err
 }
 
 func (r *Router) isSource(d *Destination) bool {
@@ -231,10 +231,10 @@ func (r *Router) warnf(format string, args ...any) {
 	}
 }
 
-// optional turns the failure of a call that can be done without into a warning.
-// A failure that will pass is returned, so that no route is settled on half the facts.
-func (r *Router) optional(err error, what string) error {
-	if err == nil || passing(err) {
+// warnUnchecked turns the failure of a call that can be done without into a warning.
+// A transient failure is returned, so that no route is cached on incomplete facts.
+func (r *Router) warnUnchecked(err error, what string) error {
+	if err == nil || isTransient(err) {
 		return err
 	}
 	r.warnf("%s not checked (%s)", what, awsx.Unchecked(err))

@@ -62,37 +62,37 @@ var errNotAnswered = errors.New("the reply to its batch did not mention it")
 // entryIDs name a batch's entries by their places.
 var entryIDs = [maxEntries]string{"0", "1", "2", "3", "4", "5", "6", "7", "8", "9"}
 
-// tally matches a batch's reply to its entries. One that the reply omits stays Unknown.
-type tally struct {
+// batchReply matches a batch's reply to its entries. An entry that the reply omits stays Unknown.
+type batchReply struct {
 	to         *Destination
 	permission string
 	receipts   []Receipt
 }
 
-func (d *Destination) newTally(n int, permission string) tally {
-	return tally{d, permission, failAll(n, errNotAnswered, awsx.Unknown)}
+func (d *Destination) newBatchReply(n int, permission string) batchReply {
+	return batchReply{d, permission, failAll(n, errNotAnswered, awsx.Unknown)}
 }
 
-func (t tally) set(entryID *string, receipt Receipt) {
-	if i, err := strconv.Atoi(aws.ToString(entryID)); err == nil && i >= 0 && i < len(t.receipts) {
-		t.receipts[i] = receipt
+func (b batchReply) set(entryID *string, receipt Receipt) {
+	if i, err := strconv.Atoi(aws.ToString(entryID)); err == nil && i >= 0 && i < len(b.receipts) {
+		b.receipts[i] = receipt
 	}
 }
 
-func (t tally) accepted(entryID, newID *string) {
+func (b batchReply) accepted(entryID, newID *string) {
 	if aws.ToString(newID) != "" {
-		t.set(entryID, Receipt{NewID: *newID})
+		b.set(entryID, Receipt{NewID: *newID})
 	}
 }
 
 // refused records an entry that is known not to have arrived.
-func (t tally) refused(entryID, code, text *string) {
+func (b batchReply) refused(entryID, code, text *string) {
 	err := awsx.EntryError(code, text)
 	fate := awsx.FateOf(err)
 	if fate == awsx.Unknown {
 		fate = awsx.Rejected
 	}
-	t.set(entryID, Receipt{Err: t.to.Clients.Fail(err, t.permission, t.to.Name), Fate: fate})
+	b.set(entryID, Receipt{Err: b.to.Clients.Fail(err, b.permission, b.to.Name), Fate: fate})
 }
 
 // unlessEmpty points at a field for the SDK, which omits only nil.

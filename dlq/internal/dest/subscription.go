@@ -14,9 +14,9 @@ import (
 )
 
 // subscriberRoute leads an SNS envelope to the one subscriber that failed.
-func (r *Router) subscriberRoute(ctx context.Context, c claim) (route, error) {
+func (r *Router) subscriberRoute(ctx context.Context, c statedOrigin) (route, error) {
 	candidates, lookupErr := r.candidates(ctx, c)
-	if passing(lookupErr) {
+	if isTransient(lookupErr) {
 		return route{}, lookupErr
 	}
 	var failed []wiring.Subscription
@@ -27,7 +27,7 @@ func (r *Router) subscriberRoute(ctx context.Context, c claim) (route, error) {
 		}
 	}
 	if len(failed) > 0 {
-		if err := c.onlyOne(endpoints); err != nil {
+		if err := c.checkOnlyOne(endpoints); err != nil {
 			return route{}, err
 		}
 		if c.namesSubscription() && failed[0].ARN != c.via {
@@ -41,52 +41,52 @@ func (r *Router) subscriberRoute(ctx context.Context, c claim) (route, error) {
 }
 
 // subscribedQueueRoute is for an envelope that SNS is not known to have
-// dead-lettered. A subscribed queue may have, with SQS's mark of that since lost.
-func (r *Router) subscribedQueueRoute(ctx context.Context, c claim, candidates []wiring.Subscription, lookupErr error) (route, error) {
+// dead-lettered. A subscribed queue may have dead-lettered it, and DeadLetterQueueSourceArn may have been lost since.
+func (r *Router) subscribedQueueRoute(ctx context.Context, c statedOrigin, candidates []wiring.Subscription, lookupErr error) (route, error) {
 	sources, err := r.sourceQueues(ctx, c)
-	if passing(err) {
+	if isTransient(err) {
 		return route{}, err
 	}
 	subscribed := slices.DeleteFunc(slices.Clone(sources), func(queue string) bool {
 		return !slices.ContainsFunc(candidates, func(s wiring.Subscription) bool { return s.Endpoint == queue }) &&
-			(lookupErr == nil || !r.admits(ctx, queue, c.from))
+			(lookupErr == nil || !r.policyNamesTopic(ctx, queue, c.from))
 	})
 	known := len(candidates) == 1 && candidates[0].ARN == c.via
 	// Where SNS can write, the envelope may be that of another subscriber, who is gone or cannot be read.
-	open := r.openTo(ctx, c.queue, c.from)
-	stranger := open && !known && (lookupErr != nil || c.namesSubscription())
+	open := r.policyAllowsTopic(ctx, c.queue, c.from)
+	maybeOtherSubscriber := open && !known && (lookupErr != nil || c.namesSubscription())
 	switch {
-	case len(subscribed) > 0 && !stranger:
+	case len(subscribed) > 0 && !maybeOtherSubscriber:
 		sources = subscribed
 	case r.webhook != nil && !known:
 		r.warnf("messages whose subscription is gone or cannot be read go to %s", r.webhook.Name)
 		return r.webhookRoute(wiring.Subscription{TopicARN: c.from, ARN: c.via}), nil
 	case len(sources) == 0, known, open:
-		return route{}, c.unlinked(lookupErr)
+		return route{}, c.notLinked(lookupErr)
 	}
-	if err := c.onlyOne(sources); err != nil {
+	if err := c.checkOnlyOne(sources); err != nil {
 		return route{}, err
 	}
-	return r.routeTo(ctx, sources[0], asItIs)
+	return r.routeTo(ctx, sources[0], asIs)
 }
 
 // exampleSubscription is the ID that moto writes into every envelope, whoever it is for.
 const exampleSubscription = "2bcfbf39-05c3-41de-beaa-fcfcc21c8f55"
 
 // namesSubscription is true only for an ARN under the envelope's own topic.
-func (c claim) namesSubscription() bool {
-	return c.nearby("sns") && strings.HasPrefix(c.via, c.from+":") && !strings.HasSuffix(c.via, exampleSubscription)
+func (c statedOrigin) namesSubscription() bool {
+	return c.inQueueRegion("sns") && strings.HasPrefix(c.via, c.from+":") && !strings.HasSuffix(c.via, exampleSubscription)
 }
 
-// admits reports whether a queue's policy names a topic. That shows a link even
+// policyNamesTopic reports whether a queue's policy names a topic. That shows a link even
 // to someone who may not read subscriptions.
-func (r *Router) admits(ctx context.Context, queueARN, topicARN string) bool {
+func (r *Router) policyNamesTopic(ctx context.Context, queueARN, topicARN string) bool {
 	queue, err := r.options.Wiring.Queue(ctx, queueARN)
 	return err == nil && slices.Contains(admittedTopics(queue), topicARN)
 }
 
-// openTo reports whether a queue's policy may let a topic write to it, or any topic if topicARN is empty.
-func (r *Router) openTo(ctx context.Context, queueARN, topicARN string) bool {
+// policyAllowsTopic reports whether a queue's policy may let a topic write to it, or any topic if topicARN is empty.
+func (r *Router) policyAllowsTopic(ctx context.Context, queueARN, topicARN string) bool {
 	queue, err := r.options.Wiring.Queue(ctx, queueARN)
 	if err != nil {
 		return true
@@ -101,7 +101,7 @@ func (r *Router) openTo(ctx context.Context, queueARN, topicARN string) bool {
 
 // candidates are the subscriptions that an envelope may have been sent for.
 // Beside an error they are all of the topic's that could be listed.
-func (r *Router) candidates(ctx context.Context, c claim) ([]wiring.Subscription, error) {
+func (r *Router) candidates(ctx context.Context, c statedOrigin) ([]wiring.Subscription, error) {
 	if c.namesSubscription() {
 		s, err := r.options.Wiring.Subscription(ctx, c.via)
 		if err == nil {
@@ -111,7 +111,7 @@ func (r *Router) candidates(ctx context.Context, c claim) ([]wiring.Subscription
 			return nil, err
 		}
 	}
-	if !c.nearby("sns") {
+	if !c.inQueueRegion("sns") {
 		return nil, nil
 	}
 	all, err := r.options.Wiring.Subscriptions(ctx, c.from)
@@ -141,7 +141,7 @@ func (r *Router) subscriptionRoute(ctx context.Context, s wiring.Subscription) (
 }
 
 // rawSubscriptions finds the subscriptions that leave bare messages in the dead-letter queue.
-func (r *Router) rawSubscriptions(ctx context.Context, c claim) ([]wiring.Subscription, error) {
+func (r *Router) rawSubscriptions(ctx context.Context, c statedOrigin) ([]wiring.Subscription, error) {
 	all, err := r.options.Wiring.OwnSubscriptions(ctx, awsx.ParseARN(c.queue).Region)
 	raw := slices.DeleteFunc(all, func(s wiring.Subscription) bool { return !s.Raw || s.DeadLetterARN != c.queue })
 	return raw, err
@@ -172,7 +172,7 @@ func admittedTopics(queue *awsx.Queue) (topics []string) {
 }
 
 // republishRoute leads to the topic that the user named, or else to the envelope's own.
-func (r *Router) republishRoute(ctx context.Context, c claim) (route, error) {
+func (r *Router) republishRoute(ctx context.Context, c statedOrigin) (route, error) {
 	switch {
 	case r.named != nil:
 		return route{r.named, asPublished}, nil
@@ -180,21 +180,21 @@ func (r *Router) republishRoute(ctx context.Context, c claim) (route, error) {
 		return route{}, noRoute("it has no SNS envelope to name its topic; name one with --to")
 	case awsx.ParseARN(c.queue).Service != "sqs":
 		return route{}, noRoute("the file does not say which queue it was read from, so its topic cannot be checked; name one with --to")
-	// A queue may subscribe to a topic of another region, so nearby does not apply.
+	// A queue may subscribe to a topic of another region, so inQueueRegion does not apply.
 	case !wholeTopicARN.MatchString(c.from) || awsx.ParseARN(c.from).Partition != awsx.ParseARN(c.queue).Partition:
-		return route{}, c.unlinked(nil)
+		return route{}, c.notLinked(nil)
 	}
 	if linked, err := r.topicFeeds(ctx, c); !linked {
-		return route{}, c.unlinked(err)
+		return route{}, c.notLinked(err)
 	}
 	return r.routeTo(ctx, c.from, asPublished)
 }
 
-// topicFeeds reports whether the claimed topic's messages can end in the dead-letter queue.
-func (r *Router) topicFeeds(ctx context.Context, c claim) (bool, error) {
+// topicFeeds reports whether the stated topic's messages can end in the dead-letter queue.
+func (r *Router) topicFeeds(ctx context.Context, c statedOrigin) (bool, error) {
 	queues, queuesErr := r.sourceQueues(ctx, c)
 	queues = append(slices.Clone(queues), c.queue)
-	if slices.ContainsFunc(queues, func(queue string) bool { return r.admits(ctx, queue, c.from) }) {
+	if slices.ContainsFunc(queues, func(queue string) bool { return r.policyNamesTopic(ctx, queue, c.from) }) {
 		return true, nil
 	}
 	subscriptions, err := r.options.Wiring.Subscriptions(ctx, c.from)

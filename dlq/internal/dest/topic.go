@@ -27,7 +27,7 @@ type subscriber struct {
 
 func (r *Router) describeTopic(ctx context.Context, d *Destination) error {
 	attributes, err := r.target.TopicAttributes(ctx, d.Name)
-	if err := r.exists(err, d); err != nil {
+	if err := r.checkExists(err, d); err != nil {
 		return err
 	}
 	limit, _ := strconv.Atoi(attributes["MaximumMessageSize"]) // It is absent unless set.
@@ -48,12 +48,12 @@ func (r *Router) describeTopic(ctx context.Context, d *Destination) error {
 		}
 		next := subscriber{Subscription: s}
 		if err = cmp.Or(err, s.Err); s.Err == nil {
-			// SNS took the policy, so one that we cannot parse is merely one that we cannot judge.
+			// SNS took the policy, so a parse error means only that its matches are unknown.
 			next.filter, _ = filterpolicy.Parse(s.FilterPolicy, s.FilterScope)
 		}
 		d.subscribers = append(d.subscribers, next)
 	}
-	return r.optional(err, "who receives from the topic "+awsx.Name(d.Name))
+	return r.warnUnchecked(err, "who receives from the topic "+awsx.Name(d.Name))
 }
 
 func (s *subscriber) judge(body string, attributes map[string]message.Attribute) filterpolicy.Verdict {
@@ -63,8 +63,8 @@ func (s *subscriber) judge(body string, attributes map[string]message.Attribute)
 	return s.filter.Judge(body, attributes)
 }
 
-// address fills in a publish's Audience. SNS accepts a message that nobody receives, so that one is left.
-func (r *Router) address(d *Delivery) error {
+// setAudience fills in a publish's Audience. SNS accepts a message that nobody receives, so such a message is left in its queue.
+func (r *Router) setAudience(d *Delivery) error {
 	topic, dropped := d.To, false
 	for i := range topic.subscribers {
 		s := &topic.subscribers[i]
@@ -109,14 +109,14 @@ func (d *Destination) publish(ctx context.Context, batch []*Delivery) []Receipt 
 	if err != nil {
 		return d.callFailed(len(batch), err, permission)
 	}
-	tally := d.newTally(len(batch), permission)
+	reply := d.newBatchReply(len(batch), permission)
 	for _, entry := range out.Successful {
-		tally.accepted(entry.Id, entry.MessageId)
+		reply.accepted(entry.Id, entry.MessageId)
 	}
 	for _, entry := range out.Failed {
-		tally.refused(entry.Id, entry.Code, entry.Message)
+		reply.refused(entry.Id, entry.Code, entry.Message)
 	}
-	return tally.receipts
+	return reply.receipts
 }
 
 func topicEntry(id *string, d *Delivery) types.PublishBatchRequestEntry {

@@ -8,7 +8,7 @@ func celery(l *Letter, doc gjson.Result) bool {
 	if body.Type != gjson.String || doc.Get("properties.body_encoding").Str != "base64" {
 		return false
 	}
-	l.saw(Celery)
+	l.noteLayer(Celery)
 	l.fact("Task", doc.Get("headers.task").Str)
 	l.id("Task ID", doc.Get("headers.id").Str)
 	if inner, encoding, ok := decodeBase64(body.Str); ok {

@@ -17,10 +17,10 @@ func commonErrors(l *Letter, all attributes) {
 	if l.Failure != nil {
 		return
 	}
-	code, text, stack := choice{names: codeNames}, choice{names: textNames}, choice{names: stackNames}
+	code, text, stack := bestAttribute{names: codeNames}, bestAttribute{names: textNames}, bestAttribute{names: stackNames}
 	for name, a := range all {
 		var buffer [32]byte
-		if plain := plainName(buffer[:0], name); len(plain) > 0 && !saysNothing(a.StringValue) {
+		if plain := plainName(buffer[:0], name); len(plain) > 0 && !isBlankError(a.StringValue) {
 			code.offer(plain, name, a.StringValue)
 			text.offer(plain, name, a.StringValue)
 			stack.offer(plain, name, a.StringValue)
@@ -32,8 +32,8 @@ func commonErrors(l *Letter, all attributes) {
 	l.fail(Failure{Code: code.value, Text: text.value, Stack: stack.value, Evidence: InAttribute})
 }
 
-// saysNothing covers 200, which Lambda reports for exceptions and timeouts alike.
-func saysNothing(value string) bool {
+// isBlankError covers 200, which Lambda reports for exceptions and timeouts alike.
+func isBlankError(value string) bool {
 	switch strings.TrimSpace(value) {
 	case "", "200", "0", "null", "None", "none", "false", "true":
 		return true
@@ -57,14 +57,14 @@ func plainName(plain []byte, name string) []byte {
 	return plain
 }
 
-// A choice keeps the best attribute offered, whatever the order of the offers.
-type choice struct {
+// A bestAttribute keeps the best attribute offered, whatever the order of the offers.
+type bestAttribute struct {
 	names       []string
 	rank        int
 	name, value string
 }
 
-func (c *choice) offer(plain []byte, name, value string) {
+func (c *bestAttribute) offer(plain []byte, name, value string) {
 	for rank, known := range c.names {
 		if known == string(plain) && (c.name == "" || rank < c.rank || rank == c.rank && name < c.name) {
 			c.rank, c.name, c.value = rank, name, value

@@ -12,7 +12,7 @@ import (
 type attributes = map[string]message.Attribute
 
 // attributeDecoders read a message's attributes, and again those of each envelope.
-// The first to claim the message, or to report a failure, prevails.
+// The first origin and the first failure that they find are kept.
 var attributeDecoders = []func(*Letter, attributes){
 	lambdaDLQ, scheduler, eventBridgeRule, busSubscriber,
 	massTransit, nServiceBusHeaders, symfony, watermill, spring,
@@ -53,7 +53,7 @@ func decode(m *message.Message, inflateRoom int) *Letter {
 		l.fact("Source queue", source)
 	}
 	l.readAttributes(m.MessageAttributes)
-	for l.peel() {
+	for l.unwrapOnce() {
 		if len(l.wrappers) > MaxLayers {
 			l.JSON, l.Defect = false, &tooManyLayers
 			return l
@@ -74,8 +74,8 @@ func (l *Letter) readAttributes(all attributes) {
 	}
 }
 
-// peel examines the payload, and reports whether it removed a wrapper.
-func (l *Letter) peel() bool {
+// unwrapOnce examines the payload, and reports whether it removed a wrapper.
+func (l *Letter) unwrapOnce() bool {
 	before := len(l.wrappers)
 	l.JSON = false
 	switch {
@@ -105,16 +105,16 @@ func parse(text string) gjson.Result {
 	return gjson.Parse(text)
 }
 
-// saw notes a layer. Attributes and body may both show the same one.
-func (l *Letter) saw(kind Kind) {
+// noteLayer notes a layer. Attributes and body may both show the same one.
+func (l *Letter) noteLayer(kind Kind) {
 	if n := len(l.Layers); n == 0 || l.Layers[n-1] != kind || kind == SNS || kind == Base64 || kind == Gzip {
 		l.Layers = append(l.Layers, kind)
 	}
 }
 
-// claim notes an origin, and reports whether it is the one that dead-lettered the message.
-func (l *Letter) claim(kind Kind) bool {
-	l.saw(kind)
+// noteOrigin notes an origin, and reports whether it is the one that dead-lettered the message.
+func (l *Letter) noteOrigin(kind Kind) bool {
+	l.noteLayer(kind)
 	if l.Kind != Unknown || len(l.wrappers) > 0 {
 		return false
 	}
@@ -147,8 +147,8 @@ func (l *Letter) fact(name, value string) {
 	l.Facts = append(l.Facts, Fact{Name: name, Value: value})
 }
 
-// present keeps the names that are among the attributes.
-func present(all attributes, names ...string) []string {
+// existingNames keeps the names that are among the attributes.
+func existingNames(all attributes, names ...string) []string {
 	return slices.DeleteFunc(names, func(name string) bool {
 		_, ok := all[name]
 		return !ok

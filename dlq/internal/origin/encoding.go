@@ -33,7 +33,7 @@ func base64Layer(l *Letter) bool {
 }
 
 func (l *Letter) unwrapBase64(inner string, encoding *base64.Encoding) {
-	l.saw(Base64)
+	l.noteLayer(Base64)
 	l.unwrap(inner, func(inner string) (string, error) { return encoding.EncodeToString([]byte(inner)), nil })
 }
 
@@ -63,7 +63,7 @@ func gzipLayer(l *Letter) bool {
 	if !strings.HasPrefix(l.Payload, gzipMagic) {
 		return false
 	}
-	l.saw(Gzip)
+	l.noteLayer(Gzip)
 	inner, err := inflate(l.Payload, int64(l.inflateRoom))
 	switch {
 	case errors.Is(err, errTooLarge):

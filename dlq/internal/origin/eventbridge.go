@@ -13,9 +13,9 @@ func eventBridgeRule(l *Letter, all attributes) {
 	if rule == "" {
 		return
 	}
-	if l.claim(EventBridge) {
+	if l.noteOrigin(EventBridge) {
 		l.RuleARN, l.TargetARN, l.Event = rule, all["TARGET_ARN"].StringValue, l.Payload
-		l.ErrorAttributes = present(all, "RULE_ARN", "TARGET_ARN", "ERROR_CODE", "ERROR_MESSAGE",
+		l.ErrorAttributes = existingNames(all, "RULE_ARN", "TARGET_ARN", "ERROR_CODE", "ERROR_MESSAGE",
 			"RETRY_ATTEMPTS", "EXHAUSTED_RETRY_CONDITION")
 	}
 	l.fact("Rule", rule)
@@ -28,7 +28,7 @@ func busSubscriber(l *Letter, all attributes) {
 	if subscriber == "" || bus == "" || all["RULE_ARN"].StringValue != "" {
 		return
 	}
-	if l.claim(BusSubscriber) {
+	if l.noteOrigin(BusSubscriber) {
 		l.TargetARN = all["TARGET_ARN"].StringValue
 	}
 	l.fact("Subscriber", subscriber)
@@ -80,7 +80,7 @@ func busEvent(l *Letter, doc gjson.Result) bool {
 	if detailType == "" || source == "" || !detail.Exists() {
 		return false
 	}
-	l.saw(BusEvent)
+	l.noteLayer(BusEvent)
 	l.fact("Event source", source)
 	l.fact("Detail type", detailType)
 	l.id("Event ID", doc.Get("id").Str)

@@ -16,9 +16,9 @@ func lambdaDLQ(l *Letter, all attributes) {
 	if _, err := strconv.Atoi(all["ErrorCode"].StringValue); err != nil {
 		return
 	}
-	if l.claim(LambdaDLQ) {
+	if l.noteOrigin(LambdaDLQ) {
 		l.Event = l.Payload
-		l.ErrorAttributes = present(all, "RequestID", "ErrorCode", "ErrorMessage")
+		l.ErrorAttributes = existingNames(all, "RequestID", "ErrorCode", "ErrorMessage")
 	}
 	l.id("Lambda request ID", request)
 }
@@ -36,13 +36,13 @@ func lambdaDestination(l *Letter, doc gjson.Result) bool {
 		return false
 	}
 	event := doc.Get("requestPayload")
-	if l.claim(LambdaDestination) {
+	if l.noteOrigin(LambdaDestination) {
 		l.FunctionARN, l.Event = function, event.Raw
 	}
 	l.invocation(request)
 	if condition != "Success" {
 		l.fail(functionError(doc.Get("responsePayload"), InRecord))
-		l.fail(gaveUp(condition, doc))
+		l.fail(conditionFailure(condition, doc))
 	}
 	if event.Exists() {
 		l.unwrapValue(event)
@@ -71,8 +71,8 @@ func functionError(response gjson.Result, evidence Evidence) Failure {
 	}
 }
 
-// gaveUp is all that a record without the function's response says.
-func gaveUp(condition string, record gjson.Result) Failure {
+// conditionFailure is the failure of a record that lacks the function's response.
+func conditionFailure(condition string, record gjson.Result) Failure {
 	failure := Failure{Code: condition, Evidence: InRecord}
 	if kind := record.Get("responseContext.functionError").Str; kind != "" {
 		failure.Text = "function error: " + kind

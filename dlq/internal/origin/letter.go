@@ -74,7 +74,7 @@ type Letter struct {
 	Facts []Fact
 
 	// The fields from here on describe Kind alone, never an inner layer. Their
-	// ARNs come from the message, so they are claims to check against AWS's configuration.
+	// ARNs come from the message, so they must be checked against AWS's configuration.
 
 	// Event is what the function or target was to receive. It is set for
 	// LambdaDLQ, LambdaDestination, EventBridge and Scheduler, unless the record lacks it.
@@ -137,7 +137,7 @@ type Defect struct {
 	Code string
 	Text string
 	// Unreadable means that the payload could not be reached: a limit was
-	// passed, or its S3 object was refused. Such a message is a cause of its own.
+	// passed, or its S3 object was refused. Such messages are grouped by this defect, before any other evidence.
 	Unreadable bool
 }
 

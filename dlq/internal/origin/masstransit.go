@@ -11,7 +11,7 @@ func massTransit(l *Letter, all attributes) {
 	if reason == "" && fault == "" {
 		return
 	}
-	l.claim(MassTransit)
+	l.noteOrigin(MassTransit)
 	l.fact("Input address", all["MT-Fault-InputAddress"].StringValue)
 	// On SQS, MassTransit drops the type and the stack unless told otherwise.
 	l.fail(Failure{Code: all["MT-Fault-ExceptionType"].StringValue, Text: fault,
@@ -25,7 +25,7 @@ func massTransitEnvelope(l *Letter, doc gjson.Result) bool {
 	if !isURN || !inner.IsObject() {
 		return false
 	}
-	l.saw(MassTransit)
+	l.noteLayer(MassTransit)
 	l.fact("Message type", messageType)
 	l.id("MassTransit message ID", doc.Get("messageId").Str)
 	l.unwrapValue(inner)

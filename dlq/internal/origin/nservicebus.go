@@ -39,9 +39,9 @@ func (l *Letter) nServiceBus(headers gjson.Result, evidence Evidence) {
 		Stack: header("ExceptionInfo.StackTrace"), Evidence: evidence}
 	failedIn := header("FailedQ")
 	if failedIn != "" || failure.Code != "" {
-		l.claim(NServiceBus)
+		l.noteOrigin(NServiceBus)
 	}
-	l.saw(NServiceBus)
+	l.noteLayer(NServiceBus)
 	l.fail(failure)
 	l.fact("Failed in", failedIn)
 	l.fact("Message type", header("EnclosedMessageTypes"))

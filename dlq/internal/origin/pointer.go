@@ -20,7 +20,7 @@ var (
 		Text: "payload's S3 object is gone (404)"}
 	payloadDenied = Defect{Code: "PayloadDenied", Unreadable: true,
 		Text: "payload's S3 object is denied (403): reading it needs s3:GetObject"}
-	payloadFrozen = Defect{Code: "PayloadFrozen", Unreadable: true,
+	payloadInColdStorage = Defect{Code: "PayloadFrozen", Unreadable: true,
 		Text: "payload's S3 object is in an archive storage class; restore it first"}
 	payloadRefused = Defect{Code: "PayloadRefused", Unreadable: true,
 		Text: "payload's S3 object was refused, as when its key is disabled or is the sender's own"}
@@ -41,13 +41,13 @@ func extendedClient(l *Letter, doc gjson.Result) bool {
 			return false
 		}
 		place = doc.Get("1")
-	} else if len(present(l.Attributes(), "ExtendedPayloadSize", "SQSLargePayloadSize")) == 0 {
+	} else if len(existingNames(l.Attributes(), "ExtendedPayloadSize", "SQSLargePayloadSize")) == 0 {
 		return false
 	}
 	if l.Pointer != nil || !place.Get("s3BucketName").Exists() {
 		return false
 	}
-	l.saw(ExtendedClient)
+	l.noteLayer(ExtendedClient)
 	l.Pointer = &Pointer{Bucket: place.Get("s3BucketName").Str, Key: place.Get("s3Key").Str}
 	l.fact("Payload in", l.Pointer.String())
 	if fetched := l.Message.Meta.Payload; fetched != nil {
@@ -112,7 +112,7 @@ func fetchDefect(err error) *Defect {
 	case awsx.IsLoginError(err), awsx.IsThrottle(err), awsx.Code(err) == "RequestTimeout":
 		return nil
 	case awsx.Code(err) == "InvalidObjectState":
-		return &payloadFrozen
+		return &payloadInColdStorage
 	case awsx.Code(err) == "InvalidBucketName", awsx.Code(err) == "KeyTooLongError":
 		return &badPointer
 	case status == http.StatusNotFound:

@@ -16,7 +16,7 @@ func s3TestEvent(l *Letter, doc gjson.Result) bool {
 	if doc.Get("Event").Str != "s3:TestEvent" {
 		return false
 	}
-	l.saw(S3Event)
+	l.noteLayer(S3Event)
 	l.fact("Bucket", doc.Get("Bucket").Str)
 	l.Defect = &testEvent
 	return true
@@ -26,7 +26,7 @@ func s3Event(l *Letter, doc gjson.Result) bool {
 	if doc.Get("Records.0.eventSource").Str != "aws:s3" {
 		return false
 	}
-	l.saw(S3Event)
+	l.noteLayer(S3Event)
 	for _, record := range doc.Get("Records").Array() {
 		name, object := record.Get("eventName").Str, record.Get("s3.object")
 		l.fact("S3 event", name)

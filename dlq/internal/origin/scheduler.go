@@ -16,9 +16,9 @@ func scheduler(l *Letter, all attributes) {
 	schedule := &Schedule{ARN: arn, Request: l.Payload,
 		Truncated: strings.EqualFold(all["IS_PAYLOAD_TRUNCATED"].StringValue, "true")}
 	input := schedule.read(parse(l.Payload))
-	if l.claim(Scheduler) {
+	if l.noteOrigin(Scheduler) {
 		l.Schedule, l.TargetARN = schedule, all["TARGET_ARN"].StringValue
-		l.ErrorAttributes = present(all, "SCHEDULE_ARN", "TARGET_ARN", "ERROR_CODE", "ERROR_MESSAGE",
+		l.ErrorAttributes = existingNames(all, "SCHEDULE_ARN", "TARGET_ARN", "ERROR_CODE", "ERROR_MESSAGE",
 			"RETRY_ATTEMPTS", "EXHAUSTED_RETRY_CONDITION", "SCHEDULED_TIME", "EXECUTION_ID",
 			"IS_PAYLOAD_TRUNCATED", "CONTAINS_INVALID_PAYLOAD")
 		if !schedule.Truncated {

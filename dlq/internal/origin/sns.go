@@ -22,7 +22,7 @@ func snsEnvelope(l *Letter, doc gjson.Result) bool {
 	envelope, inner, kind := readEnvelope(doc)
 	switch kind {
 	case "Notification":
-		l.claim(SNS)
+		l.noteOrigin(SNS)
 		l.openEnvelope(envelope, inner)
 	case "SubscriptionConfirmation", "UnsubscribeConfirmation":
 		l.fact("Topic", envelope.TopicARN)
@@ -45,7 +45,7 @@ func snsEvent(l *Letter, doc gjson.Result) bool {
 	if subscription := doc.Get("Records.0.EventSubscriptionArn").Str; subscription != "" {
 		envelope.SubscriptionARN = subscription
 	}
-	l.saw(SNSEvent)
+	l.noteLayer(SNSEvent)
 	l.openEnvelope(envelope, inner)
 	return true
 }

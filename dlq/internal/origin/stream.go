@@ -12,16 +12,16 @@ func streamPointer(l *Letter, doc gjson.Result) bool {
 		return false
 	}
 	if pipe := doc.Get("context.partnerResourceArn").Str; pipe != "" {
-		l.claim(Pipes)
+		l.noteOrigin(Pipes)
 		l.fact("Pipe", pipe)
-		l.fail(gaveUp(doc.Get("context.condition").Str, doc))
+		l.fail(conditionFailure(doc.Get("context.condition").Str, doc))
 	} else {
 		request := doc.Get("requestContext")
-		if l.claim(StreamPointer) {
+		if l.noteOrigin(StreamPointer) {
 			l.FunctionARN = request.Get("functionArn").Str
 		}
 		l.invocation(request)
-		l.fail(gaveUp(request.Get("condition").Str, doc))
+		l.fail(conditionFailure(request.Get("condition").Str, doc))
 	}
 	l.Stream = &Stream{
 		ARN:           batch.Get("streamArn").Str,

@@ -13,7 +13,7 @@ func symfony(l *Letter, all attributes) {
 	if headers == "" {
 		return
 	}
-	l.saw(Symfony)
+	l.noteLayer(Symfony)
 	l.fact("Message type", all["type"].StringValue)
 	parse(headers).ForEach(func(name, stamps gjson.Result) bool {
 		if !strings.HasSuffix(name.Str, "ErrorDetailsStamp") {
@@ -25,7 +25,7 @@ func symfony(l *Letter, all attributes) {
 		// Each failed attempt adds a stamp.
 		if attempts := stamps.Array(); len(attempts) > 0 {
 			last := attempts[len(attempts)-1]
-			l.claim(Symfony)
+			l.noteOrigin(Symfony)
 			l.fail(Failure{Code: last.Get("exceptionClass").Str, Text: last.Get("exceptionMessage").Str, Evidence: InAttribute})
 		}
 		return false
@@ -52,7 +52,7 @@ func symfonySerialized(l *Letter) bool {
 	if len(last) == 0 {
 		return false
 	}
-	l.claim(Symfony)
+	l.noteOrigin(Symfony)
 	l.fail(Failure{Code: last["Class"], Text: last["Message"], Evidence: InRecord})
 	return true
 }

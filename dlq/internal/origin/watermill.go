@@ -6,9 +6,9 @@ func watermill(l *Letter, all attributes) {
 		return
 	}
 	if reason != "" {
-		l.claim(Watermill)
+		l.noteOrigin(Watermill)
 	}
-	l.saw(Watermill)
+	l.noteLayer(Watermill)
 	l.fail(Failure{Text: reason, Evidence: InAttribute})
 	l.fact("Failed in", all["topic_poisoned"].StringValue)
 	l.fact("Handler", all["handler_poisoned"].StringValue)

@@ -13,10 +13,9 @@ import (
 	"github.com/undlq/undlq/internal/wiring"
 )
 
-// homeRoute leads back to where a message failed. Anyone who can send to the
-// queue can write any ARN into a message, so a claim is only a question to ask
-// of AWS's configuration.
-func (r *Router) homeRoute(ctx context.Context, c claim) (route, error) {
+// originRoute leads back to where a message failed. Anyone who can send to the
+// queue can write any ARN into a message, so a stated origin is followed only if AWS's configuration confirms it.
+func (r *Router) originRoute(ctx context.Context, c statedOrigin) (route, error) {
 	switch c.kind {
 	case origin.SQS:
 		return r.sourceQueueRoute(ctx, c)
@@ -37,15 +36,15 @@ func (r *Router) homeRoute(ctx context.Context, c claim) (route, error) {
 	}
 }
 
-// nearby reports whether the claim names a resource of this service in the
-// dead-letter queue's region, where AWS requires it to be. No other is worth a call.
-func (c claim) nearby(service string) bool {
+// inQueueRegion reports whether the message names a resource of this service in the
+// dead-letter queue's region. AWS allows no other, so no other is looked up.
+func (c statedOrigin) inQueueRegion(service string) bool {
 	from, queue := awsx.ParseARN(c.from), awsx.ParseARN(c.queue)
 	return from.Service == service && from.Partition == queue.Partition && from.Region == queue.Region
 }
 
-// unlinked explains why a claim is not followed: err is that of the check, if it failed.
-func (c claim) unlinked(err error) error {
+// notLinked explains why a stated origin is not followed. err is the look-up's error, if there was one.
+func (c statedOrigin) notLinked(err error) error {
 	const longestARN = 300
 	from := fmt.Sprintf("%.*s", longestARN, safe.Line(c.from))
 	switch {
@@ -55,21 +54,21 @@ func (c claim) unlinked(err error) error {
 		return noRoute("it names %s, which AWS's configuration does not link to %s; name a destination with --to", from, awsx.Name(c.queue))
 	case awsx.IsNotFound(err):
 		return noRoute("it names %s, which no longer exists; name a destination with --to", from)
-	case passing(err) || awsx.FateOf(err) == awsx.Unknown || awsx.FateOf(err) == awsx.Busy:
+	case isTransient(err) || awsx.FateOf(err) == awsx.Unknown || awsx.FateOf(err) == awsx.Busy:
 		return err
 	default:
 		return noRoute("it names %s, whose link to %s could not be checked (%s); name a destination with --to", from, awsx.Name(c.queue), awsx.Unchecked(err))
 	}
 }
 
-func (r *Router) deadLetterQueue(ctx context.Context, c claim) (*awsx.Queue, error) {
+func (r *Router) deadLetterQueue(ctx context.Context, c statedOrigin) (*awsx.Queue, error) {
 	if r.options.Source != nil {
 		return r.options.Source, nil
 	}
 	return r.options.Wiring.Queue(ctx, c.queue)
 }
 
-func (r *Router) sourceQueues(ctx context.Context, c claim) ([]string, error) {
+func (r *Router) sourceQueues(ctx context.Context, c statedOrigin) ([]string, error) {
 	queue, err := r.deadLetterQueue(ctx, c)
 	if err != nil {
 		return nil, err
@@ -77,13 +76,13 @@ func (r *Router) sourceQueues(ctx context.Context, c claim) ([]string, error) {
 	return r.options.Wiring.SourceQueues(ctx, queue)
 }
 
-func (r *Router) sourceQueueRoute(ctx context.Context, c claim) (route, error) {
-	if !c.nearby("sqs") {
-		return route{}, c.unlinked(nil)
+func (r *Router) sourceQueueRoute(ctx context.Context, c statedOrigin) (route, error) {
+	if !c.inQueueRegion("sqs") {
+		return route{}, c.notLinked(nil)
 	}
-	if c.vouched {
+	if c.markedByAWS {
 		// No sender can write this ARN, so it holds whatever the redrive policy has since become.
-		return r.routeTo(ctx, c.from, asItIs)
+		return r.routeTo(ctx, c.from, asIs)
 	}
 	source, err := r.options.Wiring.Queue(ctx, c.from)
 	linked := err == nil && source.DeadLetterARN == c.queue
@@ -95,16 +94,16 @@ func (r *Router) sourceQueueRoute(ctx context.Context, c claim) (route, error) {
 		return route{}, err
 	}
 	if !linked {
-		return route{}, c.unlinked(err)
+		return route{}, c.notLinked(err)
 	}
-	return r.routeTo(ctx, c.from, asItIs)
+	return r.routeTo(ctx, c.from, asIs)
 }
 
-// unmarkedRoute is for a message that does not say where it failed. It goes
-// back only if just one endpoint could have lost it, these functions included.
-func (r *Router) unmarkedRoute(ctx context.Context, c claim, functions ...string) (route, error) {
+// unmarkedRoute is for a message that does not say where it failed. The message goes back only if
+// exactly one queue, subscription or given function could have dead-lettered it.
+func (r *Router) unmarkedRoute(ctx context.Context, c statedOrigin, functions ...string) (route, error) {
 	var sources []string
-	bySNS := c.vouched
+	bySNS := c.markedByAWS
 	if !bySNS {
 		var err error
 		if sources, err = r.sourceQueues(ctx, c); awsx.IsDenied(err) || awsx.IsNotFound(err) {
@@ -115,10 +114,10 @@ func (r *Router) unmarkedRoute(ctx context.Context, c claim, functions ...string
 		}
 	}
 	raw, err := r.rawSubscriptions(ctx, c)
-	if err != nil && !passing(err) && (bySNS || r.openTo(ctx, c.queue, "")) {
+	if err != nil && !isTransient(err) && (bySNS || r.policyAllowsTopic(ctx, c.queue, "")) {
 		return route{}, noRoute("it may have failed at a raw SNS subscription, and those could not be read (%s); name a destination with --to", awsx.Unchecked(err))
 	}
-	if err := r.optional(err, "SNS subscriptions that feed "+awsx.Name(c.queue)); err != nil {
+	if err := r.warnUnchecked(err, "SNS subscriptions that feed "+awsx.Name(c.queue)); err != nil {
 		return route{}, err
 	}
 	if bySNS && len(raw) == 0 {
@@ -128,7 +127,7 @@ func (r *Router) unmarkedRoute(ctx context.Context, c claim, functions ...string
 	for _, s := range raw {
 		endpoints = append(endpoints, s.Endpoint)
 	}
-	switch err := c.onlyOne(endpoints); {
+	switch err := c.checkOnlyOne(endpoints); {
 	case err != nil:
 		return route{}, err
 	case len(raw) > 0:
@@ -136,11 +135,11 @@ func (r *Router) unmarkedRoute(ctx context.Context, c claim, functions ...string
 	case len(functions) > 0:
 		return r.routeTo(ctx, functions[0], asFailedEvent)
 	}
-	return r.routeTo(ctx, sources[0], asItIs)
+	return r.routeTo(ctx, sources[0], asIs)
 }
 
-// onlyOne explains why there is no route, unless the candidates are all the same.
-func (c claim) onlyOne(candidates []string) error {
+// checkOnlyOne explains why there is no route, unless the candidates are all the same.
+func (c statedOrigin) checkOnlyOne(candidates []string) error {
 	const mostNamed = 4
 	candidates = slices.Compact(slices.Sorted(slices.Values(candidates)))
 	switch len(candidates) {
@@ -159,7 +158,7 @@ func (c claim) onlyOne(candidates []string) error {
 	return noRoute("it could have failed at any of %s, which share %s; name a destination with --to", strings.Join(names, ", "), awsx.Name(c.queue))
 }
 
-func (r *Router) functionDLQRoute(ctx context.Context, c claim) (route, error) {
+func (r *Router) functionDLQRoute(ctx context.Context, c statedOrigin) (route, error) {
 	functions, err := r.options.Wiring.Functions(ctx, awsx.ParseARN(c.queue).Region)
 	var feeders []string
 	for _, function := range functions {
@@ -168,9 +167,9 @@ func (r *Router) functionDLQRoute(ctx context.Context, c claim) (route, error) {
 		}
 	}
 	switch {
-	case !c.vouched:
+	case !c.markedByAWS:
 		// An application may have set these attributes, so they narrow nothing down.
-		if err := r.optional(err, "Lambda functions that feed "+awsx.Name(c.queue)); err != nil {
+		if err := r.warnUnchecked(err, "Lambda functions that feed "+awsx.Name(c.queue)); err != nil {
 			return route{}, err
 		}
 		return r.unmarkedRoute(ctx, c, feeders...)
@@ -181,47 +180,47 @@ func (r *Router) functionDLQRoute(ctx context.Context, c claim) (route, error) {
 	case len(feeders) == 0:
 		return route{}, noRoute("Lambda left it, but no function's latest version uses %s now; name the function with --to", awsx.Name(c.queue))
 	}
-	if err := c.onlyOne(feeders); err != nil {
+	if err := c.checkOnlyOne(feeders); err != nil {
 		return route{}, err
 	}
 	return r.routeTo(ctx, feeders[0], asFailedEvent)
 }
 
-func (r *Router) functionDestinationRoute(ctx context.Context, c claim) (route, error) {
-	if !c.nearby("lambda") {
-		return route{}, c.unlinked(nil)
+func (r *Router) functionDestinationRoute(ctx context.Context, c statedOrigin) (route, error) {
+	if !c.inQueueRegion("lambda") {
+		return route{}, c.notLinked(nil)
 	}
 	destinations, err := r.options.Wiring.FailureDestinations(ctx, c.from)
 	if !slices.ContainsFunc(destinations, func(d wiring.FailureDestination) bool { return d.DestinationARN == c.queue }) {
-		return route{}, c.unlinked(err)
+		return route{}, c.notLinked(err)
 	}
 	// Lambda writes :$LATEST for an unqualified invocation too, and a policy for the plain ARN does not cover it.
 	return r.routeTo(ctx, strings.TrimSuffix(c.from, wiring.Latest), asFailedEvent)
 }
 
-func (r *Router) ruleRoute(ctx context.Context, c claim) (route, error) {
-	if !c.nearby("events") {
-		return route{}, c.unlinked(nil)
+func (r *Router) ruleRoute(ctx context.Context, c statedOrigin) (route, error) {
+	if !c.inQueueRegion("events") {
+		return route{}, c.notLinked(nil)
 	}
 	targets, err := r.options.Wiring.RuleTargets(ctx, c.from)
 	if err != nil {
-		return route{}, c.unlinked(err)
+		return route{}, c.notLinked(err)
 	}
 	return r.targetRoute(ctx, c, targets)
 }
 
-func (r *Router) scheduleRoute(ctx context.Context, c claim) (route, error) {
-	if !c.nearby("scheduler") {
-		return route{}, c.unlinked(nil)
+func (r *Router) scheduleRoute(ctx context.Context, c statedOrigin) (route, error) {
+	if !c.inQueueRegion("scheduler") {
+		return route{}, c.notLinked(nil)
 	}
 	target, err := r.options.Wiring.ScheduleTarget(ctx, c.from)
 	if err != nil {
-		return route{}, c.unlinked(err)
+		return route{}, c.notLinked(err)
 	}
 	return r.targetRoute(ctx, c, []wiring.Target{target})
 }
 
-func (r *Router) targetRoute(ctx context.Context, c claim, targets []wiring.Target) (route, error) {
+func (r *Router) targetRoute(ctx context.Context, c statedOrigin, targets []wiring.Target) (route, error) {
 	var linked []wiring.Target
 	var arns []string
 	for _, target := range targets {
@@ -231,9 +230,9 @@ func (r *Router) targetRoute(ctx context.Context, c claim, targets []wiring.Targ
 	}
 	if len(linked) == 0 {
 		c.from = cmp.Or(c.via, c.from)
-		return route{}, c.unlinked(nil)
+		return route{}, c.notLinked(nil)
 	}
-	if err := c.onlyOne(arns); err != nil {
+	if err := c.checkOnlyOne(arns); err != nil {
 		return route{}, err
 	}
 	target := linked[0]
@@ -242,21 +241,21 @@ func (r *Router) targetRoute(ctx context.Context, c claim, targets []wiring.Targ
 }
 
 // namedRoute leads to the destination that the user named.
-func (r *Router) namedRoute(ctx context.Context, c claim) (route, error) {
+func (r *Router) namedRoute(ctx context.Context, c statedOrigin) (route, error) {
 	to := r.named
 	switch {
 	case c.via == to.Name && (c.kind == origin.EventBridge || c.kind == origin.Scheduler):
 		return route{to, asTargetInput(wiring.Target{})}, nil
 	case to.Kind == Queue:
-		return route{to, asItIs}, nil
+		return route{to, asIs}, nil
 	case to.Kind == Function && c.kind == origin.SNS:
 		return route{to, asSNSEvent(c.via)}, nil
-	case to.Kind == Function && c.kind == origin.SQS && c.nearby("sqs"):
+	case to.Kind == Function && c.kind == origin.SQS && c.inQueueRegion("sqs"):
 		mappings, err := r.options.Wiring.Mappings(ctx, c.from)
 		if slices.ContainsFunc(mappings, func(m wiring.Mapping) bool { return sameFunction(m.FunctionARN, to.Name) }) {
 			return route{to, asSQSEvent}, nil
 		}
-		return route{to, asEvent}, r.optional(err, awsx.Name(to.Name)+" gets each body as its event; whether it expects SQS events was")
+		return route{to, asEvent}, r.warnUnchecked(err, awsx.Name(to.Name)+" gets each body as its event; whether it expects SQS events was")
 	default:
 		return route{to, asEvent}, nil
 	}

@@ -16,10 +16,10 @@ import (
 	"github.com/undlq/undlq/internal/wiring"
 )
 
-// A shape fills in what the destination is to receive for a letter.
-type shape func(d *Delivery, l *origin.Letter) error
+// A converter fills in what the destination is to receive for a letter.
+type converter func(d *Delivery, l *origin.Letter) error
 
-func asItIs(d *Delivery, l *origin.Letter) error {
+func asIs(d *Delivery, l *origin.Letter) error {
 	d.Body, d.Attributes = l.Message.Body, l.Message.MessageAttributes
 	return nil
 }
@@ -42,7 +42,7 @@ func asEvent(d *Delivery, l *origin.Letter) error {
 	return nil
 }
 
-// asFailedEvent is asEvent for a route that the user did not name, where a guess will not do.
+// asFailedEvent is asEvent for a route that the user did not name, so it refuses a message that lacks the original event.
 func asFailedEvent(d *Delivery, l *origin.Letter) error {
 	if err := asEvent(d, l); err != nil {
 		return err
@@ -56,7 +56,7 @@ func asFailedEvent(d *Delivery, l *origin.Letter) error {
 	return nil
 }
 
-func asTargetInput(target wiring.Target) shape {
+func asTargetInput(target wiring.Target) converter {
 	return func(d *Delivery, l *origin.Letter) error {
 		if err := asFailedEvent(d, l); err != nil {
 			return err
@@ -74,13 +74,13 @@ func asTargetInput(target wiring.Target) shape {
 }
 
 // asDelivered is what a queue or webhook gets from its subscription.
-func asDelivered(raw bool) shape {
+func asDelivered(raw bool) converter {
 	return func(d *Delivery, l *origin.Letter) error {
 		if raw && l.Kind == origin.SNS {
 			d.Body, d.Attributes = l.Envelope.Message, l.Envelope.Attributes
 			return nil
 		}
-		return asItIs(d, l)
+		return asIs(d, l)
 	}
 }
 
@@ -126,7 +126,7 @@ type snsNotification struct {
 type snsAttribute struct{ Type, Value string }
 
 // asSNSEvent is what a function gets from its subscription.
-func asSNSEvent(subscriptionARN string) shape {
+func asSNSEvent(subscriptionARN string) converter {
 	return func(d *Delivery, l *origin.Letter) error {
 		if l.Kind != origin.SNS {
 			return noRoute("it has no SNS envelope to make the function's event from; name a destination with --to")
