@@ -9,8 +9,8 @@ type alias struct {
 	Laps   int    `json:"laps,omitempty"`
 }
 
-// aliasRow holds only in the queue restored to. If the copy is dead-lettered
-// from there, it is a new dead letter that has been round once more.
+// aliasRow links a restored copy to its original, in the queue restored to only. If the copy is
+// dead-lettered from there, it is a new dead letter with one more lap.
 func aliasRow(s Settlement) row {
 	entry := s.Intent.Entry
 	return row{
@@ -19,10 +19,10 @@ func aliasRow(s Settlement) row {
 	}
 }
 
-// linkCopies makes each restored copy stand for its original. It returns the
-// settlements whose copy another run took first, as a message of its own. That
-// run's record must stand, and the original can no longer tell whether it was sent.
-func (l *Ledger) linkCopies(ctx context.Context, settlements []Settlement) (estranged map[int]bool, _ error) {
+// linkCopies makes each restored copy stand for its original. It returns the settlements that it
+// could not link because another run had already recorded the copy as a separate message. That
+// record is kept, so the original's restore stays in doubt.
+func (l *Ledger) linkCopies(ctx context.Context, settlements []Settlement) (unlinked map[int]bool, _ error) {
 	var (
 		restores []int
 		rows     []row
@@ -39,7 +39,7 @@ func (l *Ledger) linkCopies(ctx context.Context, settlements []Settlement) (estr
 	if err != nil {
 		return nil, err
 	}
-	estranged = map[int]bool{}
+	unlinked = map[int]bool{}
 	for n, i := range restores {
 		if written[n] {
 			continue
@@ -50,9 +50,9 @@ func (l *Ledger) linkCopies(ctx context.Context, settlements []Settlement) (estr
 			return nil, err
 		}
 		// A FIFO queue answers a repeated restore with the first copy's ID, which may be linked already.
-		estranged[i] = taken.Key != s.Intent.Entry.Key
+		unlinked[i] = taken.Key != s.Intent.Entry.Key
 	}
-	return estranged, nil
+	return unlinked, nil
 }
 
 // followAliases turns the entries of restored copies into those of their originals.

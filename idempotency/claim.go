@@ -16,7 +16,8 @@ type Intent struct {
 	Send  Send
 	// InQueue means that the message is, or may be, in its queue.
 	InQueue bool
-	// Lasting means that it was read from an archive or a file, and so can be met again at any time.
+	// Lasting means that the message was read from an archive or a file, which can
+	// be replayed at any time, so its entry never expires.
 	Lasting bool
 	// Resend accepts the risk of doubling a send that is in doubt.
 	Resend bool
@@ -32,26 +33,26 @@ type Ruling int
 const (
 	// Clear means that the send may be made, once it is claimed.
 	Clear Ruling = iota
-	// AlreadySent means that it must not be made again.
+	// AlreadySent means that an earlier send was acknowledged, so this send must not be made.
 	AlreadySent
-	// Taken means that a live owner is making it now.
+	// Taken means that another live owner has claimed the send.
 	Taken
 	// InDoubt means that an earlier send may have arrived.
 	InDoubt
 )
 
-// Verdict is a Ruling, and the earlier send that it rests on.
+// Verdict is the ledger's Ruling on an Intent, with the earlier send that decided it.
 type Verdict struct {
 	Ruling  Ruling
 	Earlier Send
-	// Resend means that it is Clear only because the intent accepts the risk of a double.
+	// Resend means that the ruling is Clear only because the intent accepts the risk of a double.
 	Resend bool
 	// RetryUntil is when a FIFO send that was claimed may no longer be repeated.
 	RetryUntil time.Time
 }
 
-// rivals reports whether making both sends would deliver the message twice.
-func (in *Intent) rivals(earlier Send) bool {
+// conflictsWith reports whether making both sends would deliver the message twice.
+func (in *Intent) conflictsWith(earlier Send) bool {
 	switch {
 	case in.Send.Kind == Restore:
 		return earlier.Kind != Copy
@@ -65,8 +66,8 @@ func (in *Intent) rivals(earlier Send) bool {
 	}
 }
 
-// absorbs reports whether AWS would discard the new send if the earlier one did arrive.
-func (in *Intent) absorbs(earlier Send) bool {
+// deduplicates reports whether AWS would discard the new send if the earlier one did arrive.
+func (in *Intent) deduplicates(earlier Send) bool {
 	return in.Send.Token != "" && earlier.Token == in.Send.Token && earlier.Destination == in.Send.Destination &&
 		time.Since(time.UnixMilli(earlier.ClaimedAt)) < RetryWindow
 }
@@ -79,7 +80,7 @@ func (l *Ledger) Judge(ctx context.Context, intent Intent) (Verdict, error) {
 func (l *Ledger) judge(ctx context.Context, in *Intent, self string) (Verdict, error) {
 	for {
 		version := in.Entry.version
-		verdict, open, err := l.rule(ctx, in, self)
+		verdict, open, err := l.judgeAsRead(ctx, in, self)
 		if err != nil || !open {
 			return verdict, err
 		}
@@ -90,17 +91,17 @@ func (l *Ledger) judge(ctx context.Context, in *Intent, self string) (Verdict, e
 	}
 }
 
-// rule also says whether the verdict rests on a send that was not settled.
-func (l *Ledger) rule(ctx context.Context, in *Intent, self string) (_ Verdict, open bool, _ error) {
+// judgeAsRead also says whether the verdict rests on a send that was not settled.
+func (l *Ledger) judgeAsRead(ctx context.Context, in *Intent, self string) (_ Verdict, open bool, _ error) {
 	verdict := Verdict{RetryUntil: time.Now().Add(RetryWindow)}
 	sends := in.Entry.record.Sends
 	for _, earlier := range sends {
-		if in.rivals(earlier) && earlier.Acknowledged() && (!in.Force || earlier.Owner == self || earlier.Run == in.Run) {
+		if in.conflictsWith(earlier) && earlier.Acknowledged() && (!in.Force || earlier.Owner == self || earlier.Run == in.Run) {
 			return Verdict{Ruling: AlreadySent, Earlier: earlier}, false, nil
 		}
 	}
 	for _, earlier := range sends {
-		if !in.rivals(earlier) || earlier.Acknowledged() {
+		if !in.conflictsWith(earlier) || earlier.Acknowledged() {
 			continue
 		}
 		open = true
@@ -110,7 +111,7 @@ func (l *Ledger) rule(ctx context.Context, in *Intent, self string) (_ Verdict, 
 			}
 		}
 		switch {
-		case in.absorbs(earlier):
+		case in.deduplicates(earlier):
 			if until := time.UnixMilli(earlier.ClaimedAt).Add(RetryWindow); until.Before(verdict.RetryUntil) {
 				verdict.RetryUntil = until
 			}
@@ -151,9 +152,9 @@ func (o *Owner) Claim(ctx context.Context, intents []Intent) ([]Verdict, error) 
 	return verdicts, err
 }
 
-// Doubts reports whether another owner's send may have delivered what the intent would.
+// Doubts reports whether another owner's unacknowledged send may already have delivered the message.
 func (o *Owner) Doubts(intent Intent) bool {
-	return slices.ContainsFunc(intent.Entry.record.Sends, func(s Send) bool { return !s.Acknowledged() && s.Owner != o.id && intent.rivals(s) })
+	return slices.ContainsFunc(intent.Entry.record.Sends, func(s Send) bool { return !s.Acknowledged() && s.Owner != o.id && intent.conflictsWith(s) })
 }
 
 // Answer is what a destination said to a claimed send.
@@ -163,7 +164,7 @@ type Answer int
 const (
 	// NoAnswer leaves the send in doubt.
 	NoAnswer Answer = iota
-	// Accepted makes it final.
+	// Accepted records the send as acknowledged.
 	Accepted
 	// Refused frees the claim.
 	Refused
@@ -173,7 +174,8 @@ const (
 type Settlement struct {
 	Intent Intent
 	Answer Answer
-	// NewID is the ID that the destination gave the message, and Marks whatever else it could be known again by.
+	// NewID is the ID that the destination gave the message, and Marks are other values
+	// that identify it if it comes back, such as its dedupe key.
 	NewID string
 	Marks []string
 	// Source is the DeadLetterQueueSourceArn of a message being restored.
@@ -183,27 +185,27 @@ type Settlement struct {
 // Settle durably records the answers to this owner's claims.
 func (o *Owner) Settle(ctx context.Context, settlements []Settlement) error {
 	entries := make([]*Entry, len(settlements))
-	var trails []row
+	var marks []row
 	for i, s := range settlements {
 		entries[i] = s.Intent.Entry
 		if s.Answer == Accepted {
-			trails = o.appendTrails(trails, s)
+			marks = o.appendSentMarks(marks, s)
 		}
 	}
-	// Aliases go first: a restore that reads as done must have a copy that is known.
-	estranged, err := o.ledger.linkCopies(ctx, settlements)
+	// Aliases are written first, so that the copy of an acknowledged restore is always known.
+	unlinked, err := o.ledger.linkCopies(ctx, settlements)
 	if err != nil {
 		return err
 	}
-	return o.ledger.update(ctx, entries, trails, func(i int, r *record) (bool, error) {
+	return o.ledger.update(ctx, entries, marks, func(i int, r *record) (bool, error) {
 		s := &settlements[i]
 		own := slices.IndexFunc(r.Sends, func(send Send) bool { return send.Owner == o.id && send.State == claimed })
 		if own < 0 {
 			return false, nil
 		}
 		switch {
-		case s.Answer == NoAnswer || estranged[i]:
-			r.Sends[own].State = doubtful
+		case s.Answer == NoAnswer || unlinked[i]:
+			r.Sends[own].State = unanswered
 		case s.Answer == Refused:
 			r.Sends = slices.Delete(r.Sends, own, own+1)
 		case s.Answer == Accepted:
@@ -212,15 +214,15 @@ func (o *Owner) Settle(ctx context.Context, settlements []Settlement) error {
 				r.Restores++
 			}
 			r.Sends = slices.DeleteFunc(r.Sends, func(earlier Send) bool {
-				return !earlier.Acknowledged() && earlier.Kind == s.Intent.Send.Kind && s.Intent.rivals(earlier)
+				return !earlier.Acknowledged() && earlier.Kind == s.Intent.Send.Kind && s.Intent.conflictsWith(earlier)
 			})
 		}
 		return true, nil
 	})
 }
 
-func (o *Owner) appendTrails(rows []row, s Settlement) []row {
-	data, expires := encode(trail{Run: o.options.Run, Owner: o.id, Laps: s.Intent.Entry.Laps + 1}), time.Now().Add(lifetime)
+func (o *Owner) appendSentMarks(rows []row, s Settlement) []row {
+	data, expires := encode(sentMark{Run: o.options.Run, Owner: o.id, Laps: s.Intent.Entry.Laps + 1}), time.Now().Add(lifetime)
 	for _, mark := range append([]string{s.NewID}, s.Marks...) {
 		if mark != "" {
 			rows = append(rows, row{key: keyOf("trail", mark), data: data, expires: expires})

@@ -19,7 +19,7 @@ func TestSQLiteConforms(t *testing.T) {
 }
 
 // conform is what every store must do. Each case gets two ledgers on one place, as two processes would have.
-func conform(t *testing.T, place newPlace) {
+func conform(t *testing.T, rowID newPlace) {
 	for _, c := range []struct {
 		name string
 		run  func(t *testing.T, a, b *Ledger)
@@ -37,7 +37,7 @@ func conform(t *testing.T, place newPlace) {
 		{"a restore raced by a drain doubles nothing", restoreRacedByADrainDoublesNothing},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			options := place(t)
+			options := rowID(t)
 			c.run(t, openForTest(t, options), openForTest(t, options))
 		})
 	}
@@ -138,9 +138,9 @@ func oneKeyOnceInBatch(t *testing.T, a, b *Ledger) {
 
 func rivalsLoseNoUpdate(t *testing.T, a, b *Ledger) {
 	const each = 4
-	var rivals sync.WaitGroup
+	var conflictsWith sync.WaitGroup
 	for _, l := range []*Ledger{a, b, a} {
-		rivals.Go(func() {
+		conflictsWith.Go(func() {
 			for added := 0; added < each; {
 				rows, err := l.store.get(t.Context(), []rowKey{keyOf("k")})
 				var written []bool
@@ -157,7 +157,7 @@ func rivalsLoseNoUpdate(t *testing.T, a, b *Ledger) {
 			}
 		})
 	}
-	rivals.Wait()
+	conflictsWith.Wait()
 	wantRow(t, a, "k", 3*each, "xxxxxxxxxxxx")
 }
 
@@ -240,14 +240,14 @@ func moveIntents(t *testing.T, l *Ledger, n int) []Intent {
 
 func oneOwnerWinsEachClaim(t *testing.T, a, b *Ledger) {
 	var (
-		wins   [12]atomic.Int32
-		rivals sync.WaitGroup
+		wins          [12]atomic.Int32
+		conflictsWith sync.WaitGroup
 	)
 	owners := []*Owner{joinForTest(t, a, "a"), joinForTest(t, b, "b")}
 	// Both have read the messages as unclaimed before either claims.
 	intents := [][]Intent{moveIntents(t, a, len(wins)), moveIntents(t, b, len(wins))}
 	for n, owner := range owners {
-		rivals.Go(func() {
+		conflictsWith.Go(func() {
 			verdicts, err := owner.Claim(t.Context(), intents[n])
 			if err != nil {
 				t.Error(err)
@@ -259,7 +259,7 @@ func oneOwnerWinsEachClaim(t *testing.T, a, b *Ledger) {
 			}
 		})
 	}
-	rivals.Wait()
+	conflictsWith.Wait()
 	for i := range wins {
 		if n := wins[i].Load(); n != 1 {
 			t.Errorf("message %d was claimed by %d owners", i, n)

@@ -30,13 +30,13 @@ const (
 
 	// tagShards spreads a queue's rows over the index, where one key takes only 1,000 writes a second.
 	tagShards = 8
-	// writerSlots is how many of its latest writes an item remembers the writer of.
+	// writerSlots is how many signatures of its latest writes an item keeps.
 	writerSlots = 8
 
 	maxKeysPerRead = 100
 	callsAtOnce    = 32
-	// dynamoPatience bounds a read or a write with all its retries.
-	dynamoPatience = 30 * time.Second
+	// dynamoTimeout bounds a read or a write with all its retries.
+	dynamoTimeout = 30 * time.Second
 )
 
 type item = map[string]types.AttributeValue
@@ -55,9 +55,9 @@ func openDynamo(ctx context.Context, config aws.Config, name string) (store, err
 	return &dynamoStore{table}, nil
 }
 
-// steady outlives its parent: a run that is being stopped must still settle its claims.
-func steady(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(ctx), dynamoPatience)
+// uncancelled ignores its parent's cancellation, as a run that is being stopped must still settle its claims.
+func uncancelled(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), dynamoTimeout)
 }
 
 func (s *dynamoStore) get(ctx context.Context, keys []rowKey) ([]row, error) {
@@ -93,7 +93,7 @@ func (s *dynamoStore) get(ctx context.Context, keys []rowKey) ([]row, error) {
 
 // readBatch leaves out expired items, which DynamoDB keeps for days before it drops them.
 func (s *dynamoStore) readBatch(ctx context.Context, keys []rowKey) ([]row, error) {
-	ctx, cancel := steady(ctx)
+	ctx, cancel := uncancelled(ctx)
 	defer cancel()
 	wanted := make([]item, len(keys))
 	for i, key := range keys {
@@ -147,10 +147,10 @@ func (s *dynamoStore) put(ctx context.Context, rows []row) ([]bool, error) {
 	return written, group.Wait()
 }
 
-// write signs the version that it makes. When a reply is lost, the SDK's retry
-// fails on the version, and the signature tells whether that was its own doing.
+// write stores a random signature with the new version. If a reply is lost, the SDK's retry fails
+// its condition, and the signature shows whether the first try succeeded.
 func (s *dynamoStore) write(ctx context.Context, r row) (bool, error) {
-	ctx, cancel := steady(ctx)
+	ctx, cancel := uncancelled(ctx)
 	defer cancel()
 	slot, signature := "writer"+strconv.FormatInt((r.version+1)%writerSlots, 10), rand.Text()[:13]
 	_, err := s.client.UpdateItem(ctx, s.conditionalUpdate(r, slot, signature))
@@ -203,7 +203,7 @@ func (s *dynamoStore) conditionalUpdate(r row, slot, signature string) *dynamodb
 	}
 }
 
-// tagged reads an index, which can trail the table by a moment. No claim depends on it.
+// tagged reads an index, which can lag behind the table by a moment. No claim depends on it.
 func (s *dynamoStore) tagged(ctx context.Context, tag int64) ([]rowKey, error) {
 	var (
 		shards [tagShards][]rowKey
@@ -227,7 +227,7 @@ func (s *dynamoStore) queryShard(ctx context.Context, shard types.AttributeValue
 		ExpressionAttributeNames: map[string]string{"#tag": tagAttribute}, ExpressionAttributeValues: item{":tag": shard},
 	})
 	for pages.HasMorePages() {
-		pageCtx, cancel := steady(ctx)
+		pageCtx, cancel := uncancelled(ctx)
 		page, err := pages.NextPage(pageCtx)
 		cancel()
 		if err != nil {

@@ -18,12 +18,12 @@ func TestDynamoConformsOnMoto(t *testing.T) {
 	}
 	config := aws.Config{Region: "us-east-1", BaseEndpoint: &endpoint, Credentials: credentials.NewStaticCredentialsProvider("test", "test", "")}
 	conform(t, func(t *testing.T) Options {
-		place := "dynamodb://ledger-" + rand.Text()
+		rowID := "dynamodb://ledger-" + rand.Text()
 		for _, want := range []bool{true, false} {
-			if created, err := CreateTable(t.Context(), TableOptions{AWS: config, Table: place}); created != want || err != nil {
+			if created, err := CreateTable(t.Context(), TableOptions{AWS: config, Table: rowID}); created != want || err != nil {
 				t.Fatalf("CreateTable = %v, %v; want %v", created, err, want)
 			}
 		}
-		return Options{Place: place, AWS: config}
+		return Options{Place: rowID, AWS: config}
 	})
 }

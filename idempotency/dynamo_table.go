@@ -161,7 +161,7 @@ func (t *dynamoTable) enableTTL(ctx context.Context) error {
 
 // checkFormat also shows that the table is there, and has the ledger's key.
 func (t *dynamoTable) checkFormat(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, dynamoPatience)
+	ctx, cancel := context.WithTimeout(ctx, dynamoTimeout)
 	defer cancel()
 	marker, err := t.readItem(ctx, item{keyAttribute: textValue(formatKey)})
 	if err == nil && numberOf(marker[formatAttribute]) > formatVersion {

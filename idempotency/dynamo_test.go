@@ -94,8 +94,8 @@ func TestDynamoFailuresNameTheCallAndTheWayOut(t *testing.T) {
 		sb, options := sandboxTable(t)
 		_, err := Open(t.Context(), Options{Place: "dynamodb://absent", AWS: sb.Config()})
 		wantErrorWith(t, err, "absent", "us-east-1", "undlq ledger create dynamodb://absent")
-		for _, place := range []string{"dynamodb://", "dynamodb://a", "dynamodb://a/b c"} {
-			_, err = Open(t.Context(), Options{Place: place, AWS: sb.Config()})
+		for _, rowID := range []string{"dynamodb://", "dynamodb://a", "dynamodb://a/b c"} {
+			_, err = Open(t.Context(), Options{Place: rowID, AWS: sb.Config()})
 			wantErrorWith(t, err, "is not a DynamoDB table")
 		}
 
@@ -108,7 +108,7 @@ func TestDynamoFailuresNameTheCallAndTheWayOut(t *testing.T) {
 		sb.Fail("dynamodb:BatchGetItem", sandbox.Fault{Delay: time.Hour})
 		start := time.Now()
 		_, err = ledger.Lookup(t.Context(), []Query{{}})
-		if wantErrorWith(t, err, "dynamodb:BatchGetItem"); time.Since(start) > dynamoPatience {
+		if wantErrorWith(t, err, "dynamodb:BatchGetItem"); time.Since(start) > dynamoTimeout {
 			t.Errorf("a read that hangs took %s", time.Since(start))
 		}
 	})

@@ -19,7 +19,7 @@ type Kind string
 
 // The kinds.
 const (
-	// Move is the message's one real delivery.
+	// Move is a send after which the message leaves its queue. A message has at most one.
 	Move Kind = "move"
 	// Copy counts as sent only for the same destination and bytes.
 	Copy Kind = "copy"
@@ -30,9 +30,9 @@ const (
 type sendState string
 
 const (
-	claimed  sendState = "claimed"
-	doubtful sendState = "in_doubt"
-	sent     sendState = "sent"
+	claimed    sendState = "claimed"
+	unanswered sendState = "in_doubt"
+	sent       sendState = "sent"
 )
 
 // Send is one attempt to deliver a message that was not refused.
@@ -43,7 +43,7 @@ type Send struct {
 	Digest string `json:"digest"`
 	// Token is the FIFO deduplication ID, which makes an early retry safe.
 	Token string `json:"token,omitempty"`
-	// Altered means that no queue is given the very bytes, so the original must be archived.
+	// Altered means that no queue receives the original bytes unchanged, so the original must be archived.
 	Altered bool `json:"altered,omitempty"`
 
 	// The ledger fills in the rest.
@@ -86,8 +86,9 @@ type record struct {
 	Alias *alias `json:"alias,omitempty"`
 }
 
-// trail is stored under what a sent message will be known by, should it come back.
-type trail struct {
+// sentMark is stored under a sent message's new ID and marks, to recognise the message if it
+// comes back. The keys of its rows are made from the word "trail".
+type sentMark struct {
 	Run   string `json:"run"`
 	Owner string `json:"owner,omitempty"`
 	Laps  int    `json:"laps"`
@@ -101,13 +102,13 @@ type Entry struct {
 	Source string
 	// Laps counts the times that the message was sent on and came back.
 	Laps int
-	// SentBy is the run whose send became this very message, and EchoOf a run
-	// whose send it shares a mark with.
+	// SentBy is the run whose send created this message ID. EchoOf is a run that sent a
+	// message with the same mark, such as an envelope ID or a dedupe key.
 	SentBy, EchoOf string
 
 	// id is the message's own, which differs from the key's for a restored one.
 	id             string
-	version, place int64
+	version, rowID int64
 	record         record
 	// senders are the owners behind SentBy and EchoOf.
 	senders []string
@@ -153,7 +154,7 @@ func (r *record) unsettled() bool {
 // Query asks about one message.
 type Query struct {
 	Key Key
-	// Marks are what else it may have been sent as: its envelope's ID, its event's, its dedupe key.
+	// Marks are other values that identify an earlier send of the message: its envelope ID, event ID and dedupe key.
 	Marks []string
 }
 
@@ -176,7 +177,7 @@ func (l *Ledger) Lookup(ctx context.Context, queries []Query) ([]*Entry, error) 
 		if err := entry.load(rows[0]); err != nil {
 			return nil, err
 		}
-		if err := entry.follow(rows[1 : 2+len(query.Marks)]); err != nil {
+		if err := entry.loadSentMarks(rows[1 : 2+len(query.Marks)]); err != nil {
 			return nil, err
 		}
 		entries[i], rows = entry, rows[2+len(query.Marks):]
@@ -185,15 +186,15 @@ func (l *Ledger) Lookup(ctx context.Context, queries []Query) ([]*Entry, error) 
 }
 
 func (e *Entry) load(stored row) (err error) {
-	e.version, e.place = stored.version, stored.place
+	e.version, e.rowID = stored.version, stored.rowID
 	e.record, err = decode[record](stored)
 	return err
 }
 
-// follow reads the trails of the message's own ID, which comes first, and of its marks.
-func (e *Entry) follow(rows []row) error {
+// loadSentMarks reads the sentMark rows of the message's own ID, which comes first, and of its marks.
+func (e *Entry) loadSentMarks(rows []row) error {
 	for i, stored := range rows {
-		found, err := decode[trail](stored)
+		found, err := decode[sentMark](stored)
 		if err != nil {
 			return err
 		}
@@ -265,14 +266,14 @@ func (l *Ledger) update(ctx context.Context, entries []*Entry, extra []row, appl
 		if err != nil {
 			return err
 		}
-		if extra, err = l.rebase(ctx, extra, written[len(changed):]); err != nil {
+		if extra, err = l.refreshVersions(ctx, extra, written[len(changed):]); err != nil {
 			return err
 		}
 		pending = nil
 		var stale []*Entry
 		for n, i := range changed {
 			if written[n] {
-				entries[i].record, entries[i].version, entries[i].place = records[n], rows[n].version+1, rows[n].place
+				entries[i].record, entries[i].version, entries[i].rowID = records[n], rows[n].version+1, rows[n].rowID
 			} else {
 				pending, stale = append(pending, i), append(stale, entries[i])
 			}
@@ -287,7 +288,7 @@ func (l *Ledger) update(ctx context.Context, entries []*Entry, extra []row, appl
 func (e *Entry) rowFor(r *record) row {
 	now := time.Now()
 	r.ID, r.Changed = e.Key.ID, now.UnixMilli()
-	stored := row{key: e.Key.row(), version: e.version, data: encode(r), place: e.place, sameTag: r.unsettled() == e.record.unsettled()}
+	stored := row{key: e.Key.row(), version: e.version, data: encode(r), rowID: e.rowID, sameTag: r.unsettled() == e.record.unsettled()}
 	if !r.Lasting {
 		stored.expires = now.Add(lifetime)
 	}

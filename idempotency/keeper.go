@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Keeper is the one message of a business key that a run sends.
+// Keeper is the message that a run sends, of all those with the same business key.
 type Keeper struct {
 	// BusinessKey and Payload are digests.
 	BusinessKey string `json:"-"`

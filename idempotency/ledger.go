@@ -25,7 +25,7 @@ type Options struct {
 	Place string
 	// AWS is needed for DynamoDB only.
 	AWS aws.Config
-	// Look opens the ledger for reading: a file that is not there is empty, and is not created.
+	// Look opens the ledger for reading only. A missing file reads as empty, and is not created.
 	Look bool
 }
 
@@ -85,15 +85,15 @@ func (l *Ledger) overwrite(ctx context.Context, rows []row) error {
 		if err != nil {
 			return err
 		}
-		if rows, err = l.rebase(ctx, rows, written); err != nil {
+		if rows, err = l.refreshVersions(ctx, rows, written); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// rebase returns the rows that were not written, at the versions now stored.
-func (l *Ledger) rebase(ctx context.Context, rows []row, written []bool) ([]row, error) {
+// refreshVersions returns the rows that were not written, at the versions now stored.
+func (l *Ledger) refreshVersions(ctx context.Context, rows []row, written []bool) ([]row, error) {
 	var (
 		again []row
 		keys  []rowKey

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Owner is one process's part in one run. Its claims stand for as long as it beats.
+// Owner is one process's part in one run. Its claims are valid while it keeps calling Beat.
 type Owner struct {
 	ledger  *Ledger
 	id      string
@@ -24,39 +24,39 @@ type OwnerOptions struct {
 	Silence time.Duration
 }
 
-type pulse struct {
+type heartbeat struct {
 	Run   string `json:"run"`
 	Until int64  `json:"until"` // Unix milliseconds.
 }
 
-func (p pulse) alive() bool { return time.Now().UnixMilli() < p.Until }
+func (p heartbeat) alive() bool { return time.Now().UnixMilli() < p.Until }
 
-// Join adds an owner, with its first beat.
+// Join adds an owner, and writes its first heartbeat.
 func (l *Ledger) Join(ctx context.Context, options OwnerOptions) (*Owner, error) {
 	owner := &Owner{ledger: l, id: rand.Text()[:13], options: options}
 	return owner, owner.Beat(ctx)
 }
 
-// Beat shows that the owner is alive. Beat and Leave must not run at once.
+// Beat writes a heartbeat, which shows that the owner is alive. Beat and Leave must not run at once.
 func (o *Owner) Beat(ctx context.Context) error {
 	return o.write(ctx, time.Now().Add(o.options.Silence).UnixMilli(), tagOf("owner", o.options.Queue))
 }
 
-// Leave ends the owner's life at once.
+// Leave marks the owner as dead at once.
 func (o *Owner) Leave(ctx context.Context) error { return o.write(ctx, 0, 0) }
 
 func (o *Owner) write(ctx context.Context, until, tag int64) error {
 	o.version++
 	return o.ledger.overwrite(ctx, []row{{
-		key: keyOf("owner", o.id), version: o.version - 1, data: encode(pulse{Run: o.options.Run, Until: until}),
+		key: keyOf("owner", o.id), version: o.version - 1, data: encode(heartbeat{Run: o.options.Run, Until: until}),
 		tag: tag, expires: time.Now().Add(lifetime),
 	}})
 }
 
-// Handled reports whether this very owner has sent or archived the message.
+// Handled reports whether this owner has sent or archived the message.
 func (o *Owner) Handled(entry *Entry) bool {
 	if entry.id != entry.Key.ID {
-		// Another copy may have been the one.
+		// The owner may have handled another restored copy of the same original.
 		return false
 	}
 	for _, s := range entry.record.Sends {
@@ -67,7 +67,7 @@ func (o *Owner) Handled(entry *Entry) bool {
 	return entry.record.Archiver == o.id && entry.Archived()
 }
 
-// Caused reports whether the message is, or shares a mark with, what this very owner sent.
+// Caused reports whether this owner sent the message, or a message with the same mark.
 func (o *Owner) Caused(entry *Entry) bool { return slices.Contains(entry.senders, o.id) }
 
 func (l *Ledger) alive(ctx context.Context, owner string) (bool, error) {
@@ -75,7 +75,7 @@ func (l *Ledger) alive(ctx context.Context, owner string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	last, err := decode[pulse](rows[0])
+	last, err := decode[heartbeat](rows[0])
 	return last.alive(), err
 }
 
@@ -95,7 +95,7 @@ func (l *Ledger) LiveRuns(ctx context.Context, queue string) ([]string, error) {
 	}
 	var runs []string
 	for _, stored := range rows {
-		last, err := decode[pulse](stored)
+		last, err := decode[heartbeat](stored)
 		if err != nil {
 			return nil, err
 		}

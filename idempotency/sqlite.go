@@ -50,13 +50,13 @@ type job struct {
 	done   chan error
 }
 
-func openSQLite(ctx context.Context, path string, look bool) (store, error) {
-	return openSQLiteOn(ctx, path, look, statedir.OnNetwork)
+func openSQLite(ctx context.Context, path string, readOnly bool) (store, error) {
+	return openSQLiteOn(ctx, path, readOnly, statedir.OnNetwork)
 }
 
-func openSQLiteOn(ctx context.Context, path string, look bool, onNetwork func(path string) bool) (store, error) {
+func openSQLiteOn(ctx context.Context, path string, readOnly bool, onNetwork func(path string) bool) (store, error) {
 	s := &sqliteStore{path: path, journal: "WAL", jobs: make(chan *job, 1024), stopped: make(chan struct{})}
-	if _, err := os.Stat(path); look && errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(path); readOnly && errors.Is(err, fs.ErrNotExist) {
 		path = ":memory:"
 	} else if err := createPrivate(path); err != nil {
 		return nil, err
@@ -70,7 +70,7 @@ func openSQLiteOn(ctx context.Context, path string, look bool, onNetwork func(pa
 		return nil, s.explain(err)
 	}
 	s.db = db
-	// Switching a new file to WAL does not wait for a rival, whatever the busy timeout.
+	// Switching a new file to WAL does not wait for another process, whatever the busy timeout.
 	for attempt := 1; ; attempt++ {
 		if err = s.connect(context.WithoutCancel(ctx)); code(err) != sqlitecodes.SQLITE_BUSY || attempt == 50 {
 			break

@@ -8,7 +8,7 @@ import (
 	"io"
 )
 
-// statements are those that every message costs. They go to the driver
+// statements are the SQL statements that run for every message. They go to the driver
 // directly, as database/sql's bookkeeping for a row costs about as much as the row.
 type statements struct{ selectRow, insertRow, updateRow, updateInPlace, updateData statement }
 
@@ -24,7 +24,8 @@ func (s *statements) prepare(conn driver.Conn) error {
 		&s.selectRow: "SELECT version, data, rowid FROM rows WHERE key = ?",
 		&s.insertRow: "INSERT OR IGNORE INTO rows (expires, data, tag, key, version) VALUES (?, ?, ?, ?, 1)",
 		&s.updateRow: update + ", tag = ? WHERE key = ? AND version = ?",
-		// These search one index fewer, and two. The key is compared, as a VACUUM can renumber rows.
+		// With the rowid, updateInPlace skips the key index, and updateData the tag index
+		// too. The key is compared, as a VACUUM can renumber rows.
 		&s.updateInPlace: update + ", tag = ? WHERE +key = ? AND version = ? AND rowid = ?",
 		&s.updateData:    update + " WHERE +key = ? AND version = ? AND rowid = ?",
 	} {
@@ -58,8 +59,8 @@ func (s *statements) read(ctx context.Context, keys []rowKey, into []row) error 
 		if err = found.Next(columns); err == nil {
 			version, isNumber := columns[0].(int64)
 			data, isText := columns[1].(string)
-			place, _ := columns[2].(int64) // A rowid is always a number.
-			if into[i] = (row{version: version, data: []byte(data), place: place}); !isNumber || !isText {
+			rowID, _ := columns[2].(int64) // A rowid is always a number.
+			if into[i] = (row{version: version, data: []byte(data), rowID: rowID}); !isNumber || !isText {
 				err = fmt.Errorf("it is damaged: a row holds %T and %T", columns[0], columns[1])
 			}
 		} else if errors.Is(err, io.EOF) {
@@ -97,19 +98,19 @@ func (s *statements) write(ctx context.Context, rows []row, written []bool) erro
 		switch data, key := string(r.data), r.key[:]; {
 		case r.version == 0:
 			result, err = exec(s.insertRow, expires, data, tag, key)
-		case r.place == 0:
+		case r.rowID == 0:
 			result, err = exec(s.updateRow, expires, data, tag, key, r.version)
 		case r.sameTag:
-			result, err = exec(s.updateData, expires, data, key, r.version, r.place)
+			result, err = exec(s.updateData, expires, data, key, r.version, r.rowID)
 		default:
-			result, err = exec(s.updateInPlace, expires, data, tag, key, r.version, r.place)
+			result, err = exec(s.updateInPlace, expires, data, tag, key, r.version, r.rowID)
 		}
 		if err != nil {
 			return err
 		}
 		affected, err := result.RowsAffected()
 		if written[i] = affected == 1; written[i] && r.version == 0 {
-			r.place, err = result.LastInsertId()
+			r.rowID, err = result.LastInsertId()
 		}
 		if err != nil {
 			return err

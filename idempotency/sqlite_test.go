@@ -19,7 +19,7 @@ func TestALedgerThatMovesToANetworkFolderLeavesWALAndKeepsItsRows(t *testing.T) 
 		if err != nil || int(rows[0].version) != i {
 			t.Fatalf("opening %d found %+v: %v", i, rows, err)
 		}
-		rows[0].key, rows[0].data = key, encode(pulse{})
+		rows[0].key, rows[0].data = key, encode(heartbeat{})
 		if written, err := opened.put(t.Context(), rows); err != nil || !written[0] {
 			t.Fatalf("opening %d could not write: %v", i, err)
 		}

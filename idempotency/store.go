@@ -40,9 +40,9 @@ type row struct {
 	// expires is when the row may be dropped. Zero means never.
 	expires time.Time
 
-	// place and sameTag only save a store work. It may set place in get and put,
-	// to find the row again. sameTag promises that the stored version has this tag.
-	place   int64
+	// rowID and sameTag only save a store work. A store may set rowID in get and put, to find the
+	// row again. sameTag promises that the stored version has this tag.
+	rowID   int64
 	sameTag bool
 }
 
