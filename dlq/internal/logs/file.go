@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"regexp"
 	"strings"
 	"time"
@@ -32,12 +33,16 @@ var exportStart = regexp.MustCompile(`^\s*\{\s*"events"\s*:`)
 
 // ReadFile adds a file of log lines, the output of `aws logs tail`, or the JSON of `aws logs filter-log-events`.
 func (j *Joiner) ReadFile(ctx context.Context, path string) (Reading, error) {
-	file, err := textfile.Open(path)
+	file, err := os.Open(path)
 	if err != nil {
 		return Reading{}, err
 	}
 	defer func() { _ = file.Close() }() // It was only read.
-	limited := &io.LimitedReader{R: file, N: maxFileBytes}
+	text, err := textfile.NewReader(file)
+	if err != nil {
+		return Reading{}, fmt.Errorf("cannot read the log file %s: %w", path, err)
+	}
+	limited := &io.LimitedReader{R: text, N: maxFileBytes}
 	reader := bufio.NewReaderSize(limited, 64<<10)
 	read := j.readLines
 	if start, _ := reader.Peek(64); exportStart.Match(start) { // A shorter file is peeked whole.

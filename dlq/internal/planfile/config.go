@@ -28,7 +28,7 @@ func LoadConfig(path string) (dlqtype.Config, error) {
 	}
 	// The file may say read_only, so one that cannot be read is never passed over.
 	if err != nil {
-		return dlqtype.Config{}, fmt.Errorf("cannot read the config file: %w; fix it, or name another with UNDLQ_CONFIG", err)
+		return dlqtype.Config{}, fmt.Errorf("cannot read the config file %s: %w; fix it, or name another with UNDLQ_CONFIG", path, err)
 	}
 	return parseConfig(path, data)
 }
