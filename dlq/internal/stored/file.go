@@ -42,7 +42,7 @@ type fileReader struct {
 func (b *builder) readFile(ctx context.Context, name string, in io.Reader) error {
 	text, err := textfile.NewReader(in)
 	if err == nil {
-		r := &fileReader{builder: b, scanner: newScanner(text)}
+		r := &fileReader{builder: b, scanner: &scanner{text: text, at: place{1, 1}}}
 		if err = r.readValues(ctx); err == nil {
 			err = r.conclude(name)
 		}
@@ -90,7 +90,7 @@ func (r *fileReader) readArray(ctx context.Context) error {
 			s.skip(1)
 			return nil
 		case afterValue && next != ',':
-			return s.at.errorf("a comma or ] is missing before %s, in the array that begins on line %d", quote(s.restOfLine()), start.line)
+			return s.at.errorf("a comma or ] is missing before %s, in the array that begins on line %d", s.quoteLine(), start.line)
 		case afterValue:
 			s.skip(1)
 		default:

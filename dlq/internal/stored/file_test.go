@@ -167,7 +167,7 @@ var faults = func() map[string]string {
 		" \n":                                 "it is empty",
 		"MESSAGES\tbody\tmd5\n":               "line 1, column 1: `MESSAGES\\tbody\\tmd5` is not JSON; undlq reads",
 		"\x89PNG\x1b":                         "`\\x89PNG\\x1b` is not JSON",
-		"PK\x03\x04....":                      "zip file",
+		"PK\x03\x04\x14\x00..":                "not plain text",
 		"42":                                  "`42` is not a message",
 		`{"name":"app"}`:                      "is not an SQS message",
 		m + `{"MessageId":"2","Bo`:            "line 2, column 21: the file ends inside the JSON that begins on line 2",
@@ -193,7 +193,7 @@ var faults = func() map[string]string {
 		`{"Body":"a","MessageAttributes":{"n":{"DataType":"Binary","BinaryValue":"!"}}}`:    "must be base64",
 		`{"Body":"a","Attributes":{"MessageGroupId":"g","SequenceNumber":1.8e19}}`:          "its order is unknown",
 		m + `{"MessageId":"2","Body":"a","undlq":{"version":99}}`:                           "line 2, column 1: written by a newer undlq",
-		strings.Repeat("[", 20_000):                                                         "levels deep",
+		strings.Repeat("[", 20_000):                                                         "line 1, column 10002: invalid character '[' exceeded max depth",
 		gzipped(strings.Repeat(m, 9))[:40]:                                                  "gzip data is cut short",
 	}
 }()
@@ -269,7 +269,7 @@ func (e endless) Read(p []byte) (int, error) {
 
 func TestAnEndlessValueIsRefused(t *testing.T) {
 	stdin := io.MultiReader(strings.NewReader("\n{\"Body\":\""), endless('x'))
-	if _, err := Open(t.Context(), nil, "-", Options{Stdin: stdin}); err == nil || !strings.Contains(err.Error(), "line 2, column 1: this value is larger than 64 MiB") {
+	if _, err := Open(t.Context(), nil, "-", Options{Stdin: stdin}); err == nil || !strings.Contains(err.Error(), "line 2, column 1: this value is larger than 60 MiB") {
 		t.Errorf("got %v", err)
 	}
 }
