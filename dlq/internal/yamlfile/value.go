@@ -1,6 +1,7 @@
 package yamlfile
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"maps"
@@ -22,10 +23,7 @@ type Value struct {
 }
 
 func (v Value) child(name string, node *yaml.Node) Value {
-	if node.Alias != nil {
-		node = node.Alias
-	}
-	return Value{file: v.file, name: name, node: node}
+	return Value{file: v.file, name: name, node: cmp.Or(node.Alias, node)}
 }
 
 // Failf notes a mistake at the value's line.

@@ -11,6 +11,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -51,60 +52,36 @@ func Parse(name string, data []byte, newest int) (*File, error) {
 		return nil, fmt.Errorf("%s is past the limit of %d MiB; give a long list of IDs with --ids-from", name, maxBytes>>20)
 	}
 	file := &File{name: name}
-	lines := strings.Split(string(text), "\n")
-	if file.checkCharacters(lines); len(file.mistakes) == 0 {
-		file.decode(text, lines)
+	file.decode(text)
+	if version, ok := file.Root().Field("version"); ok && len(file.mistakes) == 0 {
+		if n := version.Int(1); n > newest {
+			version.Failf("version %d is from a newer undlq, and this release reads up to %d: upgrade undlq", n, newest)
+		}
 	}
-	if len(file.mistakes) == 0 {
-		file.checkVersion(newest)
-	}
-	if err := file.Err(); err != nil {
-		return nil, err
-	}
-	return file, nil
+	return file, file.Err()
 }
 
-// checkCharacters finds what the YAML parser reports without a line, or takes for part of a name.
-func (f *File) checkCharacters(lines []string) {
-	for i, line := range lines {
-		switch {
-		case !utf8.ValidString(line):
-			f.note(i+1, "this line is not UTF-8; save the file as UTF-8")
-		case strings.ContainsFunc(line, forbidden):
-			f.note(i+1, "this line holds a control character; remove it")
-		case strings.HasPrefix(strings.TrimLeft(line, " -"), "\u00a0"):
-			f.note(i+1, "this line is indented with no-break spaces, as after pasting from a web page; use plain spaces")
-		case noBreakAfterKey.MatchString(line):
-			f.note(i+1, "the colon is followed by a no-break space, as after pasting from a web page; use a plain space")
-		default:
-			continue
-		}
+var (
+	// YAML takes a no-break space for a part of the name.
+	noBreakSpace = regexp.MustCompile(`(?m)^[ -]*([\w.-]+:)?\x{a0}`)
+	parserPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+)
+
+func (f *File) decode(text []byte) {
+	if at := noBreakSpace.FindIndex(text); at != nil {
+		f.note(1+bytes.Count(text[:at[0]], []byte("\n")), "this line has a no-break space, as after pasting from a web page; use plain spaces")
 		return
 	}
-}
-
-var noBreakAfterKey = regexp.MustCompile(`^[ -]*[\w.-]+:\x{a0}`)
-
-func forbidden(r rune) bool {
-	return r < ' ' && r != '\t' || 0x7f <= r && r <= 0x9f || r == 0xfffe || r == 0xffff
-}
-
-var syntaxError = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)$`)
-
-func (f *File) decode(text []byte, lines []string) {
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	for {
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); len(f.mistakes) == 0; {
 		var document yaml.Node
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF):
 			return
 		case err != nil:
-			f.noteSyntax(err, lines)
-			return
+			f.noteSyntax(err, strings.SplitAfter(string(text), "\n"))
 		case len(document.Content) == 0 || document.Content[0].Tag == "!!null":
 		case f.root != nil:
 			f.note(document.Line, "a second YAML document starts here; keep one in a file")
-			return
 		default:
 			f.root = document.Content[0]
 			f.checkSize()
@@ -125,55 +102,29 @@ func (f *File) checkSize() {
 	}
 }
 
-func (f *File) noteSyntax(err error, lines []string) {
-	problem := err.Error()
-	if parts := syntaxError.FindStringSubmatch(problem); parts != nil {
-		problem = parts[2]
-	}
-	number := brokenLine(err, lines)
-	line := lines[number-1]
-	advice := "check the indentation, and put a value with any of : # { [ in single quotes"
-	if strings.HasPrefix(strings.TrimLeft(line, " "), "\t") {
-		advice = "indent with spaces, not tabs"
-	} else if strings.HasPrefix(line, "```") {
-		advice = "remove the Markdown fence around the text"
-	}
-	f.note(number, "not valid YAML (%s); %s", problem, advice)
-}
-
-// brokenLine is the first line after the longest start of the file that parses.
+// noteSyntax blames the line after the longest start of the file that parses.
 // The parser's own number is often that of the enclosing block, many lines up.
-func brokenLine(whole error, lines []string) int {
-	parse := func(n int) error {
-		return yaml.Unmarshal([]byte(strings.Join(lines[:n], "\n")+"\n"), new(yaml.Node))
-	}
-	low, high := 1, len(lines)
-	for low < high {
-		middle := (low + high) / 2
-		if err := parse(middle); err != nil && err.Error() == whole.Error() {
-			high = middle
-		} else {
-			low = middle + 1
-		}
-	}
+func (f *File) noteSyntax(whole error, lines []string) {
+	parse := func(n int) error { return yaml.Unmarshal([]byte(strings.Join(lines[:n], "")), new(yaml.Node)) }
+	broken := sort.Search(len(lines)-1, func(i int) bool { return fmt.Sprint(parse(i+1)) == whole.Error() })
 	// A quote or bracket that is never closed is noticed only further down.
 	const lookBack = 20
-	for n := low - 1; n >= max(low-lookBack, 0); n-- {
+	for n := broken; n >= max(broken-lookBack, 0); n-- {
 		if parse(n) == nil {
-			return n + 1
+			broken = n
+			break
 		}
 	}
-	return low
-}
-
-func (f *File) checkVersion(newest int) {
-	version, ok := f.Root().Field("version")
-	if !ok {
-		return
+	advice := "check the indentation, and put a value with any of : # { [ in single quotes"
+	switch line := lines[broken]; {
+	case !utf8.ValidString(line):
+		advice = "save the file as UTF-8"
+	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+		advice = "indent with spaces, not tabs"
+	case strings.HasPrefix(line, "```"):
+		advice = "remove the Markdown fence around the text"
 	}
-	if n := version.Int(1); n > newest {
-		version.Failf("version %d is from a newer undlq, and this release reads up to %d: upgrade undlq", n, newest)
-	}
+	f.note(broken+1, "not valid YAML (%s); %s", parserPrefix.ReplaceAllString(whole.Error(), ""), advice)
 }
 
 // Empty reports whether the file holds nothing but comments.
