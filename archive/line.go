@@ -5,14 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/undlq/undlq/internal/message"
+	"github.com/undlq/undlq/internal/safe"
 )
 
 // line is a Message as it is stored.
@@ -61,7 +60,9 @@ func appendLine(out *bytes.Buffer, m *Message) error {
 	if err := encoder.Encode(&stored); err != nil {
 		return fmt.Errorf("cannot archive message %q: %w", m.ID, err)
 	}
-	escapeControls(out, start)
+	escaped := safe.JSON(out.Bytes()[start:])
+	out.Truncate(start)
+	out.Write(escaped)
 	if out.Len()-start > maxLineBytes {
 		return fmt.Errorf("cannot archive message %q: with its payload it is over %d MiB", m.ID, maxLineBytes>>20)
 	}
@@ -92,24 +93,6 @@ func exactValues(m *Message) (exact map[string][]byte, err error) {
 		return nil, fmt.Errorf("cannot archive message %q: it needs an ID, and that and its attributes' names and types must be UTF-8", m.ID)
 	}
 	return exact, nil
-}
-
-// escapeControls spells out what encoding/json leaves raw and a terminal would
-// act on: DEL, C1 and the bidirectional controls.
-func escapeControls(out *bytes.Buffer, start int) {
-	first := slices.IndexFunc(out.Bytes()[start:], func(b byte) bool { return b >= 0x7f })
-	if first < 0 {
-		return
-	}
-	rest := string(out.Bytes()[start+first:])
-	out.Truncate(start + first)
-	for _, r := range rest {
-		if r >= 0x7f && (r <= 0x9f || unicode.Is(unicode.Bidi_Control, r)) {
-			fmt.Fprintf(out, `\u%04x`, r)
-		} else {
-			out.WriteRune(r)
-		}
-	}
 }
 
 // Unmarshal reads one archive line. The Message does not refer to data.

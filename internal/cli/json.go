@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"iter"
 	"reflect"
-	"unicode"
-	"unicode/utf8"
+
+	"github.com/undlq/undlq/internal/safe"
 )
 
 // emit prints a command's one result: the value under --json, with no array
@@ -72,7 +72,7 @@ func (a *app) encode(value any, prefix string) ([]byte, error) {
 	if err := encoder.Encode(value); err != nil {
 		return nil, fmt.Errorf("cannot encode the result: %w", err)
 	}
-	return escapeControls(bytes.TrimSpace(out.Bytes())), nil
+	return safe.JSON(bytes.TrimSpace(out.Bytes())), nil
 }
 
 // filled returns the value with each nil slice or map in it made empty. What
@@ -118,26 +118,5 @@ func fill(v reflect.Value) {
 		for _, key := range v.MapKeys() {
 			v.SetMapIndex(key, filled(v.MapIndex(key)))
 		}
-	}
-}
-
-// escapeControls spells out the characters that JSON allows in a string but a
-// terminal acts on. The decoded value stays the same.
-func escapeControls(encoded []byte) []byte {
-	acts := func(r rune) bool {
-		return r >= unicode.MaxASCII && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r))
-	}
-	var out []byte
-	for {
-		at := bytes.IndexFunc(encoded, acts)
-		if at < 0 && out == nil {
-			return encoded
-		}
-		if at < 0 {
-			return append(out, encoded...)
-		}
-		r, size := utf8.DecodeRune(encoded[at:])
-		out = fmt.Appendf(append(out, encoded[:at]...), `\u%04x`, r)
-		encoded = encoded[at+size:]
 	}
 }

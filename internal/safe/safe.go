@@ -4,6 +4,7 @@ package safe
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -51,6 +52,24 @@ func acts(r rune) bool {
 		return r < ' ' || r == 0x7f
 	}
 	return unicode.IsControl(r) || r == '\u2028' || r == '\u2029' || unicode.Is(unicode.Bidi_Control, r)
+}
+
+// JSON spells out what encoding/json leaves raw in a string and a terminal would act on:
+// DEL, C1 and the bidirectional controls. The decoded value stays the same.
+func JSON(encoded []byte) []byte {
+	first := slices.IndexFunc(encoded, func(b byte) bool { return b >= 0x7f })
+	if first < 0 {
+		return encoded
+	}
+	out := append(make([]byte, 0, len(encoded)), encoded[:first]...)
+	for _, r := range string(encoded[first:]) {
+		if r >= 0x7f && acts(r) {
+			out = fmt.Appendf(out, `\u%04x`, r)
+		} else {
+			out = utf8.AppendRune(out, r)
+		}
+	}
+	return out
 }
 
 var plainWord = regexp.MustCompile(`^[A-Za-z0-9_@%+:,./-][A-Za-z0-9_@%+=:,./-]*$`)
