@@ -3,9 +3,11 @@ package doctor
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
-	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/undlq/undlq/internal/phrase"
 )
@@ -50,10 +52,7 @@ func seconds(d time.Duration) string { return strconv.Itoa(int(d.Round(time.Seco
 func list(names []string) string {
 	const shown = 3
 	if len(names) > shown {
-		return strings.Join(names[:shown-1], ", ") + " and " + number(len(names)-shown+1) + " more"
+		names = append(slices.Clone(names[:shown-1]), number(len(names)-shown+1)+" more")
 	}
-	if len(names) < 2 {
-		return strings.Join(names, "")
-	}
-	return strings.Join(names[:len(names)-1], ", ") + " and " + names[len(names)-1]
+	return english.WordSeries(names, "and")
 }

@@ -1,6 +1,10 @@
 package phrase
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/hbollon/go-edlib"
+)
 
 var noSeparators = strings.NewReplacer("_", "", "-", "", " ", "")
 
@@ -11,7 +15,7 @@ func Closest(word string, known []string) string {
 	best, least := "", 1+max(1, min(len(word)/3, 3))
 	for _, candidate := range known {
 		folded := fold(candidate)
-		distance := editDistance(word, folded)
+		distance := edlib.OSADamerauLevenshteinDistance(word, folded) // A swap of neighbours is one edit.
 		if len(word) >= 4 && strings.Contains(folded, word) {
 			distance = min(distance, 1)
 		}
@@ -20,27 +24,4 @@ func Closest(word string, known []string) string {
 		}
 	}
 	return best
-}
-
-// editDistance counts a swap of neighbours as one edit.
-func editDistance(a, b string) int {
-	twoBack, previous, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
-	for j := range previous {
-		previous[j] = j
-	}
-	for i := 1; i <= len(a); i++ {
-		row[0] = i
-		for j := 1; j <= len(b); j++ {
-			change := 1
-			if a[i-1] == b[j-1] {
-				change = 0
-			}
-			row[j] = min(previous[j]+1, row[j-1]+1, previous[j-1]+change)
-			if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
-				row[j] = min(row[j], twoBack[j-2]+1)
-			}
-		}
-		twoBack, previous, row = previous, row, twoBack
-	}
-	return previous[len(b)]
 }

@@ -1,16 +1,10 @@
 // Package phrase words counts and near misses, the same way in every view.
 package phrase
 
-import "strconv"
+import "github.com/dustin/go-humanize"
 
 // Number writes 12345 as "12,345".
-func Number(n int) string {
-	digits := strconv.Itoa(n)
-	for at := len(digits) - 3; at > 0 && digits[at-1] != '-'; at -= 3 {
-		digits = digits[:at] + "," + digits[at:]
-	}
-	return digits
-}
+func Number(n int) string { return humanize.Comma(int64(n)) }
 
 // Count writes "1 message" or "2 messages".
 func Count(n int, noun string) string {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/aymanbagabas/go-udiff/lcs"
 	"github.com/tidwall/gjson"
 
 	"github.com/undlq/undlq/dlq/internal/jq"
@@ -15,9 +16,7 @@ import (
 
 const (
 	contextLines = 3
-	// Past this many pairs of lines, the changed stretch is shown as replaced whole.
-	mostLinePairs = 1 << 20
-	kept          = "  "
+	kept         = "  "
 )
 
 // Diff compares two payloads line by line, indented if they are JSON. Each
@@ -27,18 +26,18 @@ func Diff(before, after string) []string {
 	if slices.Equal(old, now) {
 		old, now = strings.Split(before, "\n"), strings.Split(after, "\n")
 	}
-	head, tail := 0, 0
-	for head < min(len(old), len(now)) && sameLine(old[head], now[head]) {
-		head++
+	edits := lcs.DiffLines(withoutCommas(old), withoutCommas(now))
+	if len(edits) == 0 { // Only commas differ.
+		edits = lcs.DiffLines(old, now)
 	}
-	for tail < min(len(old), len(now))-head && sameLine(old[len(old)-1-tail], now[len(now)-1-tail]) {
-		tail++
+	var diff []string
+	next := 0
+	for _, edit := range edits {
+		diff = appendMarked(diff, kept, now[next:edit.ReplStart])
+		diff = appendMarked(diff, "- ", old[edit.Start:edit.End])
+		diff, next = appendMarked(diff, "+ ", now[edit.ReplStart:edit.ReplEnd]), edit.ReplEnd
 	}
-	changes := align(old[head:len(old)-tail], now[head:len(now)-tail])
-	if len(changes) == 0 && before != after { // Only commas differ.
-		return slices.Concat(marked("- ", old), marked("+ ", now))
-	}
-	return fold(slices.Concat(marked(kept, now[:head]), changes, marked(kept, now[len(now)-tail:])))
+	return fold(appendMarked(diff, kept, now[next:]))
 }
 
 func lines(payload string) []string {
@@ -49,46 +48,19 @@ func lines(payload string) []string {
 	return strings.Split(payload, "\n")
 }
 
-// sameLine overlooks the comma that a line gains or loses with its neighbour.
-func sameLine(a, b string) bool { return strings.TrimSuffix(a, ",") == strings.TrimSuffix(b, ",") }
-
-func marked(mark string, lines []string) []string {
-	out := make([]string, len(lines))
-	for i, line := range lines {
-		out[i] = mark + line
+// withoutCommas overlooks the comma that a line gains or loses with its neighbour.
+func withoutCommas(lines []string) (bare []string) {
+	for _, line := range lines {
+		bare = append(bare, strings.TrimSuffix(line, ","))
 	}
-	return out
+	return bare
 }
 
-// align keeps a longest common subsequence.
-func align(old, now []string) []string {
-	if len(old) > 0 && len(now) > mostLinePairs/len(old) {
-		return slices.Concat(marked("- ", old), marked("+ ", now))
+func appendMarked(diff []string, mark string, lines []string) []string {
+	for _, line := range lines {
+		diff = append(diff, mark+line)
 	}
-	width := len(now) + 1
-	common := make([]int32, (len(old)+1)*width)
-	for i := range slices.Backward(old) {
-		for j := range slices.Backward(now) {
-			if at := i*width + j; sameLine(old[i], now[j]) {
-				common[at] = common[at+width+1] + 1
-			} else {
-				common[at] = max(common[at+width], common[at+1])
-			}
-		}
-	}
-	var out []string
-	i, j := 0, 0
-	for i < len(old) && j < len(now) {
-		switch at := i*width + j; {
-		case sameLine(old[i], now[j]):
-			out, i, j = append(out, kept+now[j]), i+1, j+1
-		case common[at+width] >= common[at+1]:
-			out, i = append(out, "- "+old[i]), i+1
-		default:
-			out, j = append(out, "+ "+now[j]), j+1
-		}
-	}
-	return slices.Concat(out, marked("- ", old[i:]), marked("+ ", now[j:]))
+	return diff
 }
 
 func fold(diff []string) []string {

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/dustin/go-humanize"
 )
 
 // Span writes a duration in its two largest units.
@@ -28,15 +30,7 @@ func Span(d time.Duration) string {
 }
 
 // Bytes writes a size.
-func Bytes(n int) string {
-	switch {
-	case n >= 1<<20:
-		return fmt.Sprintf("%.1f MiB", float64(n)/(1<<20))
-	case n >= 1<<10:
-		return fmt.Sprintf("%.1f KiB", float64(n)/(1<<10))
-	}
-	return fmt.Sprintf("%d B", n)
-}
+func Bytes(n int) string { return humanize.IBytes(uint64(n)) }
 
 // Bar shows how much of a total is done. It is full only when all is.
 func Bar(tone Tone, done, total, width int) Line {
