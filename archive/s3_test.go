@@ -89,10 +89,10 @@ func TestS3RefusalsNameThePermissionAndThePlace(t *testing.T) {
 		onS3(t, func(t *testing.T, w *s3World) {
 			w.Deny(action)
 			a := w.open("s3://dlq/INC-1")
-			wantError(t, a.Probe(t.Context()), "Ask for "+action, "s3://dlq/INC-1")
+			wantError(t, a.Probe(t.Context()), "for "+action+"; `undlq iam`", "s3://dlq/INC-1")
 			w.wantKeys(0)
 			_, err := a.Write(t.Context(), letters(1))
-			wantError(t, err, "Ask for "+action, "s3://dlq/INC-1/queue=orders-dlq")
+			wantError(t, err, "for "+action+"; `undlq iam`", "s3://dlq/INC-1/queue=orders-dlq")
 		})
 	}
 	onS3(t, func(t *testing.T, w *s3World) {
