@@ -74,7 +74,8 @@ func (m *model) checkNothingIsDoubled(queue *sandbox.Queue) {
 	for n, arrived := range times {
 		most := 1 + m.resent[n]
 		if m.bypassed {
-			most += m.exposed[n]
+			// No ledger knows that an outsider took a message that was in an archive too, and has been restored since.
+			most += m.exposed[n] + m.timesRestored(n)
 		}
 		if queue == m.mirror {
 			// A bounce is a dead letter of its own, and is copied as one.
@@ -84,6 +85,15 @@ func (m *model) checkNothingIsDoubled(queue *sandbox.Queue) {
 			m.violate("message %d arrived %d times in %s", n, arrived, queue.Name)
 		}
 	}
+}
+
+func (m *model) timesRestored(n int) (times int) {
+	for _, message := range m.Dead.Arrivals() {
+		if message.SourceARN == "" && serialOf(message.Attributes) == n {
+			times++
+		}
+	}
+	return times
 }
 
 func (m *model) timesBack(n int) (times int) {
