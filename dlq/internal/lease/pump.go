@@ -71,6 +71,8 @@ type pump struct {
 	// extraWaves counts the waves since extraSince that brought only what may be new arrivals.
 	extraWaves int
 	extraSince time.Time
+	// hiddenUntil ends the wait for what an unanswered receive may have hidden.
+	hiddenUntil time.Time
 }
 
 func (h *Holder) newPump(reader Reader) *pump {
@@ -176,12 +178,14 @@ func (p *pump) judge(ctx context.Context, w *wave, busy bool) (_ Reach, over boo
 	case !w.clear():
 		return reach, false, nil
 	case missing <= 0:
-		return reach, true, nil
+		reach, over = p.awaitOwnHidden(w)
+		return reach, over, nil
 	case busy && !p.filling():
 		// Deletes under way blur whose messages the counts show.
 		return reach, false, nil
 	case others <= 0:
-		return reach, true, nil
+		reach, over = p.awaitOwnHidden(w)
+		return reach, over, nil
 	}
 
 	reach.Unreached = min(missing, others)
@@ -204,6 +208,22 @@ func (p *pump) judge(ctx context.Context, w *wave, busy bool) (_ Reach, over boo
 	until := p.quietSince.Add(p.Patience)
 	p.Waiting(until)
 	return reach, !time.Now().Before(until), nil
+}
+
+// awaitOwnHidden ends a reading that the counts call finished, unless a receive with no answer
+// may have hidden messages. Those would not be missed where the counts lagged from the start.
+func (p *pump) awaitOwnHidden(w *wave) (_ Reach, over bool) {
+	p.lock()
+	unsure := w.began.Before(p.sight.unsureUntil)
+	p.mu.Unlock()
+	if depthWasRight := p.unread() == 0 && p.queue.Depth() > 0; !unsure || depthWasRight {
+		return Reach{}, true
+	}
+	if p.hiddenUntil.IsZero() {
+		p.hiddenUntil = time.Now().Add(p.Patience)
+	}
+	p.Waiting(p.hiddenUntil)
+	return Reach{Unreached: 1, Why: "a receive got no answer, and may have hidden messages until their visibility timeout ends"}, !w.began.Before(p.hiddenUntil)
 }
 
 // missing is about how many of the messages that were there at the start have
