@@ -7,6 +7,7 @@ import (
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/safe"
+	"github.com/undlq/undlq/internal/setting"
 )
 
 // commandLine writes commands for the connection that a screen was opened on, which may since have been switched.
@@ -63,30 +64,22 @@ func commandWords(plan dlq.Plan, rules []dlq.Rule) (words []string, ok bool) {
 		first.To, plan.ArchiveTo = cmp.Or(first.To, plan.ArchiveTo), ""
 	}
 	add("--to", first.To)
-	add("--visibility", unlessZero(plan.Visibility, plan.Visibility.String()))
-	add("--ledger", plan.Ledger)
-	add("--to-profile", unlessZero(first.Action != dlq.Archive, plan.ToProfile))
-	if plan.Force {
-		words = append(words, "--force")
-	}
-	if plan.FetchPayloads {
-		words = append(words, "--fetch-payloads")
-	}
-	return append(words, flags(plan, func(s setting) bool { return first.Action != dlq.Archive || !s.sendsOnly })...), true
+	return append(words, flags(plan, func(s setting.Setting) bool { return first.Action != dlq.Archive || !s.SendsOnly })...), true
 }
 
-func paceFlags(plan dlq.Plan) []string { return flags(plan, func(s setting) bool { return s.pace }) }
-
-func flags(plan dlq.Plan, wanted func(setting) bool) []string {
-	var words []string
-	for _, s := range planSettings {
-		switch value := s.get(plan); {
+// flags writes the wanted settings of a plan as the command line takes them.
+func flags(plan dlq.Plan, wanted func(setting.Setting) bool) (words []string) {
+	plan.Canary = cmp.Or(plan.Canary, dlq.NoCanary) // Or the command would offer a canary.
+	if plan.DedupeBy == "" {
+		plan.OnConflict = "" // The command would refuse it.
+	}
+	for _, s := range setting.All {
+		switch value := s.Get(&plan); {
 		case value == "" || !wanted(s):
-		case s.flag == "--on-conflict" && plan.DedupeBy == "": // The command would refuse it.
-		case slices.Equal(s.choices, yesOrNo):
-			words = append(words, s.flag)
+		case s.Kind == setting.Toggle:
+			words = append(words, "--"+s.Flag())
 		default:
-			words = append(words, s.flag, value)
+			words = append(words, "--"+s.Flag(), value)
 		}
 	}
 	return words

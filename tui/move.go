@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/phrase"
+	"github.com/undlq/undlq/internal/setting"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
@@ -152,9 +154,9 @@ func (m *moveScreen) actions() []action {
 func (m *moveScreen) askRate() {
 	m.app.ask(question{heading: "Rate", about: fmt.Sprintf("Messages a second, from 1 to %d.", dlq.MaxMoveRate),
 		placeholder: strconv.Itoa(dlq.DefaultMoveRate), accept: func(text string) error {
-			rate, err := wholeNumber(text)
-			if err != nil || rate > dlq.MaxMoveRate || rate == 0 && text != "" {
-				return fmt.Errorf("%q is not a whole number from 1 to %d", text, dlq.MaxMoveRate)
+			rate, err := setting.ParseMoveRate(cmp.Or(text, strconv.Itoa(dlq.DefaultMoveRate)))
+			if err != nil {
+				return err
 			}
 			m.options.Rate = rate
 			m.check()

@@ -12,6 +12,7 @@ import (
 
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/phrase"
+	"github.com/undlq/undlq/internal/setting"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
@@ -36,6 +37,7 @@ type planScreen struct {
 	confirmation typedName
 	inSettings   bool
 	settings     ui.Table
+	offered      []setting.Setting
 	exporting    job
 }
 
@@ -43,9 +45,6 @@ func newPlan(a *app, sheet *worksheet) *planScreen {
 	p := newPlanScreen(a, sheet.snapshot.Source)
 	p.sheet, p.plan = sheet, a.options.Defaults
 	p.plan.Source, p.plan.Snapshot = sheet.snapshot.Source, sheet.snapshot.ID
-	if p.plan.Canary == 0 {
-		p.plan.Canary = dlq.DefaultCanary
-	}
 	for _, edit := range sheet.edits {
 		edit(&p.plan)
 	}
@@ -68,7 +67,6 @@ func newResume(a *app, run, source string) *planScreen {
 
 func newPlanScreen(a *app, source string) *planScreen {
 	p := &planScreen{page: a.newPage(), commandLine: a.commandsFor(source), source: source, confirmation: newTypedName(source)}
-	p.settings.SetLen(len(planSettings))
 	return p
 }
 
@@ -98,6 +96,12 @@ func (p *planScreen) prepare() {
 	p.dropProposal()
 	p.confirmation.field.Set("")
 	p.read, p.about = 0, 0
+	if p.sheet != nil {
+		p.plan.Canary = cmp.Or(p.plan.Canary, dlq.DefaultCanary)
+	}
+	if p.offered == nil {
+		p.listSettings()
+	}
 	engine, plan, edits, marks := p.app.engine, p.plan, slices.Clone(p.edits), p.sheet.frozen()
 	load(&p.job, &p.page, func(ctx context.Context) (*dlq.Proposal, error) {
 		options := dlq.PrepareOptions{Survey: true, DryRun: engine.ReadOnly(p.source), Progress: p.surveyed(ctx)}
@@ -115,6 +119,7 @@ func (p *planScreen) prepare() {
 		if p.resumes != "" {
 			p.plan = proposal.Plan
 		}
+		p.listSettings()
 	})
 }
 
@@ -166,7 +171,8 @@ func (p *planScreen) actions() []action {
 	return slices.Concat([]action{
 		on("enter", "run", "run the plan", p.start).unless(p.obstacle() != "", p.obstacle()).unless(p.proposal == nil, notReady).
 			unless(!p.confirmation.matches(), p.confirmation.demand()),
-		on("tab", "settings", "change the rate, canary, dedupe, archive place and more", func() { p.inSettings = true }),
+		on("tab", "settings", "change the rate, canary, dedupe, archive place and more", func() { p.inSettings = true }).
+			unless(len(p.offered) == 0, "No setting applies to this plan."),
 	}, exports, []action{again}, movement(&p.scroll))
 }
 
@@ -210,7 +216,7 @@ func (p *planScreen) copyCommand() {
 		p.app.say(ui.Good, "Copied: "+command)
 	}
 	if p.resumes != "" {
-		copyWords(append([]string{"resume", p.resumes}, paceFlags(p.plan)...)...)
+		copyWords(append([]string{"resume", p.resumes}, flags(p.plan, func(s setting.Setting) bool { return s.Resumable })...)...)
 	} else if words, ok := commandWords(p.plan, p.proposal.Plan.Rules); ok {
 		copyWords(words...)
 	} else {
@@ -221,19 +227,13 @@ func (p *planScreen) copyCommand() {
 func (p *planScreen) guide() ui.Line {
 	switch {
 	case p.inSettings:
-		return ui.Plain.S(planSettings[p.settings.Cursor()].about)
+		return ui.Plain.S(aboutSetting(p.offered[p.settings.Cursor()]))
 	case p.proposal == nil:
 		return nil
 	case p.sheet != nil && p.plan.DedupeBy == "" && p.sheet.repeatsToSend() > 0:
 		return tip(fmt.Sprintf("Repeated payloads: %s. {tab} {enter} sets a dedupe key.", phrase.Count(p.sheet.repeatsToSend(), "message")))
 	}
 	return tip("Nothing has been sent or deleted yet.")
-}
-
-func (p *planScreen) sends() bool {
-	return p.proposal != nil && slices.ContainsFunc(p.proposal.Plan.Rules, func(r dlq.Rule) bool {
-		return (&mark{action: r.Action}).sends()
-	})
 }
 
 // typedName is the confirmation of a bulk action: the source's name, typed out.

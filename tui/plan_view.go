@@ -9,6 +9,7 @@ import (
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/phrase"
+	"github.com/undlq/undlq/internal/setting"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
@@ -16,12 +17,12 @@ func (p *planScreen) draw(width, height int) []ui.Line {
 	warning := "Archived messages can be restored."
 	if p.proposal == nil {
 		warning = ""
-	} else if p.sends() {
+	} else if setting.Sends(p.proposal.Plan) {
 		warning = "Sends cannot be undone."
 	}
 	confirm := p.confirmation.draw(warning, p.obstacle(), !p.inSettings, width)
 	height -= len(confirm)
-	const side = 44
+	const side = 50
 	switch {
 	case width >= wideWidth:
 		return append(ui.Columns(p.drawProposal(width-side, height), p.drawSettings(side, height)), confirm...)
@@ -89,7 +90,7 @@ func (p *planScreen) describe(width int, roomy bool) []ui.Line {
 	p.describeSteps(&s, roomy && width >= 90)
 	s.gap()
 	s.field("Covers", ui.Plain.S(strings.TrimPrefix(proposal.Coverage, "Covers ")))
-	if p.sends() {
+	if setting.Sends(p.proposal.Plan) {
 		s.field("Pace", p.pace())
 	}
 	label := "Notifies"

@@ -26,16 +26,16 @@ func tip(text string) ui.Line {
 
 // onScreen rewords the engine's next steps, which name flags, with the keys and settings that stand for them.
 var onScreen = strings.NewReplacer(
-	"pass --allow-reorder", "set Reorder in the plan",
-	"pass --post-to URL", "set Post to in the plan",
-	"pass its URL again with --post-to", "set Post to in the plan again",
-	"see --in-doubt", "see the setting In doubt",
-	"run again with --in-doubt resend or --in-doubt archive", "resume with In doubt set to resend or archive",
-	"--on-conflict send or archive settles it", "On conflict, set to send or archive, settles it",
+	"pass --allow-reorder", "set Allow reordering in the plan",
+	"pass --post-to URL", "set Webhook URL in the plan",
+	"pass its URL again with --post-to", "set Webhook URL in the plan again",
+	"see --in-doubt", "see the setting \"If a send is unconfirmed\"",
+	"run again with --in-doubt resend or --in-doubt archive", "resume with \"If a send is unconfirmed\" set to resend or archive",
+	"--on-conflict send or archive settles it", "set \"If payloads differ\" to send or archive",
 	"say how long to wait with --watch", "set Watch in the plan",
 	"and --watch was not given", "and Watch was not set",
 	"(--max-bounces ", "(Max bounces is ",
-	"without --dedupe-attribute", "with no Attribute set",
+	"without --dedupe-attribute", "with no Dedupe attribute set",
 	"it with --fix", "it with a fix (f)",
 	"destination with --to", "destination (mark with S)",
 	"name it with --to", "name it (mark with S)",

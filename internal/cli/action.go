@@ -13,6 +13,7 @@ import (
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/safe"
+	"github.com/undlq/undlq/internal/setting"
 )
 
 // action is what archive and the sends have in common: each builds a plan,
@@ -26,7 +27,7 @@ type action struct {
 
 func (a *app) newAction(cmd *cobra.Command) *action {
 	act := &action{app: a, settings: addScanFlags(cmd), selection: a.addSelectionFlags(cmd)}
-	act.addActionFlags()
+	act.addGroup(setting.Acting)
 	cmd.Flags().BoolVarP(&act.yes, "yes", "y", false, "do not ask; needed without a terminal")
 	cmd.Flags().BoolVar(&act.dryRun, "dry-run", false, "show what would happen, and change nothing")
 	return act
@@ -63,11 +64,11 @@ func (act *action) runRule(ctx context.Context, source string, rule dlq.Rule) (e
 }
 
 func (act *action) runPlan(ctx context.Context, plan dlq.Plan) error {
-	if act.confirms() && plan.Canary == 0 && slices.ContainsFunc(plan.Rules, canBounce) {
+	if act.confirms() && plan.Canary == 0 && setting.CanBounce(plan) {
 		plan.Canary = dlq.DefaultCanary
 	}
 	act.apply(&plan)
-	if err := act.refuseIdle(plan); err != nil {
+	if err := act.refuseUnused(plan); err != nil {
 		return err
 	}
 	engine, err := act.engine(ctx, plan.Source)
@@ -76,17 +77,12 @@ func (act *action) runPlan(ctx context.Context, plan dlq.Plan) error {
 	}
 	options := act.prepareOptions()
 	// Who else gets a copy is said even when nobody is asked.
-	options.Survey = options.Survey || slices.ContainsFunc(plan.Rules, func(rule dlq.Rule) bool { return rule.Action == dlq.Republish })
+	options.Survey = options.Survey || setting.Does(plan, dlq.Republish)
 	proposal, err := engine.Prepare(ctx, plan, options)
 	if err != nil {
 		return hintAtPath(err, plan.Source)
 	}
 	return act.carryOut(ctx, engine, proposal)
-}
-
-// canBounce is false for a restore to the dead-letter queue itself, where nothing consumes.
-func canBounce(rule dlq.Rule) bool {
-	return sends(rule) && (rule.Action != dlq.Restore || rule.To != "")
 }
 
 func (act *action) prepareOptions() dlq.PrepareOptions {
@@ -96,7 +92,7 @@ func (act *action) prepareOptions() dlq.PrepareOptions {
 func (act *action) carryOut(ctx context.Context, engine *dlq.Engine, proposal *dlq.Proposal) error {
 	defer func() { _ = proposal.Close() }() // Only temporary files are at stake.
 	act.err.status()
-	if err := act.checkIdle(proposal); err != nil {
+	if err := act.checkUnused(proposal); err != nil {
 		return err
 	}
 	if act.dryRun {
@@ -160,7 +156,7 @@ func statusOf(result *dlq.Result) error {
 
 func stakes(plan dlq.Plan) string {
 	switch {
-	case slices.ContainsFunc(plan.Rules, sends):
+	case setting.Sends(plan):
 		return "Sends cannot be undone."
 	case plan.Keep:
 		return "Nothing is deleted."

@@ -22,7 +22,7 @@ redrive and restore take one as their source.`,
 		ValidArgsFunction: a.completeQueues,
 	}
 	act := a.newAction(cmd)
-	act.addEncryptionFlags()
+	act.add("sse", "sse_kms_key_id")
 	to := cmd.Flags().String("to", "", "the `PLACE`: a folder or s3://BUCKET/PREFIX (default: the config file's)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		config, err := a.config()

@@ -18,6 +18,7 @@ import (
 	"github.com/undlq/undlq/internal/doctor"
 	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/internal/safe"
+	"github.com/undlq/undlq/internal/setting"
 	"github.com/undlq/undlq/internal/textfile"
 )
 
@@ -53,7 +54,7 @@ own topic. With an error code, say what it means and how to fix it, offline.`,
 	flags.StringVar(&e.id, "id", "", "the dead letter's message `ID` (default: the oldest)")
 	flags.BoolVar(&e.probe, "probe", false, "really publish the message once, and report what CloudWatch shows")
 	flags.BoolVarP(&e.yes, "yes", "y", false, "probe without asking")
-	define(cmd, "watch", "watch a probe for at most this `DURATION` (default 3m)", parseTimeout, func(d time.Duration) { e.wait = d })
+	define(cmd, "watch", "watch a probe for at most this `DURATION` (default 3m)", setting.ParseTimeout, func(d time.Duration) { e.wait = d })
 	cmd.MarkFlagsMutuallyExclusive("message", "from")
 	completeFlag(cmd, "from", a.completeQueueNames)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

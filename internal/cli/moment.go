@@ -9,6 +9,7 @@ import (
 
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/setting"
 )
 
 // moment is a fixed time or, if that is zero, a duration ago.
@@ -22,7 +23,7 @@ func parseMoment(text string) (moment, error) {
 	if fixed, err := time.Parse(time.RFC3339, text); err == nil && !fixed.IsZero() {
 		return moment{fixed: fixed}, nil
 	}
-	if span, err := parseSpan(strings.TrimSuffix(text, " ago")); err == nil {
+	if span, err := setting.ParseDuration(strings.TrimSuffix(text, " ago")); err == nil {
 		return moment{ago: span}, nil
 	}
 	return moment{}, errors.New("give a time with its zone, such as 2026-03-01T02:30:00Z, or a duration ago, such as 90m or 2d")

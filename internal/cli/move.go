@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,6 +12,7 @@ import (
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/internal/safe"
+	"github.com/undlq/undlq/internal/setting"
 )
 
 func (a *app) moveCommand() *cobra.Command {
@@ -45,7 +45,7 @@ func (a *app) moveStartCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&m.options.To, "to", "", "move them to this `QUEUE` instead")
-	define(cmd, "rate", "move `N` messages a second, from 1 to 500 (default 50)", parseMoveRate, func(n int) { m.options.Rate = n })
+	define(cmd, "rate", "move `N` messages a second, from 1 to 500 (default 50)", setting.ParseMoveRate, func(n int) { m.options.Rate = n })
 	flags.BoolVar(&m.options.Force, "force", false, "start although the ledger holds messages in doubt")
 	flags.StringVar(&m.options.Ledger, "ledger", "", "check the claims in `dynamodb://TABLE`")
 	flags.BoolVar(&m.wait, "wait", false, "follow the task to its end, then check the depth")
@@ -57,14 +57,6 @@ func (a *app) moveStartCommand() *cobra.Command {
 		flags.Lookup(name).Hidden = true
 	}
 	return cmd
-}
-
-func parseMoveRate(text string) (int, error) {
-	n, err := strconv.Atoi(text)
-	if err != nil || n < 1 || n > dlq.MaxMoveRate {
-		return 0, fmt.Errorf("SQS moves from 1 to %d messages a second; `undlq redrive` has no such bounds", dlq.MaxMoveRate)
-	}
-	return n, nil
 }
 
 func (m *moveStart) run(cmd *cobra.Command, args []string) error {

@@ -61,7 +61,7 @@ saved, so that --cause later selects what was shown here.`,
 		ValidArgsFunction: a.completeSources,
 	}
 	scan, flags := a.newScan(cmd), a.addSelectionFlags(cmd)
-	scan.addLedgerFlag()
+	scan.add("ledger")
 	messages := cmd.Flags().Bool("messages", false, "print the selected messages, as archive lines")
 	all := cmd.Flags().Bool("all", false, "show every cause in full, however small")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -11,6 +11,7 @@ import (
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/internal/safe"
+	"github.com/undlq/undlq/internal/setting"
 )
 
 type planOutput struct {
@@ -33,7 +34,7 @@ The flags of a send are written into the plan.`,
 		ValidArgsFunction: a.completeSources,
 	}
 	scan := a.newScan(cmd)
-	scan.addActionFlags()
+	scan.addGroup(setting.Acting)
 	scan.addSendFlags()
 	path := cmd.Flags().StringP("output", "o", "", "write the plan to this new `FILE`, not to standard output")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -56,7 +57,7 @@ The flags of a send are written into the plan.`,
 		}
 		plan := dlq.SuggestPlan(snapshot)
 		scan.apply(&plan)
-		if err := scan.refuseIdle(plan); err != nil {
+		if err := scan.refuseUnused(plan); err != nil {
 			return err
 		}
 		causeView{a.err, snapshot}.coverage()

@@ -10,6 +10,7 @@ import (
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/internal/safe"
+	"github.com/undlq/undlq/internal/setting"
 )
 
 const diffLinesShown = 24
@@ -19,7 +20,7 @@ func showProposal(s *stream, identity dlq.Identity, p *dlq.Proposal, fixes []dlq
 	s.linef("%s  %s", s.bold(shortName(p.Plan.Source)), s.dim(whereabouts(identity, p.Plan.Source)))
 	showSteps(s, p)
 	s.hang("Covers  ", safe.Line(strings.TrimPrefix(p.Coverage, "Covers ")))
-	if slices.ContainsFunc(p.Plan.Rules, sends) {
+	if setting.Sends(p.Plan) {
 		s.hang("Pace    ", pace(p))
 	}
 	if p.Plan.Keep {
@@ -109,7 +110,7 @@ func pace(p *dlq.Proposal) string {
 		text = fmt.Sprintf("a canary of %d%s, then %s", p.Plan.Canary, watched, text)
 	}
 	switch {
-	case !slices.ContainsFunc(p.Plan.Rules, canBounce):
+	case !setting.CanBounce(p.Plan):
 		return text
 	case p.Plan.MaxBounces < 0:
 		return text + "; bounces never stop it"

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/internal/setting"
 )
 
 // selectionFlags are the flags that pick messages.
@@ -33,7 +34,7 @@ func (a *app) addSelectionFlags(cmd *cobra.Command) *selectionFlags {
 		func(m moment) { s.since = append(s.since, m) })
 	define(cmd, "until", "only messages sent at or before this `TIME`", parseMoment,
 		func(m moment) { s.until = append(s.until, m) })
-	define(cmd, "limit", "at most `N` of the messages that match", atLeast(1), func(n int) { s.Limit = n })
+	define(cmd, "limit", "at most `N` of the messages that match", setting.AtLeast(1), func(n int) { s.Limit = n })
 	completeFlag(cmd, "cause", a.completeCauses)
 	for _, name := range []string{"where", "id", "since", "until", "limit"} {
 		suggest(cmd, name)

@@ -17,9 +17,7 @@ import (
 // addTUI makes the root command open the terminal interface.
 func (a *app) addTUI(root *cobra.Command) {
 	settings, logs := addScanFlags(root), addLogsFlag(root)
-	settings.addRateFlag()
-	settings.addArchiveToFlag()
-	settings.addLedgerFlag()
+	settings.add("rate", "archive_to", "sse", "sse_kms_key_id", "ledger")
 	wantsVersion := root.Flags().Bool("version", false, "name this build")
 	root.RunE = func(cmd *cobra.Command, args []string) error {
 		if *wantsVersion {

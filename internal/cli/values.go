@@ -2,12 +2,8 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"regexp"
-	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 )
@@ -76,59 +72,6 @@ func commaList(text string) ([]string, error) {
 		}
 	}
 	return items, nil
-}
-
-func atLeast(least int) func(string) (int, error) {
-	return func(text string) (int, error) {
-		n, err := strconv.Atoi(text)
-		if err != nil || n < least {
-			return 0, fmt.Errorf("give a whole number, %d or more", least)
-		}
-		return n, nil
-	}
-}
-
-func oneOf[T ~string](choices ...T) func(string) (T, error) {
-	return func(text string) (T, error) {
-		if !slices.Contains(choices, T(text)) {
-			return "", fmt.Errorf("choose one of %q", choices)
-		}
-		return T(text), nil
-	}
-}
-
-var leadingDays = regexp.MustCompile(`^(\d{1,4})d(.*)$`)
-
-// parseSpan reads Go's durations, with days too.
-func parseSpan(text string) (time.Duration, error) {
-	days := 0
-	if match := leadingDays.FindStringSubmatch(text); match != nil {
-		days, _ = strconv.Atoi(match[1]) // Four digits always parse.
-		if text = match[2]; text == "" {
-			text = "0"
-		}
-	}
-	span, err := time.ParseDuration(text)
-	if total := span + time.Duration(days)*24*time.Hour; err == nil && span >= 0 && total >= 0 {
-		return total, nil
-	}
-	return 0, errors.New("give a duration such as 45s, 10m, 2h or 1d")
-}
-
-// parseTimeout also takes bare seconds, as AWS's own tools do.
-func parseTimeout(text string) (time.Duration, error) {
-	if _, err := strconv.Atoi(text); err == nil {
-		text += "s"
-	}
-	return parseSpan(text)
-}
-
-func parseVisibility(text string) (time.Duration, error) {
-	span, err := parseTimeout(text)
-	if err == nil && (span < time.Second || span > 12*time.Hour) {
-		return 0, errors.New("SQS hides a message for 1s to 12h")
-	}
-	return span, err
 }
 
 // needs accepts exactly the one argument that a command's usage line names.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/sandbox"
+	"github.com/undlq/undlq/internal/setting"
 )
 
 func TestBadValuesAreWrongUsageBeforeAnyCall(t *testing.T) {
@@ -57,7 +59,7 @@ func TestBadValuesAreWrongUsageBeforeAnyCall(t *testing.T) {
 func TestOnlyFlagsThatWereGivenChangeAPlan(t *testing.T) {
 	cmd := &cobra.Command{}
 	s := addScanFlags(cmd)
-	s.addActionFlags()
+	s.addGroup(setting.Acting)
 	s.addSendFlags()
 	err := cmd.ParseFlags([]string{"--keep=false", "--max-bounces", "0", "--canary", "0", "--visibility", "90", "--fix", ".a = 1", "--expect", "0"})
 	if err != nil {
