@@ -51,10 +51,10 @@ step 'All are marked' 1.5 Enter
 step 'sets a dedupe key' 1.5 p
 step 'archive duplicates' 3 Tab Enter Enter
 step 'enter: orders-dlq' 1 orders-dlq
-step 'the rest wait' 2 Enter
+step 'watching for any' 2 Enter
 await 'Running'
 for _ in 1 2 3 4; do frame 0.6 && sleep 0.6; done
-await 'Complete' && frame 2.5
+await 'Done:' && frame 2.5
 step 'All are accounted for' 4 Enter
 
 # The loop starts on the causes, as that frame stands alone where nothing is animated.

@@ -190,9 +190,9 @@ func TestFilterSelectAndMarkSingleMessages(t *testing.T) {
 		term.see("will be dropped")
 		term.press("n")
 		term.press("p")
-		term.see("too few for a canary", "23  stay")
+		term.see("too few for a canary", "23  leave")
 		term.enter("orders-dlq")
-		term.see("7 sent", "Complete")
+		term.see("7 sent", "✓ Done")
 		got := sandbox.Bodies(a.orders.Arrivals())
 		slices.Sort(got)
 		if want := `{"n":0} {"n":1} {"n":25} {"n":27} {"n":28} {"n":29} {"n":2}`; strings.Join(got, " ") != want {
@@ -216,7 +216,7 @@ func TestRegroupFoldsTheTailAndMarksAGroup(t *testing.T) {
 		term.press("a g s")
 		term.skipCanary()
 		term.enter("orders-dlq")
-		term.see("Complete", "150 sent · 41 archived")
+		term.see("✓ Done", "150 sent, 41 archived")
 		if a.dead.Len() != 9 {
 			t.Errorf("%d are left, want the 9 unmarked", a.dead.Len())
 		}
@@ -237,7 +237,7 @@ func TestRepairShowsFailuresAndSendsTheFix(t *testing.T) {
 		term.press("enter")
 		term.skipCanary()
 		term.enter("orders-dlq")
-		term.see("Complete")
+		term.see("✓ Done")
 		if got := sandbox.Bodies(a.orders.Arrivals()); !slices.Equal(got, []string{`{"id":9007199254745019,"amount":10.10}`}) {
 			t.Errorf("sent %s", got)
 		}
@@ -290,7 +290,7 @@ func TestEditorChangesOneMessage(t *testing.T) {
 		term.press("j s")
 		term.skipCanary()
 		term.enter("orders-dlq")
-		term.see("Complete")
+		term.see("✓ Done")
 		got := sandbox.Bodies(a.orders.Arrivals())
 		slices.Sort(got)
 		if want := []string{`{"amount":10.10,"z":"<b>"}`, `{"sum":2}`}; !slices.Equal(got, want) {
@@ -310,7 +310,7 @@ func TestFileOpensWithoutAWSAndALongBodyIsSavedNotCopied(t *testing.T) {
 		a := newAccount(t)
 		a.Hook(func(sandbox.Call) *sandbox.Fault { return &sandbox.Fault{Unreachable: true} })
 		term := open(t, a.Config(), setup{Options: Options{Source: source}})
-		term.see("read all 1")
+		term.see("read 1 message")
 		term.press("enter enter /")
 		term.enter("needle")
 		term.see("KiB · 100%")
@@ -353,13 +353,13 @@ func TestDoctorFixIsCopiedAndExplainFollowsTheMessage(t *testing.T) {
 			t.Errorf("copied %q", fix)
 		}
 		term.press("esc x")
-		term.see("✗ blocked")
+		term.see("blocked")
 		term.press("a")
 		term.enter("size:Number=big")
-		term.see(`"big" is not a Number`)
+		term.see(`"big" is not a number`)
 		term.press("ctrl+u")
 		term.enter("size:Number=5")
-		term.see("size=5", "✗ blocked")
+		term.see("size=5", "blocked")
 		if n := incident.Sandbox.Calls("sns:Publish", "sqs:ReceiveMessage"); n != 0 {
 			t.Errorf("diagnosing made %d calls that publish or receive", n)
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/doctor"
+	"github.com/undlq/undlq/internal/present"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
@@ -28,9 +29,9 @@ func newDoctor(a *app, target string) *doctorScreen {
 }
 
 func (d *doctorScreen) examine() {
-	examiner := d.app.doctor
+	checker := d.app.doctor
 	d.report = nil
-	load(&d.job, &d.page, func(ctx context.Context) (*doctor.Report, error) { return examiner.Diagnose(ctx, d.target) },
+	load(&d.job, &d.page, func(ctx context.Context) (*doctor.Report, error) { return checker.Diagnose(ctx, d.target) },
 		func(report *doctor.Report) {
 			d.report = report
 			d.table.SetLen(len(report.Findings))
@@ -81,9 +82,9 @@ func (d *doctorScreen) draw(width, height int) []ui.Line {
 	if d.report == nil {
 		return panel.Draw(waiting(&d.job, "checking the wiring, policies and metrics", "", w, h), width, height)
 	}
-	panel.Aside = findingCounts(d.report)
+	panel.Aside = styled(present.Findings(d.report))
 	s := sheet{width: w}
-	s.wrap(verdictLine(d.report))
+	s.wrap(ui.Strong.S(d.report.Verdict))
 	s.gap()
 	finding, ok := d.selected()
 	if !ok {
@@ -93,7 +94,7 @@ func (d *doctorScreen) draw(width, height int) []ui.Line {
 	}
 	top := min(len(s.lines)+len(d.report.Findings)+2, max(height/2, len(s.lines)+3))
 	s.add(d.table.Draw([]ui.Column{{Width: severityWidth(d.report.Findings)}, {Width: 10, Grow: 1}}, func(i int) []ui.Line {
-		return []ui.Line{severityLabel(d.report.Findings[i].Severity), ui.Plain.S(d.report.Findings[i].Summary)}
+		return []ui.Line{styled(present.Severity(d.report.Findings[i].Severity)), ui.Plain.S(d.report.Findings[i].Summary)}
 	}, w, top-2-len(s.lines))...)
 	panel.Foot = d.table.Position()
 	return append(panel.Draw(s.lines, width, top), d.drawFinding(finding, width, height-top)...)

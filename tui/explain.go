@@ -2,8 +2,6 @@ package tui
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -11,6 +9,7 @@ import (
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/doctor"
+	"github.com/undlq/undlq/internal/present"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
@@ -29,14 +28,14 @@ func newExplain(a *app, topic string, message doctor.Message) *explain {
 		message.Body = "{}"
 	}
 	e := &explain{page: a.newPage(), topic: topic, message: message}
-	e.judge()
+	e.evaluate()
 	return e
 }
 
-func (e *explain) judge() {
-	examiner, message := e.app.doctor, e.message
+func (e *explain) evaluate() {
+	checker, message := e.app.doctor, e.message
 	e.result = nil
-	load(&e.job, &e.page, func(ctx context.Context) (*doctor.Explanation, error) { return examiner.Explain(ctx, e.topic, message) },
+	load(&e.job, &e.page, func(ctx context.Context) (*doctor.Explanation, error) { return checker.Explain(ctx, e.topic, message) },
 		func(result *doctor.Explanation) { e.result = result })
 }
 
@@ -55,14 +54,14 @@ func (e *explain) actions() []action {
 		on("y", "copy fix", "copy the commands that would lift the blocks", func() {
 			e.app.copyText("fix", strings.Join(fixes, "\n"), "fix.sh")
 		}).unless(len(fixes) == 0, "Nothing here has a command that fixes it."),
-		on("r R", "", "ask again", e.judge),
+		on("r R", "", "ask again", e.evaluate),
 	}, movement(&e.scroll)...)
 }
 
 func (e *explain) askBody() {
 	e.app.ask(question{heading: "Body", value: e.message.Body, accept: func(body string) error {
 		e.message.Body = body
-		e.judge()
+		e.evaluate()
 		return nil
 	}})
 }
@@ -75,7 +74,7 @@ func (e *explain) askAttribute() {
 			attributes, err := withAttribute(e.message.Attributes, answer)
 			if err == nil {
 				e.message.Attributes = attributes
-				e.judge()
+				e.evaluate()
 			}
 			return err
 		},
@@ -83,26 +82,17 @@ func (e *explain) askAttribute() {
 }
 
 // withAttribute returns a changed copy, as a job may still be reading the map.
-func withAttribute(attributes map[string]dlq.Attribute, setting string) (map[string]dlq.Attribute, error) {
-	name, value, ok := strings.Cut(setting, "=")
-	name, dataType, typed := strings.Cut(name, ":")
-	switch {
-	case !ok || name == "":
-		return nil, fmt.Errorf("%q is not NAME=VALUE", setting)
-	case !typed:
-		dataType = "String"
-	case !slices.Contains([]string{"String", "Number", "String.Array"}, dataType):
-		return nil, fmt.Errorf("the type %q is not String, Number or String.Array", dataType)
-	case dataType != "String" && value != "" && !json.Valid([]byte(value)):
-		return nil, fmt.Errorf("%q is not a %s", value, dataType)
-	}
+func withAttribute(attributes map[string]dlq.Attribute, answer string) (map[string]dlq.Attribute, error) {
 	changed := map[string]dlq.Attribute{}
 	maps.Copy(changed, attributes)
-	changed[name] = dlq.Attribute{DataType: dataType, StringValue: value}
-	if value == "" {
+	if name, value, ok := strings.Cut(answer, "="); ok && value == "" {
+		name, _, _ = strings.Cut(name, ":")
 		delete(changed, name)
+		return changed, nil
 	}
-	return changed, nil
+	attribute, err := doctor.ParseAttribute(answer)
+	maps.Copy(changed, attribute)
+	return changed, err
 }
 
 func (e *explain) guide() ui.Line {
@@ -128,22 +118,10 @@ func (e *explain) draw(width, height int) []ui.Line {
 	if e.result != nil && len(e.result.Subscriptions) > 0 {
 		s := sheet{width: w}
 		for _, delivery := range e.result.Subscriptions {
-			s.hang(deliveryLabel(delivery.Verdict).Fit(13), ui.Cat(ui.Strong.S(awsx.Name(delivery.Endpoint)), ui.Dim.S("  "+delivery.Protocol)))
+			s.hang(styled(present.Delivery(delivery.Verdict)).Fit(13), ui.Cat(ui.Strong.S(awsx.Name(delivery.Endpoint)), ui.Dim.S("  "+delivery.Protocol)))
 			s.hang(ui.Gap(13), ui.Plain.S(delivery.Reason))
 		}
 		body = e.scroll.Draw(s.lines, h)
 	}
 	return append(message, ui.Panel{Title: ui.Title.S("Who would get it"), Foot: e.scroll.Position(), Focused: true}.Draw(body, width, height-top)...)
-}
-
-func deliveryLabel(verdict doctor.Verdict) ui.Line {
-	switch verdict {
-	case doctor.Delivered:
-		return ui.Good.S("✓ delivered")
-	case doctor.Filtered:
-		return ui.Warn.S("- filtered")
-	case doctor.Blocked:
-		return ui.Bad.S("✗ blocked")
-	}
-	return ui.Warn.S("? " + string(verdict))
 }

@@ -64,7 +64,7 @@ func TestGoldenBrowsing(t *testing.T) {
 			{"enter ] ] ]", "[logs]", "message"},
 			{"esc esc f tab", "changes 20 of 20", "repair"},
 			{"enter * p", "Covers", "plan"},
-			{"tab", "A jq key", "settings"},
+			{"tab", "Send one message for each", "settings"},
 			{"esc esc esc y j enter", "not seen by the scan", "fifo-causes"},
 			{"s ]", "BLOCKED", "fifo-groups"},
 		} {
@@ -90,7 +90,7 @@ func TestGoldenActing(t *testing.T) {
 		term.golden("run")
 		term.press("c y")
 		term.wait(10 * time.Second)
-		term.see("Complete")
+		term.see("✓ Done")
 		term.golden("run-ended")
 		term.press("enter")
 		term.see("y copies this")
@@ -105,7 +105,7 @@ func TestGoldenActing(t *testing.T) {
 		}
 		term.press("esc m")
 		term.wait(10250 * time.Millisecond)
-		term.see("The task is running")
+		term.see("RUNNING: ")
 		term.golden("move-running")
 	})
 }

@@ -2,31 +2,32 @@ package tui
 
 import (
 	"github.com/undlq/undlq/internal/phrase"
+	"github.com/undlq/undlq/internal/present"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
-// groupFate is what the marks would do to the seen messages of one FIFO group.
-type groupFate struct {
+// groupOutcome is what the marks would do to the seen messages of one FIFO group.
+type groupOutcome struct {
 	sent, archived, blocked int
 	// blocker is the number of the first message that stays, or -1.
 	blocker int
 }
 
-func (w *worksheet) fateOf(group string) groupFate {
-	fate := groupFate{blocker: -1}
+func (w *worksheet) outcomeOf(group string) groupOutcome {
+	outcome := groupOutcome{blocker: -1}
 	for _, i := range w.groups[group] {
 		switch m := w.markOf(i); {
-		case m.sends() && fate.blocker >= 0:
-			fate.blocked++
+		case m.sends() && outcome.blocker >= 0:
+			outcome.blocked++
 		case m.sends():
-			fate.sent++
+			outcome.sent++
 		case m.acts():
-			fate.archived++
-		case fate.blocker < 0:
-			fate.blocker = i
+			outcome.archived++
+		case outcome.blocker < 0:
+			outcome.blocker = i
 		}
 	}
-	return fate
+	return outcome
 }
 
 func (t *triage) groupKeys() []action {
@@ -43,16 +44,16 @@ func (t *triage) drawGroups(width, height int) []ui.Line {
 		{Title: "ARCHIVE", Width: 7, Right: true, Optional: 1}, {Title: "BLOCKED", Width: 7, Right: true}, {Title: "WHY", Width: 22, Grow: 3},
 	}, func(i int) []ui.Line {
 		group := snapshot.Groups[i]
-		fate := t.sheet.fateOf(group.ID)
+		outcome := t.sheet.outcomeOf(group.ID)
 		seen, why := phrase.Number(group.Seen)+" ", ui.Good.S("nothing in the way")
 		if group.MayHideMore {
 			seen = phrase.Number(group.Seen) + "+"
 		}
-		if fate.blocker >= 0 {
-			why = ui.Cat(ui.Warn.S("unmarked: "), causeTitle(&snapshot.Causes[t.sheet.causeOf[fate.blocker]]))
+		if outcome.blocker >= 0 {
+			why = ui.Cat(ui.Warn.S("unmarked: "), causeTitle(&snapshot.Causes[t.sheet.causeOf[outcome.blocker]]))
 		}
 		return []ui.Line{
-			ui.Strong.S(group.ID), ui.Plain.S(seen), figure(ui.Good, fate.sent), figure(ui.Info, fate.archived), figure(ui.Bad, fate.blocked), why,
+			ui.Strong.S(group.ID), ui.Plain.S(seen), styled(present.Figure(present.Good, outcome.sent)), styled(present.Figure(present.Info, outcome.archived)), styled(present.Figure(present.Bad, outcome.blocked)), why,
 		}
 	}, width, height)
 }

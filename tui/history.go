@@ -5,10 +5,10 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/phrase"
+	"github.com/undlq/undlq/internal/present"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
@@ -117,36 +117,21 @@ func (h *history) draw(width, height int) []ui.Line {
 	}, func(i int) []ui.Line {
 		run := h.runs[i]
 		return []ui.Line{
-			ui.Plain.S(clock(run.Started)), ui.Strong.S(shortName(run.Source)), statusLabel(run.Status),
-			figure(ui.Plain, run.Outcomes.Done()), figure(ui.Warn, run.Remaining), ui.Dim.S(run.Incident), ui.Dim.S(run.ID),
+			ui.Plain.S(present.Clock(run.Started)), ui.Strong.S(shortName(run.Source)), styled(present.RunStatus(run.Status)),
+			styled(present.Figure(present.Plain, run.Outcomes.Done())), styled(present.Figure(present.Warn, run.Remaining)), ui.Dim.S(run.Incident), ui.Dim.S(run.ID),
 		}
 	}, w, top-2)
 	panel.Aside, panel.Foot = ui.Dim.S(phrase.Count(len(h.runs), "run")), h.table.Position()
 	return append(panel.Draw(body, width, top), ui.Panel{Title: ui.Strong.S("Run " + run.ID)}.Draw(runDetails(run, w), width, height-top)...)
 }
 
-func statusLabel(status dlq.RunStatus) ui.Line {
-	switch status {
-	case dlq.RunComplete:
-		return ui.Good.S(string(status))
-	case dlq.RunCrashed:
-		return ui.Bad.S(string(status))
-	}
-	return ui.Warn.S(string(status))
-}
-
 func runDetails(run dlq.RunSummary, width int) []ui.Line {
 	s := sheet{width: width}
-	s.field("Outcome", outcomeList(run.Outcomes))
-	s.field("Stopped", ui.Warn.S(onScreen(run.StoppedBecause)))
-	if run.Canary != dlq.CanaryNone {
-		s.field("Canary", ui.Plain.S(string(run.Canary)))
-	}
-	if run.Bounced > 0 {
-		s.field("Bounced", ui.Bad.S(phrase.Number(run.Bounced)))
-	}
+	s.field("Outcome", styled(present.RunOutcomes(run)))
+	s.field("Stopped", advice(present.Warn.S(run.StoppedBecause)))
+	s.list(styled, present.Canary(run.Canary, ""))
 	if !run.Ended.IsZero() {
-		s.field("Took", ui.Plain.S(ui.Span(run.Ended.Sub(run.Started))))
+		s.field("Took", ui.Plain.S(present.Duration(run.Ended.Sub(run.Started))))
 	}
 	s.field("Source", ui.Plain.S(run.Source))
 	s.field("Who", ui.Plain.S(run.Who))
@@ -174,24 +159,15 @@ func newFound(a *app, sought string) *textScreen {
 			return nil, err
 		}
 		var out transcript
-		out.line(ui.Dim.F("%s with %q, in %s, %s and %s.", phrase.Count(len(found.Messages), "message"), sought,
-			phrase.Count(found.Runs, "run"), phrase.Count(found.Snapshots, "scan"), phrase.Count(found.Archives, "archive")))
-		for _, reason := range found.Unchecked {
-			out.line(ui.Warn.S("not checked: " + reason))
+		for _, line := range present.Found(found) {
+			out.line(styled(line))
 		}
 		for _, trail := range found.Messages {
 			out.line()
 			out.line(ui.Title.S(trail.ID), ui.Dim.S("  "+shortName(trail.Source)))
-			out.line(ui.Strong.S(trail.Summary))
-			out.field("Cause", ui.Plain.S(trail.Cause))
-			out.field("Match", ui.Dots(ui.Plain.S(trail.Match), ui.Dim.S(trail.Excerpt)))
-			for _, event := range trail.Events {
-				out.line(ui.Dim.S(event.At.UTC().Format(time.DateTime)+"  "), ui.Plain.S(event.Text))
+			for _, field := range present.Trail(trail) {
+				out.field(field.Label, styled(field.Text))
 			}
-		}
-		if found.More {
-			out.line()
-			out.line(ui.Warn.S("More messages match. Look for longer text."))
 		}
 		return out.text(), nil
 	})

@@ -3,7 +3,6 @@ package tui
 import (
 	"context"
 	"errors"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/pause"
 	"github.com/undlq/undlq/internal/phrase"
+	"github.com/undlq/undlq/internal/present"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
@@ -25,8 +25,8 @@ const (
 type home struct {
 	page
 	queues, shown []dlq.Queue
-	// wired is the last whole list, whose feeders stand until the user refreshes.
-	wired      []dlq.Queue
+	// fullList is the last complete list, whose feeders are reused until the user refreshes.
+	fullList   []dlq.Queue
 	everyQueue bool
 	// pinned is the ARN that the user moved the cursor to. Until then it stays on the worst queue.
 	pinned string
@@ -36,7 +36,7 @@ type home struct {
 	list            job
 	listed, counted time.Time
 	changes         int
-	verdicts        verdicts
+	doctorSummary   doctorSummary
 	moveCheck       job
 	moveFor         string
 	move            *dlq.Move
@@ -71,7 +71,7 @@ func (h *home) Move(rows int) {
 func (h *home) Page() int { return h.table.Page() }
 
 func (h *home) relist() {
-	engine, options, first := h.app.engine, dlq.ListOptions{All: h.everyQueue, Earlier: h.wired}, len(h.queues) == 0
+	engine, options, first := h.app.engine, dlq.ListOptions{All: h.everyQueue, Earlier: h.fullList}, len(h.queues) == 0
 	h.listed, h.counted = time.Now(), time.Now()
 	load(&h.list, &h.page, func(ctx context.Context) ([]dlq.Queue, error) {
 		if first {
@@ -79,7 +79,7 @@ func (h *home) relist() {
 		}
 		return engine.List(ctx, options)
 	}, func(queues []dlq.Queue) {
-		h.wired = queues
+		h.fullList = queues
 		h.take(queues)
 	})
 }
@@ -106,7 +106,7 @@ func (h *home) narrow() {
 
 func (h *home) refresh() {
 	h.changes, h.moveFor = h.app.changes, ""
-	h.verdicts.forget()
+	h.doctorSummary.forget()
 	h.relist()
 }
 
@@ -121,7 +121,7 @@ func (h *home) settle() {
 		h.recount()
 	}
 	if queue, ok := h.selected(); ok {
-		h.verdicts.want(&h.page, queue.ARN)
+		h.doctorSummary.want(&h.page, queue.ARN)
 		h.checkMove(queue.ARN)
 	}
 }
@@ -135,7 +135,7 @@ func (h *home) checkMove(arn string) {
 	engine := h.app.engine
 	h.moveCheck.start(&h.page, func(ctx context.Context) func() {
 		var move *dlq.Move
-		if pause.For(ctx, cursorRest) == nil {
+		if pause.For(ctx, debounce) == nil {
 			move, _ = engine.MoveStatus(ctx, arn) // The move screen shows why, if it cannot be read.
 		}
 		return func() { h.move = move }
@@ -171,7 +171,7 @@ func (h *home) actions() []action {
 			h.relist()
 		}),
 		on("r R", "refresh", "refresh now", func() {
-			h.wired = nil
+			h.fullList = nil
 			a.doctor.Forget()
 			h.refresh()
 		}),
@@ -203,7 +203,7 @@ func (h *home) guide() ui.Line {
 	case queue.Depth() == 0:
 		return tip("This queue is empty. {h} has past runs and their reports.")
 	}
-	return tip("{enter} shows why these messages died. Looking changes nothing.")
+	return tip("{enter} shows why these messages failed. Looking changes nothing.")
 }
 
 func (h *home) draw(width, height int) []ui.Line {
@@ -247,54 +247,20 @@ func (h *home) columns(width int) []ui.Column {
 	return []ui.Column{
 		{Title: "QUEUE", Width: min(name, width*9/20)},
 		{Title: "DEPTH", Width: 7, Right: true},
-		{Title: "HELD", Width: 6, Right: true, Optional: 4},
+		{Title: "IN FLIGHT", Width: 9, Right: true, Optional: 4},
 		{Title: "LAST HOUR", Width: 16},
-		{Title: "EXPIRES IN", Width: 11, Optional: 1},
-		{Title: "ALARM", Width: 6, Optional: 2},
+		{Title: "EXPIRES", Width: 11, Optional: 1},
+		{Title: "ALARM", Width: 7, Optional: 2},
 		{Title: "FED BY", Width: 7, Grow: 1, Optional: 3},
 	}
 }
 
 func (h *home) row(i int) []ui.Line {
-	queue := h.shown[i]
-	name, expires := ui.Strong.S(queue.Name), ui.Dim.S("not scanned")
-	if queue.Depth() == 0 {
-		name, expires = ui.Dim.S(queue.Name), ui.Dim.S("-")
-	} else if !queue.FirstExpiry.IsZero() {
-		expires = expiry(queue.FirstExpiry)
+	row, trend := present.Queue(h.shown[i]), ui.Dim.S("no data")
+	if values := h.shown[i].Trend; len(values) > 0 {
+		trend = ui.Cat(ui.Trend(ui.Accent, values, 8), styled(row.Growth))
 	}
-	return []ui.Line{
-		name, figure(ui.Warn, queue.Depth()), figure(ui.Plain, queue.InFlight), trendCell(queue), expires,
-		alarmCell(queue.Alarm), ui.Dim.S(strings.Join(queue.Feeders, ", ")),
-	}
-}
-
-func trendCell(queue dlq.Queue) ui.Line {
-	if len(queue.Trend) == 0 {
-		return ui.Dim.S("no data")
-	}
-	tone, note := ui.Accent, ""
-	switch growth := int(math.Round(queue.Growth)); {
-	case growth > 0:
-		tone, note = ui.Bad, " +"+phrase.Number(growth)+"/min"
-	case growth < 0:
-		tone, note = ui.Good, " "+phrase.Number(growth)+"/min"
-	}
-	return ui.Cat(ui.Trend(tone, queue.Trend, 8), tone.S(note))
-}
-
-func alarmCell(state dlq.AlarmState) ui.Line {
-	switch state {
-	case dlq.AlarmFiring:
-		return ui.Bad.S("FIRING")
-	case dlq.AlarmOK:
-		return ui.Good.S("ok")
-	case dlq.AlarmNone:
-		return ui.Warn.S("none")
-	case dlq.AlarmNoData:
-		return ui.Dim.S("idle")
-	}
-	return ui.Dim.S("?")
+	return []ui.Line{styled(row.Name), styled(row.Depth), styled(row.InFlight), trend, styled(row.Expiry), styled(row.Alarm), styled(row.FedBy)}
 }
 
 func (h *home) drawSelected(width, height int) []ui.Line {
@@ -303,13 +269,13 @@ func (h *home) drawSelected(width, height int) []ui.Line {
 	if h.move != nil && h.move.Queue == queue.ARN && h.move.Active() {
 		notes = append(notes, ui.Cat(ui.Warn.F("A move task is running: %s moved. ", phrase.Number(h.move.Moved)), tip("{m} follows it.")))
 	}
-	facts := []ui.Line{ui.Dim.S("keeps messages for " + ui.Span(queue.Retention))}
+	facts := []ui.Line{ui.Dim.S("keeps messages for " + present.Duration(queue.Retention))}
 	if len(queue.Feeders) > 0 {
-		facts = slices.Insert(facts, 0, ui.Dim.S("fed by "+shortNames(queue.Feeders)))
+		facts = slices.Insert(facts, 0, ui.Dim.S("fed by "+present.Names(queue.Feeders)))
 	}
 	if queue.InFlight > 0 {
-		facts = append(facts, ui.Warn.S(phrase.Number(queue.InFlight)+" held by a reader"))
+		facts = append(facts, ui.Warn.S(phrase.Number(queue.InFlight)+" in flight"))
 	}
 	notes = append(notes, ui.Dots(facts...))
-	return h.verdicts.draw(queue.ARN, notes, width, height)
+	return h.doctorSummary.draw(queue.ARN, notes, width, height)
 }

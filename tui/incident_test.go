@@ -13,7 +13,7 @@ import (
 // markIncident goes from the home screen to the plan for orders-dlq, by what the screen says to press.
 func (term *terminal) markIncident() {
 	term.t.Helper()
-	term.see("enter shows why these messages died")
+	term.see("enter shows why these messages failed")
 	term.press("enter")
 	term.see("read 300 of about 300", "* takes the suggestions")
 	term.press("*")
@@ -40,7 +40,7 @@ func TestWholeIncidentByKeys(t *testing.T) {
 			t.Fatalf("before the confirmation, %d were sent and %d are left", sent, incident.OrdersDLQ.Len())
 		}
 		term.enter("orders-dlq")
-		term.see("✓ passed", "Complete: every message in the plan", "235 sent · 50 archived · 15 archived as duplicate")
+		term.see("Canary    passed", "✓ Done: 235 sent, 50 archived, 15 duplicate")
 		term.press("enter y")
 		if report := term.clipboard(); !strings.Contains(report, "INC-1") || !strings.Contains(report, "235") {
 			t.Errorf("the report does not tell the incident:\n%s", report)
@@ -60,7 +60,7 @@ func TestWholeIncidentByKeys(t *testing.T) {
 		term.enter("billing-sns-dlq")
 		term.see("? unchecked", "WAITING FOR YOU")
 		term.press("c y")
-		term.see("12 sent", "Complete")
+		term.see("12 sent", "✓ Done")
 
 		term.press("esc")
 		term.moveTo("payments-dlq.fifo")
@@ -71,7 +71,7 @@ func TestWholeIncidentByKeys(t *testing.T) {
 		term.enter("payments-dlq.fifo")
 		term.see("WAITING FOR YOU")
 		term.press("c y")
-		term.see("75 sent", "Complete")
+		term.see("75 sent", "✓ Done")
 		term.press("esc")
 		term.see("0 messages in 4 queues")
 		term.press("q")
@@ -123,7 +123,7 @@ func TestBrokenConsumerGetsOnlyTheCanary(t *testing.T) {
 		term := practise(t, incident)
 		term.markIncident()
 		term.enter("orders-dlq")
-		term.see("✗ bounced", "c goes on with the run")
+		term.see("Not done", "came back", "c goes on with the run")
 		if sent := len(incident.Orders.Arrivals()); sent != 10 {
 			t.Errorf("%d were sent, want the canary's 10", sent)
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/internal/present"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
@@ -34,7 +35,7 @@ func (m *mark) label() ui.Line {
 	if m.to != "" {
 		text += " → " + shortName(m.to)
 	}
-	return actionTone(m.action).S(text)
+	return tones[present.ActionTone(m.action)].S(text)
 }
 
 func (m *mark) rule(name string, selection dlq.Selection) dlq.Rule {

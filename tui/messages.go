@@ -13,6 +13,7 @@ import (
 
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/phrase"
+	"github.com/undlq/undlq/internal/present"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
@@ -313,7 +314,7 @@ func (m *messages) drawList(width, height int) []ui.Line {
 		return panel.Draw(append(body, waiting(&m.filtering, "filtering", "No message matches.", w, h-len(body))...), width, height)
 	}
 	body = append(body, m.table.Draw([]ui.Column{
-		m.table.column(), {Title: "ID", Width: 8}, {Title: "SENT UTC", Width: len(clock(m.sheet.snapshot.First)) + 1, Optional: 1},
+		m.table.column(), {Title: "ID", Width: 8}, {Title: "SENT UTC", Width: len(present.Clock(m.sheet.snapshot.First)) + 1, Optional: 1},
 		{Title: "PAYLOAD VALUES", Width: 16, Grow: 1}, {Title: "PLAN", Width: 13},
 	}, m.row, w, h-len(body))...)
 	panel.Foot = m.table.Position()
@@ -327,5 +328,5 @@ func (m *messages) row(row int) []ui.Line {
 	if m.sheet.byMessage[number] == nil {
 		plan = plan.In(ui.Dim)
 	}
-	return []ui.Line{m.table.cell(row), ui.Dim.S(shortID(entry.ID)), ui.Dim.S(clock(entry.SentAt)), ui.Plain.S(m.previews[number]), plan}
+	return []ui.Line{m.table.cell(row), ui.Dim.S(shortID(entry.ID)), ui.Dim.S(present.Clock(entry.SentAt)), ui.Plain.S(m.previews[number]), plan}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/phrase"
+	"github.com/undlq/undlq/internal/present"
 	"github.com/undlq/undlq/internal/setting"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
@@ -113,7 +114,7 @@ func (m *moveScreen) cancelTask() {
 	})
 }
 
-func (m *moveScreen) obstacle() string {
+func (m *moveScreen) blocker() string {
 	switch {
 	case m.app.engine.ReadOnly(m.source):
 		return "READ-ONLY: no move task can be started."
@@ -126,7 +127,7 @@ func (m *moveScreen) obstacle() string {
 }
 
 func (m *moveScreen) input() *ui.Input {
-	if m.task != nil || m.starting || m.obstacle() != "" {
+	if m.task != nil || m.starting || m.blocker() != "" {
 		return nil
 	}
 	return m.confirmation.field
@@ -142,8 +143,8 @@ func (m *moveScreen) actions() []action {
 		}
 	}
 	return slices.Concat(allUnless(m.starting, "The task is starting.",
-		on("enter", "start", "start the move task", m.start).unless(m.obstacle() != "", m.obstacle()).
-			unless(m.proposal == nil, "The checks are still running.").unless(!m.confirmation.matches(), m.confirmation.demand()),
+		on("enter", "start", "start the move task", m.start).unless(m.blocker() != "", m.blocker()).
+			unless(m.proposal == nil, "The checks are still running.").unless(!m.confirmation.matches(), m.confirmation.prompt()),
 		on("tab", "rate", "change the rate", m.askRate),
 		on("ctrl+t", "destination", "move the messages to another queue", m.askDestination),
 		on("ctrl+r r", "", "check again", m.check),
@@ -191,7 +192,7 @@ func (m *moveScreen) draw(width, height int) []ui.Line {
 		panel.Focused = true
 		return panel.Draw(s.lines, width, height)
 	}
-	confirm := m.confirmation.draw("Moves cannot be undone.", m.obstacle(), !m.starting, width)
+	confirm := m.confirmation.draw(present.MoveStakes, m.blocker(), !m.starting, width)
 	height -= len(confirm)
 	switch {
 	case m.starting:
@@ -199,11 +200,9 @@ func (m *moveScreen) draw(width, height int) []ui.Line {
 	case m.proposal == nil:
 		s.add(waiting(&m.job, "checking", "", s.width, height-2)...)
 	default:
-		s.field("Moves", ui.Cat(ui.Plain.S("every message: about "), ui.Strong.S(phrase.Number(m.proposal.Messages))))
-		s.field("To", ui.Plain.S(shortNames(m.proposal.To)))
-		s.field("Rate", ui.Plain.F("%d/s", m.proposal.Rate))
+		s.wrap(styled(present.MoveProposal(m.proposal)))
 		if m.earlier != nil {
-			s.field("Before", ui.Dim.F("a task started at %s: %s, %s moved", clock(m.earlier.Started), strings.ToLower(string(m.earlier.Status)), phrase.Number(m.earlier.Moved)))
+			s.field("Before", ui.Dim.F("a task started at %s: %s, %s moved", present.Clock(m.earlier.Started), strings.ToLower(string(m.earlier.Status)), phrase.Number(m.earlier.Moved)))
 		}
 		s.gap()
 		s.checks(m.proposal.Checks)
@@ -215,26 +214,15 @@ func (m *moveScreen) draw(width, height int) []ui.Line {
 
 func (m *moveScreen) describeTask(s *sheet) {
 	task := m.task
-	status := strings.ToLower(string(task.Status))
-	switch {
-	case m.job.err != nil:
-		s.wrap(ui.Warn.S("! The task can no longer be followed. It was last seen " + status + "."))
+	s.wrap(styled(present.Move(task)))
+	if m.job.err != nil {
+		s.wrap(ui.Warn.S("! The task's status can no longer be read, so this may be out of date."))
 		s.failure(m.job.err)
-	case task.Active():
-		s.add(ui.Spinner("The task is " + status))
-	case m.job.running:
-		s.add(ui.Spinner("The task has ended; waiting for the queue's counts to catch up"))
-	case task.OK():
-		s.add(ui.Good.S("✓ Completed, and the queue is empty."))
-	default:
-		s.wrap(ui.Warn.F("! The task is %s, with about %s in the queue.", status, phrase.Count(task.Remaining, "message")))
+	} else if m.job.running {
+		s.add(ui.Spinner("Following the task"))
 	}
 	s.gap()
-	total := task.Total
-	if total == 0 {
-		total = task.Moved + task.Remaining
-	}
-	s.add(progressLine("moved", ui.Good, task.Moved, total, s.width))
+	s.add(progressLine("moved", ui.Good, task.Moved, present.MoveTotal(task), s.width))
 	s.gap()
 	s.field("Failure", ui.Bad.S(task.FailureReason))
 	to, limit := "each message's own source", "a rate that SQS chooses"
@@ -246,11 +234,10 @@ func (m *moveScreen) describeTask(s *sheet) {
 	}
 	s.field("To", ui.Plain.S(to))
 	pace := ui.Plain.S(limit)
-	if task.Active() && task.Speed > 0 {
-		pace = ui.Dots(ui.Cat(ui.Strong.F("%.1f/s", task.Speed), ui.Dim.S(" of "+limit)), ui.Plain.S(unlessZero(task.TimeLeft, ui.Span(task.TimeLeft)+" left")))
+	if task.Active() {
+		pace = ui.Dots(pace, styled(present.Speed(task.Speed, task.TimeLeft)))
 	}
 	s.field("Pace", pace)
-	s.field("Started", ui.Plain.S(clock(task.Started)+" UTC"))
-	s.field("In queue", ui.Plain.S("about "+phrase.Number(task.Remaining)))
+	s.field("Started", ui.Plain.S(present.Clock(task.Started)+" UTC"))
 	s.fields("Next", ui.Plain, task.Advice)
 }

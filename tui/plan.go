@@ -132,14 +132,14 @@ func (p *planScreen) surveyed(ctx context.Context) func(read, about int) {
 }
 
 func (p *planScreen) input() *ui.Input {
-	if p.inSettings || p.obstacle() != "" {
+	if p.inSettings || p.blocker() != "" {
 		return nil
 	}
 	return p.confirmation.field
 }
 
-// obstacle says why the plan cannot be run, once that is known.
-func (p *planScreen) obstacle() string {
+// blocker says why the plan cannot be run, once that is known.
+func (p *planScreen) blocker() string {
 	switch {
 	case p.app.engine.ReadOnly(p.source):
 		return "READ-ONLY: this plan can be saved or copied, but not run."
@@ -165,12 +165,12 @@ func (p *planScreen) actions() []action {
 			on("esc tab", "done", "back to the confirmation", func() { p.inSettings = false }),
 		}, exports, []action{again}, movement(&p.settings))
 	}
-	if p.obstacle() != "" {
+	if p.blocker() != "" {
 		again.label = "check again"
 	}
 	return slices.Concat([]action{
-		on("enter", "run", "run the plan", p.start).unless(p.obstacle() != "", p.obstacle()).unless(p.proposal == nil, notReady).
-			unless(!p.confirmation.matches(), p.confirmation.demand()),
+		on("enter", "run", "run the plan", p.start).unless(p.blocker() != "", p.blocker()).unless(p.proposal == nil, notReady).
+			unless(!p.confirmation.matches(), p.confirmation.prompt()),
 		on("tab", "settings", "change the rate, canary, dedupe, archive place and more", func() { p.inSettings = true }).
 			unless(len(p.offered) == 0, "No setting applies to this plan."),
 	}, exports, []action{again}, movement(&p.scroll))
@@ -248,16 +248,16 @@ func newTypedName(source string) typedName {
 
 func (t typedName) matches() bool { return strings.TrimSpace(t.field.Value()) == t.name }
 
-func (t typedName) demand() string { return "Type " + t.name + " first, to confirm." }
+func (t typedName) prompt() string { return "Type " + t.name + " first, to confirm." }
 
 // draw asks for the name, or says what stands in the way.
-func (t typedName) draw(warning, obstacle string, focused bool, width int) []ui.Line {
+func (t typedName) draw(warning, blocker string, focused bool, width int) []ui.Line {
 	panel := ui.Panel{Title: ui.Title.S("Confirm"), Aside: ui.Warn.S(warning), Focused: focused}
 	ask := ui.Cat(ui.Plain.S("Type "), ui.Strong.S(t.name), ui.Plain.S(" and press enter: "))
 	var lines []ui.Line
 	switch room := width - 4 - ask.Width(); {
-	case obstacle != "":
-		panel.Aside, lines = nil, ui.Warn.Wrap(obstacle, width-4)
+	case blocker != "":
+		panel.Aside, lines = nil, ui.Warn.Wrap(blocker, width-4)
 	case !focused:
 		lines = []ui.Line{ask.In(ui.Dim)}
 	case room > len(t.name)+2:

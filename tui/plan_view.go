@@ -1,26 +1,21 @@
 package tui
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/undlq/undlq/dlq"
-	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/phrase"
-	"github.com/undlq/undlq/internal/setting"
+	"github.com/undlq/undlq/internal/present"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
 func (p *planScreen) draw(width, height int) []ui.Line {
-	warning := "Archived messages can be restored."
-	if p.proposal == nil {
-		warning = ""
-	} else if setting.Sends(p.proposal.Plan) {
-		warning = "Sends cannot be undone."
+	warning := ""
+	if p.proposal != nil {
+		warning = present.Stakes(p.proposal.Plan)
 	}
-	confirm := p.confirmation.draw(warning, p.obstacle(), !p.inSettings, width)
+	confirm := p.confirmation.draw(warning, p.blocker(), !p.inSettings, width)
 	height -= len(confirm)
 	const side = 50
 	switch {
@@ -73,8 +68,8 @@ func (p *planScreen) unseen() int {
 	return snapshot.ApproximateDepth - max(snapshot.Scanned, p.proposal.Selected)
 }
 
-// describe lays the proposal out. Unless it is roomy, it adds up like steps and runs a diff together.
-func (p *planScreen) describe(width int, roomy bool) []ui.Line {
+// describe lays the proposal out. Unless it is spacious, it merges equal steps and runs a diff together.
+func (p *planScreen) describe(width int, spacious bool) []ui.Line {
 	proposal, s := p.proposal, sheet{width: width}
 	// What refuses the run comes first, where it cannot be scrolled out of sight.
 	var failed, others []dlq.Check
@@ -87,18 +82,10 @@ func (p *planScreen) describe(width int, roomy bool) []ui.Line {
 	}
 	s.checks(failed)
 	s.gap()
-	p.describeSteps(&s, roomy && width >= 90)
+	p.describeSteps(&s, spacious && width >= 84)
 	s.gap()
-	s.field("Covers", ui.Plain.S(strings.TrimPrefix(proposal.Coverage, "Covers ")))
-	if setting.Sends(p.proposal.Plan) {
-		s.field("Pace", p.pace())
-	}
-	label := "Notifies"
-	for _, audience := range proposal.Notified {
-		s.field(label, audienceLine(audience))
-		label = ""
-	}
-	p.describeFixes(&s, roomy)
+	s.list(advice, present.Terms(proposal)...)
+	p.describeFixes(&s, spacious)
 	s.gap()
 	s.checks(others)
 	return s.lines
@@ -106,7 +93,7 @@ func (p *planScreen) describe(width int, roomy bool) []ui.Line {
 
 const stepWidth = 20
 
-// describeSteps adds a line for each step. With causes it names each one's rule, and else adds like steps up.
+// describeSteps adds a line for each step. With causes it names each one's rule, and else merges equal steps.
 func (p *planScreen) describeSteps(s *sheet, causes bool) {
 	var steps []dlq.Step
 	at := map[dlq.Step]int{}
@@ -128,12 +115,12 @@ func (p *planScreen) describeSteps(s *sheet, causes bool) {
 	order := []dlq.Outcome{dlq.Sent, dlq.AlreadySent, dlq.Duplicate, dlq.Archived, dlq.Failed, dlq.InDoubt, dlq.NotFound, dlq.Left}
 	slices.SortStableFunc(steps, func(a, b dlq.Step) int { return slices.Index(order, a.Outcome) - slices.Index(order, b.Outcome) })
 	for _, step := range steps {
-		label := stepHead(phrase.Number(step.Count), stepLabel(step))
+		label := stepHead(phrase.Number(step.Count), styled(present.Step(step)))
 		var to ui.Line
 		if step.To != "" {
-			to = ui.Cat(ui.Dim.S("→ "), ui.Plain.S(awsx.Name(step.To)))
+			to = ui.Cat(ui.Dim.S("→ "), ui.Plain.S(present.Destination(step.To, p.proposal.Plan.Source)))
 		}
-		note := ui.Dim.S(onScreen(step.Note))
+		note := advice(present.Dim.S(step.Note))
 		text := ui.Dots(to, note)
 		if rules := p.proposal.Plan.Rules; causes && step.Rule >= 0 && step.Rule < len(rules) {
 			label = ui.Cat(label, ui.Plain.S(rules[step.Rule].Name).Fit(s.width*3/10), ui.Gap(2))
@@ -147,15 +134,15 @@ func (p *planScreen) describeSteps(s *sheet, causes bool) {
 	}
 	if p.sheet != nil {
 		if rest := p.sheet.snapshot.Len() - p.sheet.marked(); rest > 0 {
-			s.hang(stepHead(phrase.Number(rest), ui.Dim.S("stay")), ui.Dim.S("unmarked, or marked to leave"))
+			s.hang(stepHead(phrase.Number(rest), ui.Dim.S("leave")), ui.Dim.S("unmarked, or marked to leave"))
 		}
 	}
 	if unseen := p.unseen(); unseen > 0 {
-		fate := ui.Warn.S("taken only if they show a marked cause")
+		outcome := ui.Warn.S("included only if they have a marked cause")
 		if p.sheet.unseen.acts() {
-			fate = ui.Cat(p.sheet.unseen.label(), ui.Dim.S(", unless they show a cause above"))
+			outcome = ui.Cat(p.sheet.unseen.label(), ui.Dim.S(", unless they have a cause above"))
 		}
-		s.hang(stepHead("~"+phrase.Number(unseen), ui.Warn.S("not seen yet")), fate)
+		s.hang(stepHead("~"+phrase.Number(unseen), ui.Warn.S("not seen yet")), outcome)
 	}
 	if len(steps) == 0 {
 		s.wrap(ui.Warn.S("No message is selected."))
@@ -166,68 +153,15 @@ func stepHead(count string, what ui.Line) ui.Line {
 	return ui.Cat(ui.Strong.S(count).FitRight(max(labelWidth-2, len(count))), ui.Gap(2), what.Fit(stepWidth))
 }
 
-func stepLabel(step dlq.Step) ui.Line {
-	switch step.Outcome {
-	case dlq.Sent, dlq.Archived:
-		if step.Fixed {
-			return actionTone(step.Action).S("fix, then " + string(step.Action))
-		}
-		return actionTone(step.Action).S(string(step.Action))
-	case dlq.Duplicate:
-		return ui.Info.S("archive duplicates")
-	case dlq.AlreadySent:
-		return ui.Good.S("sent before")
-	case dlq.Failed:
-		return ui.Bad.S("will fail")
-	case dlq.Left:
-		return ui.Warn.S("stay")
+// describeFixes shows the first sample's diff, and what is wrong with the fix on any sample.
+func (p *planScreen) describeFixes(s *sheet, spacious bool) {
+	fixes := present.DistinctFixes(p.proposal.Fixes)
+	if i := slices.IndexFunc(fixes, func(fix dlq.FixPreview) bool { return fix.Changed }); i >= 0 && spacious {
+		s.add(ui.Beside(ui.Dim.S("Fix").Fit(labelWidth), changedLines(fixes[i].Diff, 12))...)
+	} else if i >= 0 {
+		s.field("Fix", ui.Join(ui.Gap(2), changedLines(fixes[i].Diff, 6)...))
 	}
-	return ui.Bad.S(strings.ReplaceAll(string(step.Outcome), "_", " "))
-}
-
-func (p *planScreen) pace() ui.Line {
-	plan := p.proposal.Plan
-	text := "no canary; " + rateText(plan.Rate)
-	// The engine watches a canary only for the sake of what waits behind it, unless told to.
-	if sends := p.proposal.Prediction.Outcomes.Sent; plan.Canary > 0 && plan.Canary >= sends && plan.Watch == 0 && p.proposal.Exact {
-		return ui.Plain.S(rateText(plan.Rate) + "; too few for a canary, so set Watch to see whether they come back")
-	}
-	if plan.Canary > 0 {
-		text = fmt.Sprintf("canary of %d", plan.Canary)
-		if p.proposal.Watch > 0 {
-			text += ", watched for " + ui.Span(p.proposal.Watch)
-		}
-		text += ", then " + rateText(plan.Rate)
-	}
-	if plan.MaxBounces < 0 {
-		return ui.Cat(ui.Plain.S(text+"; "), ui.Warn.S("bounces never stop it"))
-	}
-	return ui.Plain.S(text + "; stops at " + phrase.Count(cmp.Or(plan.MaxBounces, dlq.DefaultMaxBounces), "bounce"))
-}
-
-func audienceLine(audience dlq.Audience) ui.Line {
-	line := ui.Cat(ui.Violet.S(awsx.Name(audience.Endpoint)), ui.Dim.F(" (%s, through %s)", audience.Protocol, awsx.Name(audience.Topic)),
-		ui.Plain.S(" gets "+phrase.Number(audience.Count)))
-	if audience.Unknown > 0 {
-		line = ui.Cat(line, ui.Warn.F(", and perhaps %s more", phrase.Number(audience.Unknown)))
-	}
-	return line
-}
-
-// describeFixes shows the first sample's diff, and each sample on which a fix fails.
-func (p *planScreen) describeFixes(s *sheet, roomy bool) {
-	shown := false
-	for _, fix := range p.proposal.Fixes {
-		switch {
-		case fix.Error != "":
-			s.field("Fix", ui.Bad.F("fails on %s: %s", shortID(fix.MessageID), fix.Error))
-		case !fix.Changed || shown:
-		case roomy:
-			s.add(ui.Beside(ui.Dim.S("Fix").Fit(labelWidth), changedLines(fix.Diff, 12))...)
-			shown = true
-		default:
-			s.field("Fix", ui.Join(ui.Gap(2), changedLines(fix.Diff, 6)...))
-			shown = true
-		}
+	for _, fix := range fixes {
+		s.field("Fix", styled(present.FixTrouble(fix)))
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/doctor"
 	"github.com/undlq/undlq/internal/phrase"
+	"github.com/undlq/undlq/internal/present"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
@@ -197,7 +198,7 @@ func logsText(reading dlq.Reading, lines []dlq.LogLine, searches []dlq.LogSearch
 		if line.Decisive {
 			tone = ui.Bad
 		}
-		out.document.Add(ui.Dim, clock(line.At)+" ").Add(tone, strings.TrimRight(line.Text, "\r\n")+"\n")
+		out.document.Add(ui.Dim, present.Clock(line.At)+" ").Add(tone, strings.TrimRight(line.Text, "\r\n")+"\n")
 	}
 	switch {
 	case len(lines) > 0:
@@ -218,7 +219,7 @@ func historyText(ctx context.Context, engine *dlq.Engine, message *dlq.Message) 
 	}
 	var out transcript
 	if sent := message.SentAt(); !sent.IsZero() {
-		out.field("Sent", ui.Plain.F("%s UTC, %s ago", sent.Format(time.DateTime), ui.Span(time.Since(sent).Truncate(time.Minute))))
+		out.field("Sent", ui.Plain.F("%s UTC, %s", sent.Format(time.DateTime), present.Ago(sent)))
 	}
 	out.field("Failed in", ui.Plain.S(message.SourceARN()))
 	out.field("Read from", ui.Plain.S(message.Meta.Queue))

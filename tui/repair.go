@@ -8,6 +8,7 @@ import (
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/pause"
 	"github.com/undlq/undlq/internal/phrase"
+	"github.com/undlq/undlq/internal/present"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
@@ -103,7 +104,7 @@ func (r *repair) preview() {
 	}
 	load(&r.previewing, &r.page, func(ctx context.Context) ([]trial, error) {
 		if totalSize(samples) > instantBytes {
-			if err := pause.For(ctx, cursorRest); err != nil {
+			if err := pause.For(ctx, debounce); err != nil {
 				return nil, err
 			}
 		}
@@ -136,7 +137,7 @@ func try(ctx context.Context, fix string, sample *dlq.Message) trial {
 		return t
 	}
 	for _, line := range t.Diff {
-		t.document.Add(diffTone(line), line+"\n")
+		t.document.Add(tones[present.DiffTone(line)], line+"\n")
 	}
 	return t
 }

@@ -2,13 +2,11 @@ package tui
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/undlq/undlq/dlq"
-	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
@@ -46,13 +44,13 @@ func newRun(a *app, proposal *dlq.Proposal, coversAll bool) *runScreen {
 	engine := a.engine
 	a.work.run(func() {
 		defer a.work.discard(proposal)
-		result, err := r.carryOut(r.ctx, engine, proposal)
+		result, err := r.execute(r.ctx, engine, proposal)
 		a.work.post(func() { r.end(result, err) })
 	})
 	return r
 }
 
-func (r *runScreen) carryOut(ctx context.Context, engine *dlq.Engine, proposal *dlq.Proposal) (*dlq.Result, error) {
+func (r *runScreen) execute(ctx context.Context, engine *dlq.Engine, proposal *dlq.Proposal) (*dlq.Result, error) {
 	run, err := engine.Start(ctx, proposal, dlq.RunOptions{Attended: true})
 	if err != nil {
 		return nil, err
@@ -195,21 +193,4 @@ func (r *runScreen) guide() ui.Line {
 		return tip("Safe to quit: the run stops cleanly.")
 	}
 	return ui.Cat(ui.Plain.S("Safe to quit. Go on with: "), ui.Info.S(r.command("resume", r.id())))
-}
-
-// verdict says in a sentence how a run ended.
-func verdict(result *dlq.Result) string {
-	switch {
-	case result.MatchedNothing:
-		return "No message matched."
-	case result.OK():
-		return "Complete: every message in the plan is accounted for."
-	case result.Complete && result.Bounced == 0:
-		return fmt.Sprintf("All went out, but %s may have been doubled by another reader.", phrase.Number(len(result.Exposed)))
-	case result.Complete:
-		return fmt.Sprintf("All went out, but %s came back.", phrase.Number(result.Bounced))
-	case result.StoppedBecause != "":
-		return fmt.Sprintf("Stopped with %s to go: %s", phrase.Number(result.Remaining), onScreen(result.StoppedBecause))
-	}
-	return fmt.Sprintf("Ended with %s not done.", phrase.Count(result.Remaining, "message"))
 }

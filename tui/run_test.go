@@ -68,7 +68,7 @@ func TestQuittingMidRunStopsCleanlyAndHistoryResumes(t *testing.T) {
 				term.change("Rate", "max")
 				term.see("full speed")
 				term.enter("orders-dlq")
-				term.see("Complete")
+				term.see("✓ Done")
 				a.checkEachSentOnce(t, 200)
 			})
 		})
@@ -93,7 +93,7 @@ func TestPauseRateStopAndGoOn(t *testing.T) {
 		}
 		term.press("space =")
 		term.enter("fast")
-		term.see("neither a positive number")
+		term.see("give a positive number")
 		term.press("ctrl+u")
 		term.enter("4")
 		term.press("-")
@@ -102,11 +102,11 @@ func TestPauseRateStopAndGoOn(t *testing.T) {
 			t.Errorf("%d were sent in 10 s at 2/s", n)
 		}
 		term.press("+ x")
-		term.see("Stopped with")
+		term.see("Stopped cleanly")
 		term.press("c")
 		term.see("Covers")
 		term.enter("orders-dlq")
-		term.see("Complete")
+		term.see("✓ Done")
 		a.checkEachSentOnce(t, 200)
 		term.press("q")
 		if err := term.end(); err != nil || strings.Contains(term.lastWords(), "Go on with") {
@@ -147,7 +147,7 @@ func TestOnlyTheTypedNameConfirms(t *testing.T) {
 			t.Fatalf("%d sends and deletes without a confirmation", n)
 		}
 		term.press("enter")
-		term.see("Complete")
+		term.see("✓ Done")
 		a.checkEachSentOnce(t, 5)
 	})
 }
@@ -162,7 +162,7 @@ func TestFailedAndDoubtfulSendsAreNamed(t *testing.T) {
 		term.skipCanary()
 		term.enter("orders-dlq")
 		term.see("c goes on with the run", "1 in doubt", ids[0])
-		term.seeNo("Complete")
+		term.seeNo("✓ Done")
 		term.press("q")
 		if err := term.end(); !errors.Is(err, ErrIncomplete) {
 			t.Errorf("Run returned %v, want ErrIncomplete", err)
@@ -181,20 +181,20 @@ func TestFailedCheckRefusesThePlanUntilItIsMended(t *testing.T) {
 		term.change("Archive to", "s3://kept/x")
 		term.see("→ s3://kept/x")
 		term.enter("orders-dlq")
-		term.see("3 archived", "Complete")
+		term.see("3 archived", "✓ Done")
 		if a.dead.Len() != 0 || len(bucket.Keys()) == 0 {
 			t.Fatalf("%d are left, and the bucket has %v", a.dead.Len(), bucket.Keys())
 		}
 
 		// The archive opens like a queue, and can be put back.
 		term.press("esc h o")
-		term.see("read all 3", "bad payload")
+		term.see("read 3 messages", "bad payload")
 		term.press("a")
 		term.see("nothing to archive")
 		term.press("b")
 		term.skipCanary()
 		term.enter("x")
-		term.see("3 sent", "Complete")
+		term.see("3 sent", "✓ Done")
 		if a.dead.Len() != 3 {
 			t.Errorf("%d were restored, want 3", a.dead.Len())
 		}
@@ -211,9 +211,9 @@ func TestRepublishNamesWhoIsNotified(t *testing.T) {
 		term.press("t")
 		term.enter("events")
 		term.skipCanary()
-		term.see("Notifies  audit (sqs, through events) gets 4")
+		term.see("Reaches   audit (sqs, on events): 4 messages")
 		term.enter("orders-dlq")
-		term.see("Complete")
+		term.see("✓ Done")
 		if n := len(audit.Arrivals()); n != 4 || a.dead.Len() != 0 {
 			t.Errorf("audit got %d and %d are left", n, a.dead.Len())
 		}
@@ -273,24 +273,24 @@ func TestMoveTaskStartsCancelsAndCompletes(t *testing.T) {
 		term.see("orders-dlq")
 		term.press("m tab")
 		term.enter("501")
-		term.see("not a whole number from 1 to 500")
+		term.see("SQS moves from 1 to 500")
 		term.press("ctrl+u")
 		term.enter("5")
 		term.see("about 100", "5/s")
 		term.enter("orders-dlq")
-		term.see("The task is running")
+		term.see("RUNNING: ")
 		term.wait(4 * time.Second)
 		term.press("x enter")
-		term.see("The task is running")
+		term.see("RUNNING: ")
 		term.press("x y")
-		term.see("The task is cancelled")
+		term.see("CANCELLED: ")
 		if moved := a.orders.Len(); moved == 0 || moved == 100 || moved+a.dead.Len() != 100 {
 			t.Fatalf("%d moved and %d are left", moved, a.dead.Len())
 		}
 		term.press("r")
 		term.see("cancelled, ")
 		term.enter("orders-dlq")
-		term.see("Completed, and the queue is empty")
+		term.see("orders-dlq is empty")
 		a.checkEachSentOnce(t, 100)
 	})
 }
@@ -306,7 +306,7 @@ func TestMoveTaskOfSomeoneElseIsShown(t *testing.T) {
 		}
 		term.see("A move task is running")
 		term.press("m")
-		term.see("The task is running", "/100")
+		term.see("RUNNING: ", "/100")
 	})
 }
 
@@ -318,7 +318,7 @@ func TestQuittingSaysThatAMoveTaskGoesOn(t *testing.T) {
 		term.press("m")
 		term.see("about 1,000")
 		term.enter("orders-dlq")
-		term.see("The task is running")
+		term.see("RUNNING: ")
 		a.ResetCalls()
 		term.press("esc q")
 		if err := term.end(); err != nil || !strings.Contains(term.lastWords(), "undlq move status "+a.dead.ARN) {

@@ -1,14 +1,13 @@
 package tui
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/undlq/undlq/dlq"
-	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/phrase"
+	"github.com/undlq/undlq/internal/present"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
@@ -25,10 +24,14 @@ func (r *runScreen) draw(width, height int) []ui.Line {
 	s.gap()
 	s.failure(r.err)
 	if r.run != nil {
-		s.field("Canary", r.canary())
+		if r.result != nil {
+			s.list(advice, present.Ending(r.result)...)
+		} else {
+			s.list(advice, present.Canary(r.progress.Canary, r.progress.CanaryReason))
+		}
 		for _, action := range r.progress.Actions {
 			if action.Action != dlq.Leave {
-				s.add(progressLine(string(action.Action), actionTone(action.Action), action.Outcomes.Done(), action.Expected, w))
+				s.add(progressLine(string(action.Action), tones[present.ActionTone(action.Action)], action.Outcomes.Done(), action.Expected, w))
 			}
 		}
 		s.gap()
@@ -38,7 +41,7 @@ func (r *runScreen) draw(width, height int) []ui.Line {
 	if r.active() {
 		elapsed = time.Since(r.started)
 	}
-	panel := ui.Panel{Title: ui.Title.S("Run on " + shortName(r.source)), Aside: ui.Dots(ui.Dim.S(r.id()), ui.Dim.S(ui.Span(elapsed))), Focused: true}
+	panel := ui.Panel{Title: ui.Title.S("Run on " + shortName(r.source)), Aside: ui.Dots(ui.Dim.S(r.id()), ui.Dim.S(present.Duration(elapsed))), Focused: true}
 	top := min(len(s.lines)+2, height-3)
 	return append(panel.Draw(s.lines, width, top), r.drawAttention(width, height-top)...)
 }
@@ -53,84 +56,35 @@ func progressLine(label string, tone ui.Tone, done, total, width int) ui.Line {
 func (r *runScreen) headline() ui.Line {
 	switch {
 	case r.result != nil && r.result.OK():
-		return ui.Good.S("✓ " + verdict(r.result))
+		return ui.Cat(ui.Good.S("✓ "), styled(present.Headline(r.result, r.plan)))
 	case r.result != nil:
-		return ui.Warn.S("! " + verdict(r.result))
+		return ui.Cat(ui.Warn.S("! "), styled(present.Headline(r.result, r.plan)))
 	case r.err != nil:
 		return ui.Bad.S("The run did not start.")
-	}
-	left := ""
-	if until := r.progress.Until; !until.IsZero() {
-		left = ": " + ui.Span(time.Until(until)) + " left"
-	}
-	switch r.progress.Phase {
-	case dlq.PhaseCanary:
-		return ui.Spinner("Watching whether the canary comes back" + left)
-	case dlq.PhaseApproval:
+	case r.run == nil:
+		return ui.Spinner("Starting")
+	case r.progress.Phase == dlq.PhaseApproval:
 		return ui.Cat(ui.WarnBadge.S(" WAITING FOR YOU "), ui.Plain.S(" The rest is held back."))
-	case dlq.PhasePaused:
+	case r.progress.Phase == dlq.PhasePaused:
 		return ui.Cat(ui.WarnBadge.S(" PAUSED "), ui.Plain.S(" Nothing is being sent."))
-	case dlq.PhaseRunning:
-		return ui.Spinner("Running")
-	case dlq.PhaseWaiting:
-		return ui.Spinner("Waiting for messages that someone else holds" + left)
-	case dlq.PhaseBlind:
-		return ui.Spinner("Sends are waiting until the dead-letter queue has been read again")
-	case dlq.PhaseUnreachable:
-		return ui.Spinner("AWS cannot be reached; retrying")
-	case dlq.PhaseWatching:
-		return ui.Spinner("All are sent; watching for bounces" + left)
-	case dlq.PhaseStopping, dlq.PhaseFinished:
-		return ui.Spinner("Finishing the sends under way, and releasing the rest")
 	}
-	return ui.Spinner("Starting")
-}
-
-func (r *runScreen) canary() ui.Line {
-	verdict, reason := r.progress.Canary, r.progress.CanaryReason
-	if r.result != nil {
-		verdict, reason = r.result.Canary, r.result.CanaryReason
-	}
-	label := ui.Warn.S("? unchecked")
-	switch {
-	case verdict == dlq.CanaryPassed:
-		label = ui.Good.S("✓ passed")
-	case verdict == dlq.CanaryBounced:
-		label = ui.Bad.S("✗ bounced")
-	case r.active() && r.progress.Phase == dlq.PhaseCanary:
-		return ui.Plain.F("%d sent; the rest wait for its verdict", r.progress.CanarySent)
-	case verdict != dlq.CanaryUnchecked:
-		return nil
-	}
-	return ui.Join(ui.Plain.S(": "), label, ui.Plain.S(onScreen(reason)))
+	return ui.Spinner(cmp.Or(present.Phase(r.progress).String(), "Running"))
 }
 
 func (r *runScreen) describe(s *sheet) {
-	p := r.progress
 	if r.result != nil {
-		p.Outcomes, p.Bounced = r.result.Outcomes, r.result.Bounced
-	}
-	s.field("Done", outcomeList(p.Outcomes))
-	s.field("Trouble", ui.Dots(
-		ui.Cat(figure(ui.Bad, p.Bounced), ui.Dim.S(" bounced")),
-		ui.Cat(figure(ui.Bad, p.Outcomes.Failed), ui.Dim.S(" failed")),
-		ui.Cat(figure(ui.Bad, p.Outcomes.InDoubt), ui.Dim.S(" in doubt"))))
-	if r.result != nil {
-		s.fields("Archive", ui.Plain, r.result.Archives)
+		s.list(styled, present.Places(r.result, r.source)...)
 		return
 	}
-	pace := []ui.Line{ui.Cat(ui.Strong.F("%.1f/s", p.Speed), ui.Dim.S(" done")), ui.Plain.S("sends at " + rateText(p.Rate))}
-	if p.TimeLeft > 0 && p.Phase == dlq.PhaseRunning {
-		pace = append(pace, ui.Plain.S(ui.Span(p.TimeLeft)+" left"))
+	p := r.progress
+	if p.Phase != dlq.PhaseRunning {
+		p.TimeLeft = 0
 	}
-	if p.Throttled {
-		pace = append(pace, ui.Warn.S("slowed, as AWS is throttling"))
-	}
-	s.field("Pace", ui.Dots(pace...))
-	label := "Target"
-	for _, queue := range p.Destinations {
-		s.field(label, ui.Cat(ui.Plain.S(awsx.Name(queue.ARN)), ui.Dim.F(": %s waiting, %s in flight", phrase.Number(queue.Visible), phrase.Number(queue.InFlight))))
-		label = ""
+	s.field("So far", styled(present.Outcomes(p.Outcomes)))
+	s.field("Trouble", styled(present.Trouble(p)))
+	s.field("Pace", ui.Dots(ui.Plain.S("sends at "+present.Rate(p.Rate)), styled(present.Speed(p.Speed, p.TimeLeft))))
+	for i, queue := range p.Destinations {
+		s.field(unlessZero(i == 0, "Target"), styled(present.Depth(queue)))
 	}
 }
 
@@ -139,19 +93,20 @@ func (r *runScreen) drawAttention(width, height int) []ui.Line {
 	s, attention := sheet{width: w}, r.progress.Attention
 	if r.result != nil {
 		attention = r.result.Attention
-		for _, left := range r.result.LeftBecause {
-			s.field("left", ui.Cat(ui.Strong.S(phrase.Number(left.Count)+"  "), ui.Plain.S(onScreen(left.Label))))
-		}
-		for _, advice := range r.result.Advice {
-			s.field("next", ui.Plain.S(onScreen(advice)))
+		s.list(advice, present.Leftovers(r.result)...)
+		for _, step := range r.result.Advice {
+			s.field("Next", advice(present.Plain.S(step)))
 		}
 	}
-	for _, message := range attention[:min(len(attention), maxAttention)] {
-		label := ui.Bad.S(strings.ReplaceAll(string(message.Outcome), "_", " ")).Fit(labelWidth + 1)
-		s.hang(label, ui.Cat(ui.Dim.S(message.ID+"  "), ui.Plain.S(onScreen(message.Reason))))
+	groups, unnamed := present.Attention(attention, maxAttention)
+	for _, group := range groups {
+		s.hang(styled(group.Head), advice(group.Reason))
+		for _, id := range group.IDs {
+			s.add(ui.Dim.S("    " + id))
+		}
 	}
-	if more := len(attention) - maxAttention; more > 0 {
-		s.add(ui.Dim.S(fmt.Sprintf("The report names the other %s.", phrase.Number(more))))
+	if unnamed > 0 {
+		s.add(ui.Dim.F("The report names the other %s.", phrase.Number(unnamed)))
 	}
 	if len(s.lines) == 0 {
 		return r.drawSpeed(width, height)

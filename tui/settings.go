@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/safe"
@@ -70,7 +71,9 @@ func (p *planScreen) askSetting() {
 	p.app.ask(q)
 }
 
-func aboutSetting(s setting.Setting) string { return s.Label + ": " + s.About() + "." }
+func aboutSetting(s setting.Setting) string {
+	return strings.ToUpper(s.About()[:1]) + s.About()[1:] + "."
+}
 
 func (p *planScreen) drawSettings(width, height int) []ui.Line {
 	plan := p.plan

@@ -8,19 +8,20 @@ import (
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/doctor"
 	"github.com/undlq/undlq/internal/phrase"
+	"github.com/undlq/undlq/internal/present"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
 // topics is the census: every topic, the selected one's subscriptions, and where its delivery breaks.
 type topics struct {
 	page
-	job      job
-	census   *doctor.Census
-	byTopic  map[string][]doctor.Row
-	shown    []string
-	table    ui.Table
-	filter   filterBox
-	verdicts verdicts
+	job           job
+	census        *doctor.Census
+	byTopic       map[string][]doctor.Row
+	shown         []string
+	table         ui.Table
+	filter        filterBox
+	doctorSummary doctorSummary
 }
 
 func newTopics(a *app) *topics {
@@ -31,10 +32,10 @@ func newTopics(a *app) *topics {
 }
 
 func (t *topics) walk() {
-	examiner := t.app.doctor
-	t.verdicts.forget()
+	checker := t.app.doctor
+	t.doctorSummary.forget()
 	t.census, t.shown = nil, nil
-	load(&t.job, &t.page, func(ctx context.Context) (*doctor.Census, error) { return examiner.Census(ctx, "") },
+	load(&t.job, &t.page, func(ctx context.Context) (*doctor.Census, error) { return checker.Census(ctx, "") },
 		func(census *doctor.Census) {
 			t.census, t.byTopic = census, map[string][]doctor.Row{}
 			for _, row := range census.Rows {
@@ -66,7 +67,7 @@ func (t *topics) selected() string {
 
 func (t *topics) settle() {
 	if topic := t.selected(); topic != "" {
-		t.verdicts.want(&t.page, topic)
+		t.doctorSummary.want(&t.page, topic)
 	}
 }
 
@@ -107,7 +108,7 @@ func (t *topics) draw(width, height int) []ui.Line {
 		panel.Aside = ui.Dots(panel.Aside, ui.Warn.F("%d not read", n))
 	}
 	return slices.Concat(panel.Draw(body, width, top), t.drawSubscriptions(topic, width, middle),
-		t.verdicts.draw(topic, nil, width, height-top-middle))
+		t.doctorSummary.draw(topic, nil, width, height-top-middle))
 }
 
 func (t *topics) skipped(topic string) string {
@@ -133,7 +134,7 @@ func (t *topics) row(i int) []ui.Line {
 			parts = append(parts, ui.Cat(ui.Dim.F("%d ", counts[flag]), flagLabel(flag)))
 		}
 	}
-	return []ui.Line{ui.Strong.S(awsx.Name(topic)), figure(ui.Plain, len(t.byTopic[topic])), ui.Dots(parts...)}
+	return []ui.Line{ui.Strong.S(awsx.Name(topic)), styled(present.Figure(present.Plain, len(t.byTopic[topic]))), ui.Dots(parts...)}
 }
 
 func flagLabel(flag doctor.Flag) ui.Line {

@@ -1,12 +1,11 @@
 package tui
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/undlq/undlq/dlq"
-	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/phrase"
+	"github.com/undlq/undlq/internal/present"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
@@ -30,8 +29,8 @@ func (t *triage) draw(width, height int) []ui.Line {
 	s := sheet{width: w}
 	s.failure(t.scan.err)
 	s.failure(t.regroup.err)
-	for _, caveat := range caveats(snapshot) {
-		s.hang(ui.Warn.S("! "), ui.Warn.S(caveat))
+	for _, caveat := range present.Caveats(snapshot) {
+		s.hang(ui.Warn.S("! "), styled(caveat))
 	}
 	s.lines = s.lines[:min(len(s.lines), h/3)]
 	if len(t.rows) == 0 {
@@ -69,34 +68,10 @@ func (t *triage) drawScan(width, height int) []ui.Line {
 }
 
 func coverage(s *dlq.Snapshot) ui.Line {
-	if s.Stored {
-		return ui.Dim.S("read all " + phrase.Number(s.Scanned))
-	}
-	read := fmt.Sprintf("read %s of about %s", phrase.Number(s.Scanned), phrase.Number(s.ApproximateDepth))
 	if !s.Complete || s.Unreleased > 0 {
-		return ui.Warn.S(read)
+		return ui.Warn.S(present.Read(s))
 	}
-	return ui.Dots(ui.Dim.S(read), ui.Dim.S("all released"))
-}
-
-// caveats say what the scan could not see or do.
-func caveats(s *dlq.Snapshot) []string {
-	var all []string
-	if !s.Complete {
-		all = append(all, s.StoppedBecause)
-	}
-	if s.Filling {
-		all = append(all, "the queue is still filling")
-	}
-	if s.Unreleased > 0 {
-		all = append(all, phrase.Count(s.Unreleased, "message")+" could not be released, and will be back when their visibility timeout ends")
-	}
-	for _, search := range s.Logs {
-		if search.Incomplete != "" {
-			all = append(all, "logs in "+search.Source+": "+search.Incomplete)
-		}
-	}
-	return all
+	return ui.Dots(ui.Dim.S(present.Read(s)), ui.Dim.S(unlessZero(!s.Stored, "all released")))
 }
 
 func sparkWidth(width int) int { return min(max(width/8, 8), 24) }
@@ -117,13 +92,7 @@ func (t *triage) columns(width int) []ui.Column {
 }
 
 func causeCells(cause *dlq.Cause, spark int) []ui.Line {
-	evidence := ui.Dim.S(string(cause.Evidence))
-	if cause.Guess {
-		evidence = ui.Warn.S("guess")
-	} else if cause.Evidence == dlq.EvidenceExpression {
-		evidence = ui.Dim.S("jq")
-	}
-	return []ui.Line{nil, ui.Strong.S(phrase.Number(cause.Count)), causeTitle(cause), evidence, ui.Spark(ui.Accent, cause.Histogram, spark)}
+	return []ui.Line{nil, ui.Strong.S(phrase.Number(cause.Count)), causeTitle(cause), styled(present.Evidence(cause)), ui.Spark(ui.Accent, cause.Histogram, spark)}
 }
 
 func causeTitle(cause *dlq.Cause) ui.Line {
@@ -210,77 +179,23 @@ func (t *triage) drawDetail(width, height int) []ui.Line {
 }
 
 // describe says what is known of a cause, the most useful first, as a short panel cuts off the rest.
-func (t *triage) describe(s *sheet, row causeRow, roomy bool) {
+func (t *triage) describe(s *sheet, row causeRow, spacious bool) {
 	snapshot := t.sheet.snapshot
 	cause := &snapshot.Causes[row.first]
 	if m := t.markOf(row); m != nil {
 		s.field("Fix", ui.Info.S(m.fix))
 		s.field("To", ui.Plain.S(m.to))
 	}
-	if cause.Sample.Error != cause.Title && (roomy || causeTitle(cause).Width() > s.width-14) {
+	if cause.Sample.Error != cause.Title && (spacious || causeTitle(cause).Width() > s.width-14) {
 		s.field("Error", ui.Bad.S(cause.Sample.Error).Clip(2*(s.width-labelWidth)-10))
 	}
-	s.field("Verdict", hintLine(cause))
-	if roomy {
-		describeTraits(s, cause.Traits)
-	} else {
-		s.field("Apart", ui.Plain.S(cause.Apart))
+	s.list(styled, present.Cause(cause)...)
+	if cause.Evidence == dlq.EvidenceShape {
+		s.field("", tip("{L} searches the consumer's logs for the error."))
 	}
-	var notes []ui.Line
-	if cause.Duplicates > 0 {
-		notes = append(notes, ui.Plain.F("%s repeat an earlier payload", phrase.Number(cause.Duplicates)))
-	}
-	if cause.Laps > 0 {
-		notes = append(notes, ui.Bad.F("came back after a redrive, up to %s", phrase.Count(cause.Laps, "time")))
-	}
-	s.field("Note", ui.Dots(notes...))
-	var when []ui.Line
-	if !cause.First.IsZero() {
-		when = append(when, ui.Plain.F("%s to %s UTC", clock(cause.First), clock(cause.Last)))
-	}
-	if !cause.Expires.IsZero() {
-		when = append(when, ui.Cat(ui.Plain.S("expires in "), expiry(cause.Expires)))
-	}
-	s.field("Sent", ui.Dots(when...))
-	s.fields("Object", ui.Plain, cause.Sample.Objects)
-	var sources []string
-	for _, source := range cause.Sources {
-		sources = append(sources, awsx.Name(source.Label))
-	}
-	s.field("From", ui.Dots(ui.Plain.S(shortNames(sources)), evidenceLine(cause)))
-	if roomy && len(cause.Histogram) > 0 && !cause.First.IsZero() {
+	if spacious && len(cause.Histogram) > 0 && !cause.First.IsZero() {
 		s.gap()
 		s.add(ui.Chart(ui.Accent, cause.Histogram, s.width, 4)...)
-		s.add(ui.Spread(ui.Dim.S(clock(snapshot.First)), ui.Dim.S(clock(snapshot.Last)), s.width))
+		s.add(ui.Spread(ui.Dim.S(present.Clock(snapshot.First)), ui.Dim.S(present.Clock(snapshot.Last)), s.width))
 	}
-}
-
-func describeTraits(s *sheet, traits []dlq.Trait) {
-	label := "Apart"
-	for _, trait := range traits {
-		shares := ui.Dim.F("%3.0f%% here, %2.0f%% elsewhere", 100*trait.Here, 100*trait.Elsewhere)
-		s.field(label, ui.Spread(ui.Warn.S(trait.Text), shares, min(s.width-labelWidth, 56)))
-		label = ""
-	}
-}
-
-func hintLine(cause *dlq.Cause) ui.Line {
-	label := ui.Warn.S("unclear")
-	switch cause.Hint {
-	case dlq.HintTransient:
-		label = ui.Good.S("looks transient")
-	case dlq.HintPoison:
-		label = ui.Bad.S("looks like poison")
-	}
-	return ui.Join(ui.Plain.S(": "), label, ui.Plain.S(cause.HintReason))
-}
-
-func evidenceLine(cause *dlq.Cause) ui.Line {
-	return ui.Dim.S(map[dlq.Evidence]string{
-		dlq.EvidenceAttribute: "error found in the attributes",
-		dlq.EvidenceRecord:    "error found in the failure record",
-		dlq.EvidenceLogs:      "error found in the logs",
-		dlq.EvidencePayload:   "fault found in the payload",
-		dlq.EvidenceShape:     "no error found; L names logs to search",
-	}[cause.Evidence])
 }

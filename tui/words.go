@@ -1,15 +1,13 @@
 package tui
 
 import (
-	"fmt"
 	"path"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/awsx"
-	"github.com/undlq/undlq/internal/phrase"
+	"github.com/undlq/undlq/internal/present"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
@@ -44,6 +42,27 @@ var onScreen = strings.NewReplacer(
 	"name one with --to", "name one (mark with t)",
 ).Replace
 
+var tones = [...]ui.Tone{
+	present.Plain: ui.Plain, present.Strong: ui.Strong, present.Dim: ui.Dim, present.Good: ui.Good,
+	present.Warn: ui.Warn, present.Bad: ui.Bad, present.Info: ui.Info, present.Fanout: ui.Violet,
+}
+
+// styled escapes and colours text.
+func styled(text present.Text) (line ui.Line) {
+	for _, span := range text {
+		line = append(line, tones[span.Tone].S(span.Text)...)
+	}
+	return line
+}
+
+// advice is styled for the engine's sentences, which may name flags.
+func advice(text present.Text) (line ui.Line) {
+	for _, span := range text {
+		line = append(line, tones[span.Tone].S(onScreen(span.Text))...)
+	}
+	return line
+}
+
 // sheet gathers the lines of a panel, wrapped to its width.
 type sheet struct {
 	lines []ui.Line
@@ -73,6 +92,17 @@ func (s *sheet) fields(label string, tone ui.Tone, values []string) {
 	}
 }
 
+// list adds labelled lines, drawn by styled or advice.
+func (s *sheet) list(draw func(present.Text) ui.Line, fields ...present.Field) {
+	var previous string
+	for _, field := range fields {
+		if field.Text != nil {
+			s.field(unlessZero(field.Label != previous, field.Label), draw(field.Text))
+			previous = field.Label
+		}
+	}
+}
+
 // gap adds one empty line between two parts.
 func (s *sheet) gap() {
 	if n := len(s.lines); n > 0 && s.lines[n-1] != nil {
@@ -92,18 +122,18 @@ func (s *sheet) checks(checks []dlq.Check) {
 	for _, kind := range []struct {
 		status dlq.CheckStatus
 		label  ui.Line
-		tone   ui.Tone
+		tone   present.Tone
 	}{
-		{dlq.CheckFailed, ui.Bad.S("✗ "), ui.Bad},
-		{dlq.CheckWarning, ui.Warn.S("! "), ui.Warn},
-		{dlq.CheckUnchecked, ui.Warn.S("? "), ui.Plain},
-		{dlq.CheckOK, ui.Good.S("✓ "), ui.Dim},
+		{dlq.CheckFailed, ui.Bad.S("✗ "), present.Bad},
+		{dlq.CheckWarning, ui.Warn.S("! "), present.Warn},
+		{dlq.CheckUnchecked, ui.Warn.S("? "), present.Plain},
+		{dlq.CheckOK, ui.Good.S("✓ "), present.Dim},
 	} {
 		for _, check := range checks {
 			if check.Status != kind.status {
 				continue
 			}
-			text := kind.tone.S(onScreen(check.Summary))
+			text := advice(kind.tone.S(present.Check(check)))
 			if last := len(s.lines) - 1; kind.status == dlq.CheckOK && last >= 0 &&
 				strings.HasPrefix(s.lines[last].String(), "✓") && s.lines[last].Width()+text.Width()+5 <= s.width {
 				s.lines[last] = ui.Cat(s.lines[last], ui.Gap(3), kind.label, text)
@@ -139,19 +169,6 @@ func shortName(source string) string {
 	return path.Base(filepath.ToSlash(source))
 }
 
-// shortNames lists the first few of some ARNs.
-func shortNames(arns []string) string {
-	const shown = 3
-	var names []string
-	for _, arn := range arns[:min(len(arns), shown)] {
-		names = append(names, awsx.Name(arn))
-	}
-	if len(arns) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(arns)-shown)
-	}
-	return strings.Join(names, ", ")
-}
-
 func shortID(id string) string {
 	if start, _, _ := strings.Cut(id, "-"); len(start) == 8 && len(id) == 36 {
 		return start
@@ -159,100 +176,10 @@ func shortID(id string) string {
 	return id
 }
 
-// clock writes a time in UTC, as logs do, with the date unless it is today's.
-func clock(t time.Time) string {
-	if t = t.UTC(); t.IsZero() {
-		return "-"
-	}
-	if t.Format(time.DateOnly) == time.Now().UTC().Format(time.DateOnly) {
-		return t.Format(time.TimeOnly)
-	}
-	return t.Format("Jan 02 15:04")
-}
-
-// expiry is the time left, which is alarming under a day.
-func expiry(at time.Time) ui.Line {
-	left := time.Until(at).Truncate(time.Minute)
-	switch {
-	case left <= 0:
-		return ui.Bad.S("now!")
-	case left < 24*time.Hour:
-		return ui.Bad.S(ui.Span(left) + "!")
-	}
-	return ui.Plain.S(ui.Span(left))
-}
-
-// figure is a count that stands out only when it is not zero.
-func figure(tone ui.Tone, n int) ui.Line {
-	if n == 0 {
-		tone = ui.Dim
-	}
-	return tone.S(phrase.Number(n))
-}
-
-func actionTone(action dlq.Action) ui.Tone {
-	switch action {
-	case dlq.Redrive, dlq.Restore:
-		return ui.Good
-	case dlq.Republish:
-		return ui.Violet
-	case dlq.Archive:
-		return ui.Info
-	}
-	return ui.Dim
-}
-
-func rateText(rate dlq.Rate) string {
-	if rate == dlq.MaxRate {
-		return "full speed"
-	}
-	return rate.String() + "/s"
-}
-
-// outcomeList names the outcomes that occurred.
-func outcomeList(o dlq.Outcomes) ui.Line {
-	var parts []ui.Line
-	for _, outcome := range []struct {
-		n    int
-		name string
-		tone ui.Tone
-	}{
-		{o.Sent, "sent", ui.Good}, {o.AlreadySent, "sent before", ui.Good}, {o.Archived, "archived", ui.Info},
-		{o.Duplicate, "archived as duplicate", ui.Info}, {o.Failed, "failed", ui.Bad}, {o.InDoubt, "in doubt", ui.Bad},
-		{o.NotFound, "not found", ui.Warn}, {o.Left, "left", ui.Warn},
-	} {
-		if outcome.n > 0 {
-			parts = append(parts, outcome.tone.S(phrase.Number(outcome.n)+" "+outcome.name))
-		}
-	}
-	if len(parts) == 0 {
-		return ui.Dim.S("nothing sent or archived")
-	}
-	return ui.Dots(parts...)
-}
-
-// diffTone colours a line of a FixPreview's diff.
-func diffTone(line string) ui.Tone {
-	switch {
-	case strings.HasPrefix(line, "+"):
-		return ui.Good
-	case strings.HasPrefix(line, "-"):
-		return ui.Bad
-	}
-	return ui.Dim
-}
-
 // changedLines are the first lines of a diff that are not context.
-func changedLines(diff []string, most int) []ui.Line {
-	var lines []ui.Line
-	for _, line := range diff {
-		if !strings.HasPrefix(line, "+ ") && !strings.HasPrefix(line, "- ") {
-			continue
-		}
-		if len(lines) == most {
-			return append(lines, ui.Dim.S("…"))
-		}
-		lines = append(lines, diffTone(line).S(line[:2]+strings.TrimSpace(line[2:])))
+func changedLines(diff []string, most int) (lines []ui.Line) {
+	for _, change := range present.Changes(diff, most) {
+		lines = append(lines, styled(change))
 	}
 	return lines
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/present"
 	"github.com/undlq/undlq/internal/safe"
 	"github.com/undlq/undlq/internal/setting"
 )
@@ -82,14 +83,14 @@ func (act *action) runPlan(ctx context.Context, plan dlq.Plan) error {
 	if err != nil {
 		return hintAtPath(err, plan.Source)
 	}
-	return act.carryOut(ctx, engine, proposal)
+	return act.confirmAndRun(ctx, engine, proposal)
 }
 
 func (act *action) prepareOptions() dlq.PrepareOptions {
 	return dlq.PrepareOptions{Survey: act.dryRun || act.confirms(), DryRun: act.dryRun, Progress: act.newMeter().reading}
 }
 
-func (act *action) carryOut(ctx context.Context, engine *dlq.Engine, proposal *dlq.Proposal) error {
+func (act *action) confirmAndRun(ctx context.Context, engine *dlq.Engine, proposal *dlq.Proposal) error {
 	defer func() { _ = proposal.Close() }() // Only temporary files are at stake.
 	act.err.status()
 	if err := act.checkUnused(proposal); err != nil {
@@ -98,12 +99,12 @@ func (act *action) carryOut(ctx context.Context, engine *dlq.Engine, proposal *d
 	if act.dryRun {
 		return act.predict(ctx, engine, proposal)
 	}
-	showProposal(act.err, engine.Identity(ctx), proposal, tellingFixes(proposal.Fixes))
+	showProposal(act.err, engine.Identity(ctx), proposal, present.DistinctFixes(proposal.Fixes))
 	if err := proposal.Refusal(); err != nil {
 		return err
 	}
 	if act.confirms() && (proposal.Selected > 0 || !proposal.Exact) {
-		if err := act.confirm(ctx, stakes(proposal.Plan), nameToType(proposal.Plan)); err != nil {
+		if err := act.confirm(ctx, present.Stakes(proposal.Plan), nameToType(proposal.Plan)); err != nil {
 			return err
 		}
 	}
@@ -117,7 +118,7 @@ func (act *action) carryOut(ctx context.Context, engine *dlq.Engine, proposal *d
 	if err != nil {
 		return err
 	}
-	act.keepContext(result.Advice)
+	act.addContextFlags(result.Advice)
 	return errors.Join(act.emit(result, func() { showResult(act.out, result, proposal.Plan) }), statusOf(result))
 }
 
@@ -154,16 +155,6 @@ func statusOf(result *dlq.Result) error {
 	return nil
 }
 
-func stakes(plan dlq.Plan) string {
-	switch {
-	case setting.Sends(plan):
-		return "Sends cannot be undone."
-	case plan.Keep:
-		return "Nothing is deleted."
-	}
-	return "Archived messages leave the queue."
-}
-
 // nameToType is the queue's name. A path would be tedious to type, so there it is the action's.
 func nameToType(plan dlq.Plan) string {
 	if !dlq.IsStored(plan.Source) {
@@ -191,7 +182,7 @@ func (act *action) follow(ctx context.Context, run *dlq.Run) {
 		progress := run.Progress()
 		if progress.Canary == dlq.CanaryPassed && !announced {
 			announced = true
-			showCanary(act.err, progress.Canary, progress.CanaryReason)
+			act.err.fields("", present.Canary(progress.Canary, progress.CanaryReason))
 		}
 		if progress.Phase == dlq.PhaseApproval && !asked {
 			asked = true
@@ -210,7 +201,7 @@ func (act *action) approve(ctx context.Context, run *dlq.Run, progress dlq.Progr
 		cancel()
 	}()
 	act.err.status()
-	showCanary(act.err, progress.Canary, progress.CanaryReason)
+	act.err.fields("", present.Canary(progress.Canary, progress.CanaryReason))
 	answer, err := act.ask(ctx, "Check the consumer yourself. Send the rest? [y/N] ")
 	if err == nil && slices.Contains([]string{"y", "yes"}, strings.ToLower(answer)) {
 		run.Approve()
@@ -221,8 +212,8 @@ func (act *action) approve(ctx context.Context, run *dlq.Run, progress dlq.Progr
 
 var resumeCommand = regexp.MustCompile(`undlq resume [0-9A-Za-z][0-9A-Za-z_-]*`)
 
-// keepContext makes the engine's resume command reach the same account when pasted.
-func (a *app) keepContext(advice []string) {
+// addContextFlags makes the engine's resume command reach the same account when pasted.
+func (a *app) addContextFlags(advice []string) {
 	flags := a.contextFlags()
 	if len(flags) == 0 {
 		return

@@ -93,7 +93,7 @@ func TestNoBouncesAllowedStopsAtTheFirst(t *testing.T) {
 
 func TestALogGetsAFewPlainLines(t *testing.T) {
 	withOrders(t, 300, func(t *testing.T, o orders) {
-		got := o.run(exitOK, "redrive", "orders-dlq", "--yes", "--rate", "5").says("/300 5.0/s", " s left")
+		got := o.run(exitOK, "redrive", "orders-dlq", "--yes", "--rate", "5").says("/300 5.0/s", "s left")
 		if lines := strings.Count(got.stderr, "/300"); lines < 4 || lines > 8 || strings.ContainsAny(got.stderr, "\x1b\r█") {
 			t.Errorf("a minute's run logged:\n%s", got.stderr)
 		}
@@ -141,7 +141,7 @@ func TestPeekShoutsAboutANearExpiry(t *testing.T) {
 	withOrders(t, 0, func(t *testing.T, o orders) {
 		o.dead.Update(func(q *sandbox.QueueOptions) { q.Retention = 96 * time.Hour })
 		o.dead.Seed(sandbox.Message{Body: "{}", SentAt: time.Now().Add(-95 * time.Hour)})
-		o.run(exitOK, "peek", "orders-dlq").prints("! Expires in 1 h", "undlq archive orders-dlq --keep")
+		o.run(exitOK, "peek", "orders-dlq").prints("! Expires in 1h", "undlq archive orders-dlq --keep")
 	})
 }
 

@@ -8,16 +8,13 @@ import (
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/phrase"
+	"github.com/undlq/undlq/internal/present"
 	"github.com/undlq/undlq/internal/safe"
 	"github.com/undlq/undlq/internal/trend"
 )
 
-const (
-	// urgentExpiry is how near an expiry must be to be shouted about.
-	urgentExpiry = 24 * time.Hour
-	// causeRows keeps the overview, with what surrounds it, on one screen.
-	causeRows = 12
-)
+// causeRows keeps the overview, with what surrounds it, on one screen.
+const causeRows = 12
 
 // causeView draws a snapshot. The overview comes last, as that is what stays on screen.
 type causeView struct {
@@ -34,7 +31,9 @@ func (v causeView) show(all bool) {
 		v.detail(cause)
 	}
 	v.coverage()
-	v.logs()
+	for _, search := range v.snapshot.Logs {
+		v.hang("Logs: ", fmt.Sprintf("%s gave the error of %s", safe.Line(search.Source), phrase.Count(search.Matched, "message")))
+	}
 	if len(causes) > 1 {
 		v.linef("")
 		v.overview(causes, tail)
@@ -43,33 +42,16 @@ func (v causeView) show(all bool) {
 }
 
 func (v causeView) detail(cause dlq.Cause) {
-	field := func(label, text string) {
-		if text != "" {
-			v.hang(v.dim(fmt.Sprintf("  %-7s ", label)), text)
-		}
-	}
+	field := func(label, text string) { v.fields("  ", present.Field{Label: label, Text: present.Plain.S(text)}) }
 	room := v.width() - 11
 	v.hang(v.cyan(safe.Line(cause.ID))+"  ", v.bold(clip(cause.Title, 400)))
-	field("count", v.count(cause))
-	field("basis", basis(cause))
-	if cause.HintReason != "" {
-		field("looks", v.hint(cause.Hint)+": "+safe.Line(cause.HintReason))
-	}
-	field("differs", safe.Line(cause.Apart))
-	if cause.Laps > 0 {
-		field("laps", v.laps(cause))
-	}
-	field("sent", sentText(cause))
-	if !cause.Expires.IsZero() {
-		field("expires", "the first in "+roughly(time.Until(cause.Expires)))
-	}
-	field("from", sourcesText(cause.Sources))
+	field("Count", fmt.Sprintf("%s (%s)", phrase.Count(cause.Count, "message"), present.Percent(cause.Count, v.snapshot.Selected)))
+	v.fields("  ", present.Cause(&cause)...)
 	if cause.Sample.Error != cause.Title {
-		field("error", clip(cause.Sample.Error, 2*room-20))
+		field("Error", clip(cause.Sample.Error, 2*room-20))
 	}
-	field("sample", clip(oneLine(cause.Sample.Payload), room))
-	field("objects", clip(strings.Join(cause.Sample.Objects, ", "), 2*room-20))
-	field("its ID", safe.Line(cause.Sample.ID))
+	field("Sample", clip(oneLine(cause.Sample.Payload), room))
+	field("Its ID", cause.Sample.ID)
 	v.linef("")
 }
 
@@ -82,86 +64,10 @@ func oneLine(text string) string {
 	return strings.Join(lines, " ")
 }
 
-func (v causeView) count(cause dlq.Cause) string {
-	text := fmt.Sprintf("%s (%s)", phrase.Count(cause.Count, "message"), percent(cause.Count, v.snapshot.Selected))
-	if cause.Duplicates > 0 {
-		text += fmt.Sprintf(", %s with the same payload as an earlier one", phrase.Number(cause.Duplicates))
-	}
-	return text
-}
-
-func basis(cause dlq.Cause) string {
-	switch cause.Evidence {
-	case dlq.EvidenceExpression:
-		return "the value of --group-by"
-	case dlq.EvidenceAttribute:
-		return "the error in each message's attributes"
-	case dlq.EvidenceRecord:
-		return "the error in each failure record"
-	case dlq.EvidenceLogs:
-		return "the last error in the logs for each message"
-	case dlq.EvidencePayload:
-		return "a defect of the payload"
-	}
-	return "a guess, by the payload's shape: no error was found for these"
-}
-
-func (v causeView) hint(hint dlq.Hint) string {
-	switch hint {
-	case dlq.HintTransient:
-		return v.green("transient")
-	case dlq.HintPoison:
-		return v.red("poison")
-	}
-	return "unclear"
-}
-
-func (v causeView) laps(cause dlq.Cause) string {
-	text := "sent on before, and came back up to " + phrase.Count(cause.Laps, "time")
-	if cause.Lapped > 0 {
-		text += "; " + v.yellow("archive the "+phrase.Number(cause.Lapped)+" that keep coming back")
-	}
-	return text
-}
-
-func sentText(cause dlq.Cause) string {
-	if cause.First.IsZero() {
-		return ""
-	}
-	first, last := cause.First.UTC(), cause.Last.UTC()
-	until := stamp(last)
-	if first.Format(time.DateOnly) == last.Format(time.DateOnly) {
-		until = last.Format("15:04 UTC")
-	}
-	text := first.Format("2006-01-02 15:04") + " to " + until
-	if stamp(first) == stamp(last) {
-		return stamp(last) + ", " + ago(last)
-	}
-	return text + ", the last " + ago(last)
-}
-
-func sourcesText(sources []dlq.Tally) string {
-	const shown = 4
-	if len(sources) == 1 {
-		return shortName(sources[0].Label)
-	}
-	var parts []string
-	for _, source := range sources[:min(len(sources), shown)] {
-		parts = append(parts, fmt.Sprintf("%s (%s)", shortName(source.Label), phrase.Number(source.Count)))
-	}
-	if more := len(sources) - shown; more > 0 {
-		parts = append(parts, fmt.Sprintf("%d more", more))
-	}
-	return strings.Join(parts, ", ")
-}
-
 // coverage says how much was seen, which all else rests on.
 func (v causeView) coverage() {
 	s := v.snapshot
-	text := fmt.Sprintf("read %s of about %s", phrase.Number(s.Scanned), phrase.Number(s.ApproximateDepth))
-	if s.Stored {
-		text = "read " + phrase.Count(s.Scanned, "message")
-	}
+	text := present.Read(s)
 	if s.Selected != s.Scanned {
 		text += ", " + phrase.Number(s.Selected) + " selected"
 	}
@@ -172,30 +78,8 @@ func (v causeView) coverage() {
 		text += ", " + phrase.Count(len(s.Groups), "message group")
 	}
 	v.linef("%s: %s", v.bold(shortName(s.Source)), text)
-	switch {
-	case s.Sample:
-		v.hang(v.yellow("A sample: "), safe.Line(s.StoppedBecause))
-	case !s.Complete:
-		v.hang(v.yellow("Not all of it: "), safe.Line(s.StoppedBecause))
-	}
-	if s.Filling {
-		v.hang(v.yellow("Still filling: "), "more dead letters kept arriving during the scan")
-	}
-	if s.WhereErrors > 0 {
-		v.hang("", v.yellow(whereErrors(s.WhereErrors)))
-	}
-	if s.Unreleased > 0 {
-		v.hang("", v.yellow(phrase.Count(s.Unreleased, "message")+" could not be released, and stay hidden until the visibility timeout"))
-	}
-}
-
-func (v causeView) logs() {
-	for _, search := range v.snapshot.Logs {
-		text := fmt.Sprintf("%s gave the error of %s", safe.Line(search.Source), phrase.Count(search.Matched, "message"))
-		if search.Incomplete != "" {
-			text += "; " + v.yellow("not all was read: ") + safe.Line(search.Incomplete)
-		}
-		v.hang("Logs: ", text)
+	for _, caveat := range present.Caveats(s) {
+		v.hang("", v.say(caveat))
 	}
 }
 
@@ -208,11 +92,7 @@ func (v causeView) overview(causes []dlq.Cause, tail dlq.Tail) {
 	}
 	var rows [][]string
 	for _, cause := range causes {
-		evidence := string(cause.Evidence)
-		if cause.Guess {
-			evidence = "a guess"
-		}
-		row := []string{v.cyan(safe.Line(cause.ID)), v.bold(phrase.Number(cause.Count)), v.hint(cause.Hint), evidence}
+		row := []string{v.cyan(safe.Line(cause.ID)), v.bold(phrase.Number(cause.Count)), v.say(present.Hint(cause.Hint)), v.say(present.Evidence(&cause))}
 		if histogram {
 			row = append(row, sparkline(cause.Histogram))
 		}
@@ -235,10 +115,9 @@ func sparkline(counts []int) string {
 }
 
 func (v causeView) expiry() {
-	expires := v.snapshot.Expires
-	if left := time.Until(expires); !expires.IsZero() && left < urgentExpiry {
+	if expires := v.snapshot.Expires; present.ExpiresSoon(expires) {
 		v.linef("")
-		v.hang(v.red("! "), v.red("Expires in "+roughly(left))+": SQS may drop the oldest message at "+stamp(expires)+".")
+		v.hang(v.red("! "), v.red("Expires "+present.Expiry(expires).String())+" SQS may drop the oldest message at "+present.Clock(expires)+" UTC.")
 	}
 }
 
@@ -249,18 +128,18 @@ func (a *app) showNextSteps(source string, snapshot *dlq.Snapshot, narrowed bool
 		rows = append(rows, []string{"  " + a.out.dim(why), a.command(words...)})
 	}
 	if source != "-" && len(snapshot.Causes) > 0 && !narrowed {
-		if !snapshot.Expires.IsZero() && time.Until(snapshot.Expires) < urgentExpiry {
+		if present.ExpiresSoon(snapshot.Expires) {
 			step("save a copy now", "archive", source, "--keep", "--to", awsx.LastingPlace("./dlq-backup"))
 		}
 		top := snapshot.Causes[0]
-		step("read the largest", "peek", source, "--cause", top.ID, "--messages")
+		step("read the top cause", "peek", source, "--cause", top.ID, "--messages")
 		switch action, _ := dlq.SuggestAction(top); {
 		case action == dlq.Redrive && top.Hint == dlq.HintTransient:
-			step("send those back", "redrive", source, "--cause", top.ID)
+			step("redrive the top cause", "redrive", source, "--cause", top.ID)
 		case action == dlq.Archive && !snapshot.Stored:
-			step("set those aside", "archive", source, "--cause", top.ID, "--to", awsx.LastingPlace("./dlq-archive"))
+			step("archive the top cause", "archive", source, "--cause", top.ID, "--to", awsx.LastingPlace("./dlq-archive"))
 		}
-		step("plan for them all", "plan", source, "--output", "plan.yaml")
+		step("plan for every cause", "plan", source, "--output", "plan.yaml")
 	}
 	if len(rows)+len(snapshot.Advice) > 0 {
 		a.out.linef("")

@@ -30,7 +30,7 @@ func TestDoctorLeadsWithTheCauseAndExitsByTheWorstFinding(t *testing.T) {
 			t.Error(text)
 		}
 		sh.run(exitUnhealthy, "doctor", "shipment-events", "--all").prints("crash loops")
-		sh.run(exitOK, "doctor", "orders-dlq", "--read-only").prints("poison", "0 errors")
+		sh.run(exitOK, "doctor", "orders-dlq", "--read-only").prints("poison", " warnings, ")
 		sh.run(exitError, "doctor", "nope", "--json").prints(`{"error":`)
 		sh.run(exitUsage, "doctor", "a", "b")
 

@@ -2,14 +2,13 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/undlq/undlq/internal/doctor"
-	"github.com/undlq/undlq/internal/phrase"
+	"github.com/undlq/undlq/internal/present"
 	"github.com/undlq/undlq/internal/safe"
 )
 
@@ -58,10 +57,9 @@ func (v diagnosisView) show(all bool) {
 	if len(v.report.Findings) == 0 {
 		return
 	}
-	tally := fmt.Sprintf("%s, %s, %d not checked, %d info.", phrase.Count(v.report.Count(doctor.Error), "error"),
-		phrase.Count(v.report.Count(doctor.Warning), "warning"), v.report.Count(doctor.Unchecked), v.report.Count(doctor.Info))
+	tally := present.Findings(v.report).String() + "."
 	if folded {
-		tally += " --all unfolds the info."
+		tally += " --all shows the info findings in full."
 	}
 	v.linef("")
 	v.hang("", tally)
@@ -79,18 +77,13 @@ func (v diagnosisView) verdict() {
 	}
 }
 
-func (v diagnosisView) label(severity doctor.Severity) string {
-	paint := map[doctor.Severity]func(string) string{doctor.Error: v.red, doctor.Warning: v.yellow, doctor.Unchecked: v.bold, doctor.Info: v.dim}[severity]
-	return paint(severity.Label()) + strings.Repeat(" ", max(2, 9-len(severity.Label())))
-}
-
 // findings reports whether it left out any detail.
 func (v diagnosisView) findings(all bool) (folded bool) {
 	const indent = "         "
 	var previous doctor.Severity
 	for i, f := range v.report.Findings {
 		brief := !all && f.Severity == doctor.Info && v.report.Cause != &v.report.Findings[i]
-		checks := v.checksStoppedBy(i)
+		checks := v.checksWithSameCause(i)
 		if len(checks) == 0 {
 			continue
 		}
@@ -98,7 +91,7 @@ func (v diagnosisView) findings(all bool) (folded bool) {
 			v.linef("")
 		}
 		previous = f.Severity
-		v.hang(v.label(f.Severity), f.Summary+" "+v.dim("["+strings.Join(checks, ", ")+"]"))
+		v.hang(v.say(present.Severity(f.Severity))+strings.Repeat(" ", max(2, 9-len(f.Severity.Label()))), f.Summary+" "+v.dim("["+strings.Join(checks, ", ")+"]"))
 		if brief || f.Severity == doctor.Unchecked {
 			folded = folded || (brief && len(f.Evidence)+len(f.Advice)+len(f.Fix) > 0)
 			continue
@@ -114,9 +107,9 @@ func (v diagnosisView) findings(all bool) (folded bool) {
 	return folded
 }
 
-// checksStoppedBy names the checks that failed for the same call as finding i, if
+// checksWithSameCause names the checks that failed for the same call as finding i, if
 // that is the first of them, so that one denied permission takes one line.
-func (v diagnosisView) checksStoppedBy(i int) []string {
+func (v diagnosisView) checksWithSameCause(i int) []string {
 	this := v.report.Findings[i]
 	if this.Because == "" {
 		return []string{this.Check}

@@ -3,20 +3,18 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/tidwall/gjson"
 
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/doctor"
 	"github.com/undlq/undlq/internal/phrase"
+	"github.com/undlq/undlq/internal/present"
 	"github.com/undlq/undlq/internal/safe"
 	"github.com/undlq/undlq/internal/setting"
 	"github.com/undlq/undlq/internal/textfile"
@@ -49,7 +47,7 @@ own topic. With an error code, say what it means and how to fix it, offline.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&e.file, "message", "", "read the message from this `FILE`, or - for standard input")
-	define(cmd, "attr", "give it the attribute `NAME=VALUE`, or NAME:Number=VALUE; repeatable", parseAttribute, func(one map[string]dlq.Attribute) { maps.Copy(e.attributes, one) })
+	define(cmd, "attr", "give it the attribute `NAME=VALUE`, or NAME:Number=VALUE; repeatable", doctor.ParseAttribute, func(one map[string]dlq.Attribute) { maps.Copy(e.attributes, one) })
 	flags.StringVar(&e.source, "from", "", "take a dead letter from this `SOURCE`, as peek reads it")
 	flags.StringVar(&e.id, "id", "", "the dead letter's message `ID` (default: the oldest)")
 	flags.BoolVar(&e.probe, "probe", false, "really publish the message once, and report what CloudWatch shows")
@@ -64,31 +62,6 @@ own topic. With an error code, say what it means and how to fix it, offline.`,
 		return e.run(cmd.Context(), optional(args))
 	}
 	return cmd
-}
-
-// parseAttribute can split at the first colon and equals sign, as an attribute's name has neither.
-func parseAttribute(text string) (map[string]dlq.Attribute, error) {
-	name, value, _ := strings.Cut(text, "=")
-	name, dataType, _ := strings.Cut(name, ":")
-	if name == "" || value == "" {
-		return nil, errors.New("write NAME=VALUE; SNS takes no empty value")
-	}
-	switch dataType {
-	case "", "String":
-	case "Binary":
-		return map[string]dlq.Attribute{name: {DataType: dataType, BinaryValue: []byte(value)}}, nil
-	case "Number":
-		if _, err := strconv.ParseFloat(value, 64); err != nil {
-			return nil, fmt.Errorf("%q is not a number", value)
-		}
-	case "String.Array":
-		if !gjson.Valid(value) || !gjson.Parse(value).IsArray() {
-			return nil, fmt.Errorf("%q is not a JSON array", value)
-		}
-	default:
-		return nil, errors.New("the type after the colon is String, Number, String.Array or Binary")
-	}
-	return map[string]dlq.Attribute{name: {DataType: cmp.Or(dataType, "String"), StringValue: value}}, nil
 }
 
 func (e *explainer) run(ctx context.Context, subject string) error {
@@ -176,7 +149,7 @@ func (e *explainer) deadLetter(ctx context.Context) (doctor.Message, string, err
 	// The last scan spares the queue another, and stays the one that --cause means.
 	var letter *dlq.Message
 	if last, err := engine.Snapshot(ctx, e.source, ""); err == nil && e.id != "" && !last.Stored {
-		letter, _ = pickLetter(last, e.id) // If it is not there, a new scan is made.
+		letter, _ = pickMessage(last, e.id) // If it is not there, a new scan is made.
 	} else if err == nil {
 		_ = last.Close() // It was only read.
 	}
@@ -185,7 +158,7 @@ func (e *explainer) deadLetter(ctx context.Context) (doctor.Message, string, err
 		if err != nil {
 			return doctor.Message{}, "", err
 		}
-		if letter, err = pickLetter(fresh, e.id); err != nil {
+		if letter, err = pickMessage(fresh, e.id); err != nil {
 			return doctor.Message{}, "", err
 		}
 	}
@@ -194,8 +167,8 @@ func (e *explainer) deadLetter(ctx context.Context) (doctor.Message, string, err
 	return message, topic, nil
 }
 
-// pickLetter closes the snapshot.
-func pickLetter(snapshot *dlq.Snapshot, id string) (*dlq.Message, error) {
+// pickMessage closes the snapshot.
+func pickMessage(snapshot *dlq.Snapshot, id string) (*dlq.Message, error) {
 	defer func() { _ = snapshot.Close() }() // It is saved already.
 	i, found := snapshot.Find(id)
 	switch {
@@ -210,10 +183,9 @@ func pickLetter(snapshot *dlq.Snapshot, id string) (*dlq.Message, error) {
 }
 
 func showDeliveries(s *stream, explanation *doctor.Explanation) {
-	paint := map[doctor.Verdict]func(string) string{doctor.Delivered: s.green, doctor.Filtered: s.yellow, doctor.Blocked: s.red, doctor.Unknown: s.bold}
 	const indent = "           "
 	for _, delivery := range explanation.Subscriptions {
-		s.linef("%s%s%s %s", paint[delivery.Verdict](string(delivery.Verdict)), indent[len(delivery.Verdict):], delivery.Protocol, s.bold(awsx.Name(delivery.Endpoint)))
+		s.linef("%s%s%s %s", s.say(present.Delivery(delivery.Verdict)), indent[len(delivery.Verdict):], delivery.Protocol, s.bold(awsx.Name(delivery.Endpoint)))
 		s.hang(indent, delivery.Reason)
 		showCommands(s, indent, delivery.Fix)
 	}

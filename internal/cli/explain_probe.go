@@ -7,6 +7,7 @@ import (
 
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/doctor"
+	"github.com/undlq/undlq/internal/present"
 	"github.com/undlq/undlq/internal/safe"
 )
 
@@ -33,7 +34,7 @@ func (e *explainer) runProbe(ctx context.Context, d *doctor.Doctor, topic string
 		},
 		Published: func(string) {
 			e.changed = true
-			e.err.status("Published. Watching metrics and delivery logs for up to " + roughly(e.wait) + "; Ctrl-C stops.")
+			e.err.status("Published. Watching metrics and delivery logs for up to " + present.Duration(e.wait) + "; Ctrl-C stops.")
 		},
 	})
 	if errors.Is(err, doctor.ErrInDoubt) { // exitError would promise that nothing was sent.

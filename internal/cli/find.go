@@ -1,12 +1,10 @@
 package cli
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 
 	"github.com/undlq/undlq/dlq"
-	"github.com/undlq/undlq/internal/phrase"
+	"github.com/undlq/undlq/internal/present"
 	"github.com/undlq/undlq/internal/safe"
 )
 
@@ -36,25 +34,10 @@ the local history, the saved scans, and the archives that the history names.`,
 func showFound(s *stream, found *dlq.Found) {
 	for _, trail := range found.Messages {
 		s.linef("%s  %s", s.bold(safe.Line(trail.ID)), s.dim(shortName(trail.Source)))
-		s.hang("  ", safe.Line(trail.Summary))
-		if trail.Cause != "" {
-			s.hang("  cause  ", safe.Line(trail.Cause))
-		}
-		if trail.Excerpt != "" {
-			s.hang("  match  ", safe.Line(trail.Match+": "+trail.Excerpt))
-		}
-		for _, event := range trail.Events {
-			s.hang("  "+s.dim(stamp(event.At))+"  ", safe.Line(event.Text))
-		}
+		s.fields("  ", present.Trail(trail)...)
 		s.linef("")
 	}
-	matches := phrase.Count(len(found.Messages), "message")
-	if found.More {
-		matches = "more than " + matches
-	}
-	s.hang("", fmt.Sprintf("Found %s in %s, %s and %s.", matches,
-		phrase.Count(found.Runs, "run"), phrase.Count(found.Snapshots, "scan"), phrase.Count(found.Archives, "archive")))
-	for _, gap := range found.Unchecked {
-		s.hang(s.yellow("Not checked: "), safe.Line(gap))
+	for _, line := range present.Found(found) {
+		s.hang("", s.say(line))
 	}
 }

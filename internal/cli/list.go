@@ -2,15 +2,13 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/phrase"
+	"github.com/undlq/undlq/internal/present"
 	"github.com/undlq/undlq/internal/trend"
 )
 
@@ -39,7 +37,7 @@ a queue's first expiry is known only after a peek.`,
 		}
 		return a.emit(map[string][]dlq.Queue{"queues": queues}, func() {
 			if len(queues) == 0 {
-				where := whereabouts(engine.Identity(cmd.Context()), "")
+				where := accountLine(engine.Identity(cmd.Context()), "")
 				a.out.linef("No dead-letter queues in %s. Check --region and --profile, or try --all.", where)
 				return
 			}
@@ -52,59 +50,21 @@ a queue's first expiry is known only after a peek.`,
 func (a *app) showQueues(queues []dlq.Queue) {
 	var rows [][]string
 	for _, queue := range queues {
-		name, alarm := shortName(queue.Name), string(queue.Alarm)
-		if queue.Depth() > 0 {
-			name = a.out.bold(name)
-		}
-		if queue.Alarm == dlq.AlarmFiring {
-			alarm = a.out.red(alarm)
-		}
-		rows = append(rows, []string{
-			name, phrase.Number(queue.Visible + queue.Delayed), phrase.Number(queue.InFlight),
-			trendText(queue), firstExpiry(a.out, queue), alarm, feeders(queue),
-		})
+		row, say := present.Queue(queue), a.out.say
+		sparkline := cmp.Or(trend.Sparkline(trend.Fit(queue.Trend, 6)), "-")
+		rows = append(rows, []string{say(row.Name), say(row.Depth), say(row.InFlight), sparkline + say(row.Growth), say(row.Expiry), say(row.Alarm), say(row.FedBy)})
 	}
-	headings := []string{"QUEUE", ">DEPTH", ">HELD", "TREND", "EXPIRY", "ALARM", "FED BY"}
+	headings := []string{"QUEUE", ">DEPTH", ">IN FLIGHT", "TREND", "EXPIRES", "ALARM", "FED BY"}
 	// A narrow terminal has no room for a column of zeros.
 	if a.out.width() < defaultWidth && !slices.ContainsFunc(queues, func(q dlq.Queue) bool { return q.InFlight > 0 }) {
-		const held = 2
-		headings = slices.Delete(headings, held, held+1)
+		const inFlight = 2
+		headings = slices.Delete(headings, inFlight, inFlight+1)
 		for i, row := range rows {
-			rows[i] = slices.Delete(row, held, held+1)
+			rows[i] = slices.Delete(row, inFlight, inFlight+1)
 		}
 	}
 	a.out.table(headings, rows)
 	if worst := queues[0]; worst.Depth() > 0 && a.out.terminal {
-		advise(a.out, []string{"See why they died: " + quoted(a.command("peek", worst.Name))})
+		advise(a.out, []string{"See why its messages failed: " + quoted(a.command("peek", worst.Name))})
 	}
-}
-
-func trendText(queue dlq.Queue) string {
-	text := cmp.Or(trend.Sparkline(trend.Fit(queue.Trend, 6)), "-")
-	if queue.Growth >= 0.5 || queue.Growth <= -0.5 {
-		text += fmt.Sprintf(" %+.0f/min", queue.Growth)
-	}
-	return text
-}
-
-func firstExpiry(s *stream, queue dlq.Queue) string {
-	left := time.Until(queue.FirstExpiry)
-	switch {
-	case queue.Depth() == 0:
-		return "-"
-	case queue.FirstExpiry.IsZero():
-		return "unknown"
-	case left < urgentExpiry:
-		return s.red("in " + roughly(left))
-	}
-	return "in " + roughly(left)
-}
-
-func feeders(queue dlq.Queue) string {
-	const shown = 3
-	text := strings.Join(queue.Feeders[:min(len(queue.Feeders), shown)], ", ")
-	if more := len(queue.Feeders) - shown; more > 0 {
-		text += fmt.Sprintf(" and %d more", more)
-	}
-	return cmp.Or(clip(text, 120), "-")
 }

@@ -3,14 +3,12 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/awsx"
-	"github.com/undlq/undlq/internal/phrase"
+	"github.com/undlq/undlq/internal/present"
 	"github.com/undlq/undlq/internal/safe"
 	"github.com/undlq/undlq/internal/setting"
 )
@@ -87,7 +85,7 @@ func (m *moveStart) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	if !m.yes {
-		if err := m.confirm(ctx, "Moves cannot be undone.", awsx.Name(proposal.Queue)); err != nil {
+		if err := m.confirm(ctx, present.MoveStakes, awsx.Name(proposal.Queue)); err != nil {
 			return err
 		}
 	}
@@ -100,15 +98,8 @@ func (m *moveStart) run(cmd *cobra.Command, args []string) error {
 }
 
 func showMoveProposal(s *stream, identity dlq.Identity, p *dlq.MoveProposal) {
-	s.linef("%s  %s\n", s.bold(shortName(p.Queue)), s.dim(whereabouts(identity, p.Queue)))
-	var names []string
-	for _, to := range p.To {
-		names = append(names, s.bold(destinationName(to, p.Queue)))
-	}
-	if len(names) == 0 {
-		names = []string{"their sources"}
-	}
-	s.hang("  ", fmt.Sprintf("SQS moves about %s to %s, at %d/s\n", phrase.Count(p.Messages, "message"), strings.Join(names, ", "), p.Rate))
+	s.linef("%s  %s\n", s.bold(shortName(p.Queue)), s.dim(accountLine(identity, p.Queue)))
+	s.hang("  ", s.say(present.MoveProposal(p))+"\n")
 	showChecks(s, p.Checks)
 	s.linef("")
 }
@@ -148,7 +139,7 @@ func (a *app) reportMove(ctx context.Context, engine *dlq.Engine, move *dlq.Move
 		case ctx.Err() != nil:
 			status = exitStatus(exitInterrupted)
 		case err != nil:
-			a.warn("lost sight of the task: " + err.Error())
+			a.warn("cannot read the task's status any more: " + err.Error())
 			status = exitStatus(exitIncomplete)
 		case !move.OK():
 			status = exitStatus(exitIncomplete)
@@ -158,17 +149,8 @@ func (a *app) reportMove(ctx context.Context, engine *dlq.Engine, move *dlq.Move
 }
 
 func (a *app) showMove(move *dlq.Move) {
-	paint, name := a.out.yellow, awsx.Name(move.Queue)
-	if move.OK() {
-		paint = a.out.green
-	} else if move.Status == dlq.MoveFailed {
-		paint = a.out.red
-	}
-	rest := safe.Line(name) + " is empty"
-	if move.Remaining > 0 {
-		rest = "about " + phrase.Number(move.Remaining) + " still in " + safe.Line(name)
-	}
-	a.out.linef("%s: %s moved; %s.", paint(safe.Line(string(move.Status))), phrase.Number(move.Moved), rest)
+	name := awsx.Name(move.Queue)
+	a.out.linef("%s", a.out.say(present.Move(move)))
 	if move.FailureReason != "" {
 		a.out.hang("Why     ", safe.Line(move.FailureReason))
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/phrase"
+	"github.com/undlq/undlq/internal/present"
 	"github.com/undlq/undlq/internal/safe"
 )
 
@@ -60,20 +61,6 @@ func (m *meter) bar(done, total int) string {
 
 func (m *meter) reading(read, about int) { m.show("reading  " + m.bar(read, about)) }
 
-func speedText(speed float64, left time.Duration) string {
-	if speed <= 0 {
-		return ""
-	}
-	text := fmt.Sprintf("  %.0f/s", speed)
-	if speed < 10 {
-		text = fmt.Sprintf("  %.1f/s", speed)
-	}
-	if left > 0 {
-		text += "  " + roughly(max(left, time.Second)) + " left"
-	}
-	return text
-}
-
 func (m *meter) run(p dlq.Progress) {
 	var lines []string
 	for _, action := range p.Actions {
@@ -82,54 +69,18 @@ func (m *meter) run(p dlq.Progress) {
 		}
 	}
 	if len(lines) > 0 && p.Phase == dlq.PhaseRunning {
-		lines[len(lines)-1] += speedText(p.Speed, p.TimeLeft)
+		lines[len(lines)-1] += "  " + m.stream.say(present.Speed(p.Speed, p.TimeLeft))
 	}
-	for _, line := range []string{m.phase(p), m.health(p)} {
-		if line != "" {
-			lines = append(lines, line)
+	health := present.Trouble(p)
+	for _, queue := range p.Destinations {
+		health = present.Join("   ", health, present.Depth(queue))
+	}
+	for _, text := range []present.Text{present.Phase(p), health} {
+		if text != nil {
+			lines = append(lines, m.stream.say(text))
 		}
 	}
 	m.show(lines...)
-}
-
-func (m *meter) phase(p dlq.Progress) string {
-	left := ""
-	if !p.Until.IsZero() {
-		left = ", " + roughly(time.Until(p.Until)) + " left"
-	}
-	switch p.Phase {
-	case dlq.PhaseCanary:
-		return fmt.Sprintf("canary: %d sent, watching for any to come back%s", p.CanarySent, left)
-	case dlq.PhaseWaiting:
-		return "waiting for messages that someone else holds" + left
-	case dlq.PhaseBlind:
-		return m.stream.yellow("sends are waiting until the dead-letter queue has been read again")
-	case dlq.PhaseUnreachable:
-		return m.stream.yellow("AWS cannot be reached; retrying")
-	case dlq.PhaseWatching:
-		return "all sent, watching for any to come back" + left
-	case dlq.PhaseStopping:
-		return "stopping: finishing the sends under way, releasing the rest"
-	}
-	if p.Throttled {
-		return m.stream.yellow("throttled by AWS, so slowed down")
-	}
-	return ""
-}
-
-func (m *meter) health(p dlq.Progress) string {
-	var parts []string
-	for _, trouble := range []dlq.Tally{
-		{Label: "bounced", Count: p.Bounced}, {Label: "failed", Count: p.Outcomes.Failed}, {Label: "in doubt", Count: p.Outcomes.InDoubt},
-	} {
-		if trouble.Count > 0 {
-			parts = append(parts, m.stream.red(phrase.Number(trouble.Count)+" "+trouble.Label))
-		}
-	}
-	for _, queue := range p.Destinations {
-		parts = append(parts, fmt.Sprintf("%s: %s waiting, %s in flight", shortName(queue.ARN), phrase.Number(queue.Visible), phrase.Number(queue.InFlight)))
-	}
-	return strings.Join(parts, "   ")
 }
 
 func (m *meter) peek(p dlq.PeekProgress) {
@@ -147,12 +98,8 @@ func (m *meter) peek(p dlq.PeekProgress) {
 
 func (m *meter) move(move dlq.Move) {
 	if move.Rechecking {
-		m.show(fmt.Sprintf("the task has ended; checking the depth again, as AWS's counts lag (%s now)", phrase.Number(move.Remaining)))
+		m.show(m.stream.say(present.Move(&move)))
 		return
 	}
-	total := move.Total
-	if total == 0 {
-		total = move.Moved + move.Remaining
-	}
-	m.show(strings.ToLower(safe.Line(string(move.Status))) + "  " + m.bar(move.Moved, total) + speedText(move.Speed, move.TimeLeft))
+	m.show(strings.ToLower(safe.Line(string(move.Status))) + "  " + m.bar(move.Moved, present.MoveTotal(&move)) + "  " + m.stream.say(present.Speed(move.Speed, move.TimeLeft)))
 }

@@ -43,7 +43,7 @@ run's pace and choices, and a selection narrows this attempt alone.`,
 		if err != nil {
 			return err
 		}
-		return act.carryOut(ctx, engine, proposal)
+		return act.confirmAndRun(ctx, engine, proposal)
 	}
 	return cmd
 }

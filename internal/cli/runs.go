@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/undlq/undlq/dlq"
-	"github.com/undlq/undlq/internal/phrase"
+	"github.com/undlq/undlq/internal/present"
 	"github.com/undlq/undlq/internal/safe"
 )
 
@@ -45,18 +45,11 @@ func (a *app) showRuns(runs []dlq.RunSummary) {
 	}
 	var rows [][]string
 	for _, run := range runs {
-		status := string(run.Status)
-		if run.Resumable() {
-			status = a.out.yellow(status)
-		}
-		outcomes := outcomeList(run.Outcomes)
-		if run.Bounced > 0 {
-			outcomes += "; " + a.out.red(phrase.Number(run.Bounced)+" bounced")
-		}
+		outcomes := a.out.say(present.RunOutcomes(run))
 		if run.Incident != "" {
 			outcomes += a.out.dim(" [" + safe.Line(run.Incident) + "]")
 		}
-		rows = append(rows, []string{safe.Line(run.ID), shortName(run.Source), status, outcomes})
+		rows = append(rows, []string{safe.Line(run.ID), shortName(run.Source), a.out.say(present.RunStatus(run.Status)), outcomes})
 	}
 	a.out.table([]string{"RUN", "SOURCE", "STATUS", "OUTCOMES"}, rows)
 	if runs[0].Resumable() {

@@ -108,7 +108,7 @@ func (s *stream) erase() string {
 
 // paint uses only the terminal's own palette, which suits its background.
 func (s *stream) paint(code, text string) string {
-	if !s.colour || text == "" {
+	if !s.colour || text == "" || code == "" {
 		return text
 	}
 	return "\x1b[" + code + "m" + text + ansi.ResetStyle

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -101,9 +100,6 @@ func TestWrappingBreaksNoIDAndNoCommand(t *testing.T) {
 
 func TestWords(t *testing.T) {
 	for got, want := range map[string]string{
-		percent(1, 1000): "<1%", percent(999, 1000): ">99%", percent(80, 300): "27%",
-		roughly(-time.Second): "0 s", roughly(95 * time.Second): "1 min 35 s", roughly(42 * time.Minute): "42 min",
-		roughly(time.Hour - 2*time.Second): "1 h", roughly(93*time.Hour + time.Minute): "3 d 21 h",
 		clip("日本語のエラーメッセージ\x1b", 12): "日本語のエ…", clip("a\x1b[2Jb", 40): `a\x1b[2Jb`,
 	} {
 		if got != want {

@@ -2,63 +2,15 @@ package cli
 
 import (
 	"fmt"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/charmbracelet/x/ansi"
 
-	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/present"
 	"github.com/undlq/undlq/internal/safe"
 )
-
-// percent never rounds some to none, or most to all.
-func percent(part, whole int) string {
-	share := int(math.Round(100 * float64(part) / float64(max(whole, 1))))
-	switch {
-	case share == 0 && part > 0:
-		return "<1%"
-	case share == 100 && part < whole:
-		return ">99%"
-	}
-	return strconv.Itoa(share) + "%"
-}
-
-// roughly writes a duration in its two largest units.
-func roughly(d time.Duration) string {
-	const day = 24 * time.Hour
-	pair := func(large, small time.Duration, largeName, smallName string) string {
-		d = d.Round(small)
-		if rest := d % large / small; rest > 0 {
-			return fmt.Sprintf("%d %s %d %s", d/large, largeName, rest, smallName)
-		}
-		return fmt.Sprintf("%d %s", d/large, largeName)
-	}
-	switch d = max(d, 0).Round(time.Second); {
-	case d < time.Minute:
-		return fmt.Sprintf("%d s", d/time.Second)
-	case d < 10*time.Minute:
-		return pair(time.Minute, time.Second, "min", "s")
-	case d.Round(time.Minute) < time.Hour:
-		return fmt.Sprintf("%d min", d.Round(time.Minute)/time.Minute)
-	case d.Round(time.Minute) < day:
-		return pair(time.Hour, time.Minute, "h", "min")
-	}
-	return pair(day, time.Hour, "d", "h")
-}
-
-func ago(t time.Time) string {
-	if since := time.Since(t); since >= time.Minute {
-		return roughly(since.Round(time.Minute)) + " ago"
-	}
-	return "under a minute ago"
-}
-
-// stamp is in UTC, as AWS's logs and consoles are.
-func stamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04") + " UTC" }
 
 // shortName makes an ARN, a path or a URL fit to show.
 func shortName(name string) string {
@@ -74,13 +26,6 @@ func clip(text string, width int) string {
 		text = strings.ToValidUTF8(text[:most], "\uFFFD")
 	}
 	return ansi.Truncate(safe.Line(text), max(width, 12), "…")
-}
-
-func paceText(rate dlq.Rate) string {
-	if rate == dlq.MaxRate {
-		return "full speed"
-	}
-	return rate.String() + "/s"
 }
 
 // command is a line to paste, which reaches the same account and incident as this one.
@@ -110,5 +55,31 @@ func quoted(command string) string { return "`" + command + "`" }
 func advise(s *stream, advice []string) {
 	for _, step := range advice {
 		s.hang(s.cyan("→ "), safe.Line(step))
+	}
+}
+
+// say escapes and colours text.
+func (s *stream) say(text present.Text) string {
+	codes := [...]string{present.Strong: "1", present.Dim: "2", present.Good: "32", present.Warn: "33", present.Bad: "1;31", present.Info: "36", present.Fanout: "35"}
+	var line strings.Builder
+	for _, span := range text {
+		line.WriteString(s.paint(codes[span.Tone], safe.Line(span.Text)))
+	}
+	return line.String()
+}
+
+// fields prints labelled lines.
+func (s *stream) fields(indent string, fields ...present.Field) {
+	var previous string
+	for _, field := range fields {
+		if field.Text == nil {
+			continue
+		}
+		label := field.Label
+		if label == previous {
+			label = ""
+		}
+		s.hang(s.dim(fmt.Sprintf("%s%-7s ", indent, label)), s.say(field.Text))
+		previous = field.Label
 	}
 }

@@ -74,7 +74,7 @@ var All = []Setting{{
 	Help:  "send `N` first, and the rest only if none comes back",
 	Value: value(func(p *plan) *int { return &p.Canary }, parseCanary, func(n int) string { return strconv.Itoa(max(n, 0)) }),
 }, {
-	Key: "watch", Label: "Watch", Group: Sending, SendsOnly: true, Resumable: true, Default: "what a bounce takes", Example: "2m",
+	Key: "watch", Label: "Watch", Group: Sending, SendsOnly: true, Resumable: true, Default: "the bounce time", Example: "2m",
 	Help:  "watch for bounces for this `DURATION` after the canary and the last send",
 	Value: value(func(p *plan) *time.Duration { return &p.Watch }, parseWatch, time.Duration.String),
 }, {
@@ -122,7 +122,7 @@ var All = []Setting{{
 	Value: value(func(p *plan) **int { return &p.Expect }, parseExpect, func(n *int) string { return strconv.Itoa(*n) }),
 }, {
 	Key: "ledger", Example: "dynamodb://TABLE", Help: "share the record of sends with other machines through `dynamodb://TABLE`",
-	Value: value(func(p *plan) *string { return &p.Ledger }, parseLedger, asText),
+	Value: value(func(p *plan) *string { return &p.Ledger }, parseLedger, asText).of(Text),
 }, {
 	Key: "visibility", Group: Reading, Default: dlqtype.DefaultVisibility.String(),
 	Help:  "the visibility timeout: messages stay hidden for this `DURATION` if undlq dies",

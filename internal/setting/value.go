@@ -105,7 +105,7 @@ func ParseRate(text string) (dlqtype.Rate, error) {
 	}
 	n, err := strconv.ParseFloat(text, 64)
 	if err != nil || !(n > 0) || math.IsInf(n, 0) {
-		return 0, fmt.Errorf("rate %q is neither a positive number of messages a second nor \"max\"", text)
+		return 0, errors.New(`give a positive number of messages a second, or "max"`)
 	}
 	return dlqtype.Rate(n), nil
 }
@@ -187,7 +187,7 @@ func formatMaxBounces(n int) string {
 func parseLedger(text string) (string, error) {
 	table, ok := strings.CutPrefix(text, "dynamodb://")
 	if table = strings.Trim(table, "/"); !ok || table == "" {
-		return "", errors.New("give dynamodb:// and a name")
+		return "", errors.New("give dynamodb://TABLE")
 	}
 	return "dynamodb://" + table, nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/undlq/undlq/dlq/dlqtype"
 	"github.com/undlq/undlq/dlq/internal/yamlfile"
+	"github.com/undlq/undlq/internal/setting"
 	"github.com/undlq/undlq/internal/textfile"
 )
 
@@ -99,14 +100,15 @@ func readQueueConfig(value yamlfile.Value) dlqtype.QueueConfig {
 	if value.IsNull() {
 		return config
 	}
-	value.Decode(yamlfile.Fields{Read: map[string]func(yamlfile.Value){
-		"archive_to":     func(v yamlfile.Value) { config.ArchiveTo = readArchivePlace(v) },
-		"sse":            func(v yamlfile.Value) { config.SSE = readSSE(v) },
-		"sse_kms_key_id": func(v yamlfile.Value) { config.SSEKMSKeyID = v.Text() },
-		"logs":           func(v yamlfile.Value) { config.Logs = v.Texts() },
-		"rate":           func(v yamlfile.Value) { config.Rate = readRate(v) },
-		"read_only":      func(v yamlfile.Value) { config.ReadOnly = v.Bool() },
-		"ledger":         func(v yamlfile.Value) { config.Ledger = readLedger(v) },
-	}})
+	var plan dlqtype.Plan
+	read := map[string]func(yamlfile.Value){
+		"logs":      func(v yamlfile.Value) { config.Logs = v.Texts() },
+		"read_only": func(v yamlfile.Value) { config.ReadOnly = v.Bool() },
+	}
+	for _, key := range []string{"archive_to", "sse", "sse_kms_key_id", "rate", "ledger"} {
+		read[key] = func(v yamlfile.Value) { readSetting(v, setting.ByKey(key), &plan) }
+	}
+	value.Decode(yamlfile.Fields{Read: read})
+	config.ArchiveTo, config.SSE, config.SSEKMSKeyID, config.Rate, config.Ledger = plan.ArchiveTo, plan.SSE, plan.SSEKMSKeyID, plan.Rate, plan.Ledger
 	return config
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/internal/safe"
+	"github.com/undlq/undlq/internal/setting"
 )
 
 // FormatPlan writes a plan as commented YAML, which ParsePlan reads back.
@@ -25,11 +26,17 @@ func FormatPlan(plan dlqtype.Plan, snapshot *dlqtype.Snapshot) []byte {
 		}
 	}
 	w.header(plan)
-	settings := planSettings(&plan)
-	for _, setting := range settings {
-		if setting.value != "" {
-			fmt.Fprintf(&w, "%-36s # %s\n", setting.key+": "+setting.value, setting.help)
+	var unset []setting.Setting
+	for _, s := range setting.All {
+		value := s.Get(&plan)
+		if value == "" || s.Kind == setting.Secret && mayHoldSecret(value) {
+			unset = append(unset, s)
+			continue
 		}
+		if s.Kind != setting.Parsed && s.Kind != setting.Toggle {
+			value = yamlfile.Quote(value)
+		}
+		fmt.Fprintf(&w, "%-36s # %s\n", s.Key+": "+value, s.About())
 	}
 	if mayHoldSecret(plan.PostTo) {
 		w.comment("", "The webhook's URL may hold a secret, so it is not in this file. Give it to apply with --post-to.")
@@ -42,10 +49,8 @@ func FormatPlan(plan dlqtype.Plan, snapshot *dlqtype.Snapshot) []byte {
 	w.rules(plan.Rules)
 	w.WriteString("\n")
 	w.comment("", "Further settings, with example values. To use one, remove the \"# \" before it.")
-	for _, setting := range settings {
-		if setting.value == "" {
-			fmt.Fprintf(&w, "# %-34s # %s\n", setting.key+": "+setting.example, setting.help)
-		}
+	for _, s := range unset {
+		fmt.Fprintf(&w, "# %-34s # %s\n", s.Key+": "+s.Sample(), s.About())
 	}
 	if plans.SelectsAll(plan.Only) {
 		fmt.Fprintf(&w, "# %-34s # %s\n", "only: {limit: 100}", "a selection that narrows every rule")

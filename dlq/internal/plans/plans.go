@@ -3,12 +3,11 @@
 package plans
 
 import (
-	"math"
 	"slices"
-	"strconv"
 
 	"github.com/undlq/undlq/dlq/dlqtype"
 	"github.com/undlq/undlq/dlq/internal/usage"
+	"github.com/undlq/undlq/internal/setting"
 )
 
 // IsSend reports whether an action sends messages, as all but Leave and Archive do.
@@ -16,16 +15,13 @@ func IsSend(a dlqtype.Action) bool {
 	return a == dlqtype.Redrive || a == dlqtype.Republish || a == dlqtype.Restore
 }
 
-// ParseRate reads a positive number, or "max".
+// ParseRate reads a positive number of messages a second, or "max".
 func ParseRate(text string) (dlqtype.Rate, error) {
-	if text == "max" {
-		return dlqtype.MaxRate, nil
+	rate, err := setting.ParseRate(text)
+	if err != nil {
+		return 0, usage.Errorf("rate %q: %v", text, err)
 	}
-	n, err := strconv.ParseFloat(text, 64)
-	if err != nil || !(n > 0) || math.IsInf(n, 0) {
-		return 0, usage.Errorf("rate %q is neither a positive number of messages a second nor \"max\"", text)
-	}
-	return dlqtype.Rate(n), nil
+	return rate, nil
 }
 
 // SelectsAll reports whether a selection is empty, and so picks every message.

@@ -211,16 +211,6 @@ func (v Value) Int(least int) int {
 	return n
 }
 
-// Duration is a positive length of time, with its unit.
-func (v Value) Duration() time.Duration {
-	text := v.Text()
-	d, err := time.ParseDuration(text)
-	if text != "" && (err != nil || d <= 0) {
-		v.Failf("%s must be a length of time with its unit, such as 45s or 2m30s, not %q", v.name, text)
-		return 0
-	}
-	return d
-}
 
 // Time is RFC 3339, with a T or a space. It needs a zone, so that a file means the same to all who read it.
 func (v Value) Time() time.Time {

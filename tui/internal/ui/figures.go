@@ -1,33 +1,12 @@
 package ui
 
 import (
-	"fmt"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
 )
-
-// Span writes a duration in its two largest units.
-func Span(d time.Duration) string {
-	seconds := int(max(d, 0).Round(time.Second) / time.Second)
-	pair := func(big int, bigUnit string, small int, smallUnit string) string {
-		if small == 0 {
-			return fmt.Sprintf("%d%s", big, bigUnit)
-		}
-		return fmt.Sprintf("%d%s %d%s", big, bigUnit, small, smallUnit)
-	}
-	switch minutes, hours := seconds/60, seconds/3600; {
-	case hours >= 24:
-		return pair(hours/24, "d", hours%24, "h")
-	case hours > 0:
-		return pair(hours, "h", minutes%60, "m")
-	case minutes > 0:
-		return pair(minutes, "m", seconds%60, "s")
-	}
-	return fmt.Sprintf("%ds", seconds)
-}
 
 // Bytes writes a size.
 func Bytes(n int) string { return humanize.IBytes(uint64(n)) }

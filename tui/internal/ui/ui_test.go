@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/charmbracelet/x/ansi"
 	"pgregory.net/rapid"
@@ -147,9 +146,6 @@ func TestMarkdownIsLaidOutForTheWidth(t *testing.T) {
 
 func TestFigures(t *testing.T) {
 	for got, want := range map[string]string{
-		Span(93*time.Hour + time.Minute):          "3d 21h",
-		Span(90 * time.Second):                    "1m 30s",
-		Span(-time.Second):                        "0s",
 		Bytes(1 << 20):                            "1.0 MiB",
 		Bar(Good, 999, 1000, 4).String():          "━━━─",
 		Spark(Good, []int{0, 1, 100}, 3).String(): "▁▂▆",

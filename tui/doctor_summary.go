@@ -8,18 +8,18 @@ import (
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/doctor"
 	"github.com/undlq/undlq/internal/pause"
-	"github.com/undlq/undlq/internal/phrase"
+	"github.com/undlq/undlq/internal/present"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
 const (
-	// cursorRest is how long the keys must rest before costly work is begun.
-	cursorRest  = 200 * time.Millisecond
-	verdictLife = 2 * time.Minute
+	// debounce is how long the keys must rest before costly work is begun.
+	debounce        = 200 * time.Millisecond
+	summaryLifetime = 2 * time.Minute
 )
 
-// verdicts shows the doctor's view of whichever queue or topic a list has selected.
-type verdicts struct {
+// doctorSummary shows the doctor's view of whichever queue or topic a list has selected.
+type doctorSummary struct {
 	job     job
 	pending string
 	known   map[string]diagnosis
@@ -31,21 +31,21 @@ type diagnosis struct {
 	at     time.Time
 }
 
-func (v *verdicts) forget() {
+func (v *doctorSummary) forget() {
 	v.job.stop()
 	v.known = nil
 }
 
-func (v *verdicts) want(p *page, arn string) {
-	if known, ok := v.known[arn]; ok && time.Since(known.at) < verdictLife || v.job.running && v.pending == arn {
+func (v *doctorSummary) want(p *page, arn string) {
+	if known, ok := v.known[arn]; ok && time.Since(known.at) < summaryLifetime || v.job.running && v.pending == arn {
 		return
 	}
 	v.pending = arn
-	examiner := p.app.doctor
+	checker := p.app.doctor
 	v.job.start(p, func(ctx context.Context) func() {
-		result := diagnosis{err: pause.For(ctx, cursorRest)}
+		result := diagnosis{err: pause.For(ctx, debounce)}
 		if result.err == nil {
-			result.report, result.err = examiner.Glance(ctx, arn)
+			result.report, result.err = checker.Glance(ctx, arn)
 		}
 		return func() {
 			if v.known == nil {
@@ -58,7 +58,7 @@ func (v *verdicts) want(p *page, arn string) {
 }
 
 // draw puts the verdict and findings in a panel, with some notes between them, with the path beside them if there is room.
-func (v *verdicts) draw(arn string, notes []ui.Line, width, height int) []ui.Line {
+func (v *doctorSummary) draw(arn string, notes []ui.Line, width, height int) []ui.Line {
 	known := v.known[arn]
 	var beside []ui.Line
 	if width >= wideWidth && known.report != nil {
@@ -73,7 +73,7 @@ func (v *verdicts) draw(arn string, notes []ui.Line, width, height int) []ui.Lin
 	case known.report == nil:
 		s.add(ui.Spinner("checking the wiring, policies and metrics"))
 	default:
-		s.wrap(verdictLine(known.report))
+		s.wrap(ui.Strong.S(known.report.Verdict))
 	}
 	for _, note := range notes {
 		s.wrap(note)
@@ -83,7 +83,7 @@ func (v *verdicts) draw(arn string, notes []ui.Line, width, height int) []ui.Lin
 		others := slices.DeleteFunc(slices.Clone(known.report.Findings), func(f doctor.Finding) bool { return f.Summary == known.report.Verdict })
 		labels := severityWidth(others) + 2
 		for i, finding := range others {
-			label, summary := severityLabel(finding.Severity).Fit(labels), ui.Plain.S(finding.Summary)
+			label, summary := styled(present.Severity(finding.Severity)).Fit(labels), ui.Plain.S(finding.Summary)
 			// The worst are shown in full, as long as that leaves a line for each of the rest.
 			if whole := ui.Hang(label, summary, s.width); len(s.lines)+len(whole)+len(others)-i-1 <= height-2 {
 				s.add(whole...)
@@ -91,7 +91,7 @@ func (v *verdicts) draw(arn string, notes []ui.Line, width, height int) []ui.Lin
 				s.add(ui.Cat(label, summary))
 			}
 		}
-		panel.Aside = findingCounts(known.report)
+		panel.Aside = styled(present.Findings(known.report))
 		if len(known.report.Findings) > 0 {
 			panel.Foot = tip("{d} shows the evidence and the fixes")
 		}
@@ -102,40 +102,11 @@ func (v *verdicts) draw(arn string, notes []ui.Line, width, height int) []ui.Lin
 	return panel.Draw(s.lines, width, height)
 }
 
-func verdictLine(report *doctor.Report) ui.Line { return ui.Strong.S(report.Verdict) }
-
-func severityLabel(severity doctor.Severity) ui.Line {
-	tone := ui.Dim
-	switch severity {
-	case doctor.Error:
-		tone = ui.Bad
-	case doctor.Warning:
-		tone = ui.Warn
-	case doctor.Info:
-		tone = ui.Info
-	}
-	return tone.S(severity.Label())
-}
-
 func severityWidth(findings []doctor.Finding) (width int) {
 	for _, finding := range findings {
 		width = max(width, len(finding.Severity.Label()))
 	}
 	return width
-}
-
-func findingCounts(report *doctor.Report) ui.Line {
-	var parts []ui.Line
-	if n := report.Count(doctor.Error); n > 0 {
-		parts = append(parts, ui.Bad.S(phrase.Count(n, "error")))
-	}
-	if n := report.Count(doctor.Warning); n > 0 {
-		parts = append(parts, ui.Warn.S(phrase.Count(n, "warning")))
-	}
-	if n := report.Count(doctor.Unchecked); n > 0 {
-		parts = append(parts, ui.Dim.F("%d not checked", n))
-	}
-	return ui.Dots(parts...)
 }
 
 func pathPanel(report *doctor.Report, width, height int) []ui.Line {

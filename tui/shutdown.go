@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/undlq/undlq/internal/present"
 	"github.com/undlq/undlq/internal/safe"
 )
 
@@ -14,7 +15,7 @@ func (a *app) shutDown(out io.Writer) error {
 	a.clock.Stop()
 	stopping := slices.ContainsFunc(a.runs, (*runScreen).active)
 	if stopping {
-		fmt.Fprintln(out, "Stopping: finishing the sends under way and releasing the rest.")
+		fmt.Fprintln(out, present.Stopping+".")
 	}
 	a.cancel()
 	a.work.finish()
@@ -51,7 +52,10 @@ func (a *app) printEnding(out io.Writer, run *runScreen) {
 		fmt.Fprintf(out, "The run on %s did not start: %s\n", source, safe.Line(run.err.Error()))
 		return
 	}
-	fmt.Fprintf(out, "Run %s on %s: %s. %s\n", run.id(), source, outcomeList(run.result.Outcomes), verdict(run.result))
+	fmt.Fprintf(out, "Run %s on %s. %s\n", run.id(), source, safe.Line(present.Headline(run.result, run.plan).String()))
+	if why := present.Ending(run.result)[0]; why.Text != nil {
+		fmt.Fprintln(out, why.Label+":", safe.Line(why.Text.String()))
+	}
 	switch {
 	case a.options.Practice:
 	case run.result.Complete:
