@@ -19,12 +19,12 @@ import (
 type screen interface {
 	// title is the screen's part of the breadcrumb.
 	title() string
-	// actions are the keys as things now stand. The footer shows the first that fit.
+	// actions are the keys that apply now. The footer shows the first that fit.
 	actions() []action
 	// input is the field that takes what is typed, or nil.
 	input() *ui.Input
-	// settle runs after every event, and at least once a second, to start whatever loading is due.
-	settle()
+	// tick runs after every event, and at least once a second, to start whatever loading is due.
+	tick()
 	draw(width, height int) []ui.Line
 	// guide says what to do next.
 	guide() ui.Line
@@ -46,7 +46,7 @@ func (a *app) newPage() page {
 }
 
 func (p *page) input() *ui.Input { return nil }
-func (p *page) settle()          {}
+func (p *page) tick()            {}
 func (p *page) guide() ui.Line   { return nil }
 func (p *page) unsaved() string  { return "" }
 func (p *page) close()           { p.cancel() }
@@ -74,7 +74,7 @@ type app struct {
 	theme         *ui.Theme
 	notice        notice
 	warnings      []string
-	// runs and moves are those started here, for the last words.
+	// runs and moves are those started here, to be summed up at shutdown.
 	runs  []*runScreen
 	moves []*moveScreen
 
@@ -152,7 +152,7 @@ func (a *app) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case tea.ColorProfileMsg:
 		a.fewColours = msg.Profile < colorprofile.ANSI256
 	case tea.BackgroundColorMsg:
-		a.adaptTo(msg.IsDark())
+		a.adaptTheme(msg.IsDark())
 	case tea.KeyPressMsg:
 		a.press(msg)
 	case tea.PasteMsg:
@@ -160,7 +160,7 @@ func (a *app) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 			input.Update(msg)
 		}
 	}
-	a.top().settle()
+	a.top().tick()
 	if a.work.jobs > 0 {
 		a.clock.Reset(ui.SpinnerStep)
 	} else {
@@ -171,7 +171,7 @@ func (a *app) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	return a, tea.Batch(commands...)
 }
 
-func (a *app) adaptTo(dark bool) {
+func (a *app) adaptTheme(dark bool) {
 	if a.look == ui.Mono || a.fewColours {
 		return
 	}
@@ -230,7 +230,7 @@ func (a *app) show(dialog screen) {
 	a.dialog = dialog
 }
 
-// leave runs then, but asks first if one of the screens would lose something.
+// leave calls then, but asks first if a screen has unsaved work.
 func (a *app) leave(screens []screen, verb string, then func()) {
 	for _, s := range screens {
 		if loss := s.unsaved(); loss != "" {

@@ -16,7 +16,7 @@ import (
 type background struct {
 	running sync.WaitGroup
 	awake   chan struct{}
-	// jobs counts those whose result is still to come. Only the UI's goroutine uses it, and due.
+	// jobs counts the jobs whose result is still to come. Only the UI's goroutine uses jobs and due.
 	jobs int
 	due  []func()
 
@@ -60,7 +60,7 @@ func (b *background) deliver() bool {
 	b.due, b.posted = append(b.due, b.posted...), nil
 	b.mu.Unlock()
 	some := len(b.due) > 0
-	// After a panic, the rest are still due: one of them may be how a run ended.
+	// After a panic, the other callbacks must still run: one may carry a run's result.
 	for len(b.due) > 0 {
 		apply := b.due[0]
 		b.due = b.due[1:]
@@ -86,7 +86,7 @@ func (b *background) discard(c io.Closer) {
 type job struct {
 	cancel  context.CancelFunc
 	running bool
-	// err is that of the last load.
+	// err is the last load's error.
 	err error
 }
 

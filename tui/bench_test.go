@@ -50,7 +50,7 @@ func openBench(b *testing.B, n int, body func(i int) string) *bench {
 	}
 	b.Cleanup(func() { _ = m.shutDown(io.Discard) }) // No run is started, so there is no outcome.
 	m.Update(tea.WindowSizeMsg{Width: benchWidth, Height: benchHeight})
-	m.adaptTo(true)
+	m.adaptTheme(true)
 	m.idle(time.Minute)
 	if scan := m.top().(*triage); scan.sheet == nil || scan.sheet.snapshot.Len() != n {
 		b.Fatalf("the file was not read: %v", scan.scan.err)

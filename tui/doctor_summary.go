@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// debounce is how long the keys must rest before costly work is begun.
+	// debounce is the pause in key presses after which costly work starts.
 	debounce        = 200 * time.Millisecond
 	summaryLifetime = 2 * time.Minute
 )
@@ -36,7 +36,7 @@ func (v *doctorSummary) forget() {
 	v.known = nil
 }
 
-func (v *doctorSummary) want(p *page, arn string) {
+func (v *doctorSummary) request(p *page, arn string) {
 	if known, ok := v.known[arn]; ok && time.Since(known.at) < summaryLifetime || v.job.running && v.pending == arn {
 		return
 	}

@@ -70,7 +70,7 @@ func editorCommand(path string) *exec.Cmd {
 }
 
 // edit opens a message's payload, as its mark would send it, in the editor.
-func (m *messages) edit(l *letter) {
+func (m *messages) edit(l *loadedMessage) {
 	a, payload, current := m.app, l.reading.Payload, cmp.Or(m.sheet.markOf(l.number), &mark{})
 	attempt(&m.editing, &m.page, "Not edited", func(ctx context.Context) (*draft, error) {
 		if current.fix != "" {
@@ -95,7 +95,7 @@ func (m *messages) edit(l *letter) {
 }
 
 // review shows what the editor changed, and marks the message if the user agrees.
-func (m *messages) review(l *letter, d *draft, before string, editorErr error) {
+func (m *messages) review(l *loadedMessage, d *draft, before string, editorErr error) {
 	var fix string
 	attempt(&m.editing, &m.page, "Not edited", func(ctx context.Context) (dlq.FixPreview, error) {
 		defer m.app.work.discard(d)

@@ -20,7 +20,7 @@ const (
 	noticeTime = 8 * time.Second
 )
 
-// notice answers a key press. It stands in for the guide until the next one.
+// notice answers a key press. It replaces the guide until the next key press.
 type notice struct {
 	text  ui.Line
 	until time.Time

@@ -37,7 +37,7 @@ func (h *history) read() {
 
 func (h *history) title() string { return "History" }
 
-func (h *history) settle() {
+func (h *history) tick() {
 	if h.changes != h.app.changes {
 		h.read()
 	}

@@ -75,22 +75,22 @@ func (h *home) relist() {
 	h.listed, h.counted = time.Now(), time.Now()
 	load(&h.list, &h.page, func(ctx context.Context) ([]dlq.Queue, error) {
 		if first {
-			options.Partial = func(queues []dlq.Queue) { h.report(ctx, func() { h.take(queues) }) }
+			options.Partial = func(queues []dlq.Queue) { h.report(ctx, func() { h.setQueues(queues) }) }
 		}
 		return engine.List(ctx, options)
 	}, func(queues []dlq.Queue) {
 		h.fullList = queues
-		h.take(queues)
+		h.setQueues(queues)
 	})
 }
 
 func (h *home) recount() {
 	engine, queues := h.app.engine, h.queues
 	h.counted, h.moveFor = time.Now(), ""
-	load(&h.list, &h.page, func(ctx context.Context) ([]dlq.Queue, error) { return engine.RefreshDepths(ctx, queues) }, h.take)
+	load(&h.list, &h.page, func(ctx context.Context) ([]dlq.Queue, error) { return engine.RefreshDepths(ctx, queues) }, h.setQueues)
 }
 
-func (h *home) take(queues []dlq.Queue) {
+func (h *home) setQueues(queues []dlq.Queue) {
 	h.queues = queues
 	h.narrow()
 }
@@ -110,7 +110,7 @@ func (h *home) refresh() {
 	h.relist()
 }
 
-func (h *home) settle() {
+func (h *home) tick() {
 	switch {
 	case h.changes != h.app.changes:
 		h.refresh()
@@ -121,7 +121,7 @@ func (h *home) settle() {
 		h.recount()
 	}
 	if queue, ok := h.selected(); ok {
-		h.doctorSummary.want(&h.page, queue.ARN)
+		h.doctorSummary.request(&h.page, queue.ARN)
 		h.checkMove(queue.ARN)
 	}
 }
@@ -163,8 +163,8 @@ func (h *home) actions() []action {
 			open(func() screen { return newMove(a, queue.ARN) })).unless(!ok, none),
 		h.filter.open("filter the queues by name"),
 		on("o :", "open", "open an archive, a file or any queue", h.askSource),
-		on("p", "profile", "switch profile", h.askProfile).unless(a.options.Connect == nil, h.noSwitching()),
-		on("@", "region", "switch region", h.askRegion).unless(a.options.Connect == nil, h.noSwitching()),
+		on("p", "profile", "switch profile", h.askProfile).unless(a.options.Connect == nil, h.whyNoSwitching()),
+		on("@", "region", "switch region", h.askRegion).unless(a.options.Connect == nil, h.whyNoSwitching()),
 		on("D", "", "the doctor's findings for the whole region", func() { a.push(newDoctor(a, "")) }),
 		on("A", "", "list all queues, or only dead-letter queues", func() {
 			h.everyQueue = !h.everyQueue

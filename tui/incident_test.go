@@ -58,7 +58,7 @@ func TestWholeIncidentByKeys(t *testing.T) {
 		term.press("ctrl+a s p")
 		term.see("→ billing")
 		term.enter("billing-sns-dlq")
-		term.see("? unchecked", "WAITING FOR YOU")
+		term.see("Canary    unchecked", "WAITING FOR YOU")
 		term.press("c y")
 		term.see("12 sent", "✓ Done")
 

@@ -27,7 +27,7 @@ func on(keys, label, help string, run func()) action {
 	return action{keys: strings.Fields(keys), label: label, help: help, run: run}
 }
 
-// unless disables the action if the condition holds. The first reason stands.
+// unless disables the action if the condition holds. An earlier reason is kept.
 func (a action) unless(condition bool, why string) action {
 	if condition && a.disabled == "" {
 		a.disabled = why
@@ -123,7 +123,7 @@ func edits(key string, input *ui.Input) bool {
 func (a *app) press(msg tea.KeyPressMsg) {
 	key := msg.String()
 	if a.tooSmall() {
-		// Nothing may be confirmed unseen.
+		// A window too small to show a confirmation must not accept one.
 		if key == "q" || key == "ctrl+c" {
 			a.quit()
 		}

@@ -47,8 +47,8 @@ type worksheet struct {
 	snapshot *dlq.Snapshot
 	// byCause and byMessage are indexed as the snapshot's causes and messages are.
 	byCause, byMessage []*mark
-	// own counts, for each cause, the messages with a mark of their own, and ownActs those of them that act.
-	own, ownActs []int
+	// own counts, for each cause, the messages with a mark of their own, and ownActive those of them that act.
+	own, ownActive []int
 	// unseen covers what the scan could not read.
 	unseen *mark
 	// edits are the changes to the plan's settings. They last as long as the marks.
@@ -66,7 +66,7 @@ func newWorksheet(snapshot *dlq.Snapshot) *worksheet {
 	causes, messages := len(snapshot.Causes), snapshot.Len()
 	w := &worksheet{
 		snapshot: snapshot, byCause: make([]*mark, causes), byMessage: make([]*mark, messages),
-		own: make([]int, causes), ownActs: make([]int, causes),
+		own: make([]int, causes), ownActive: make([]int, causes),
 		all: make([]int, messages), members: make([][]int, causes), groups: map[string][]int{}, causeOf: make([]int, messages),
 	}
 	for i := range messages {
@@ -83,8 +83,8 @@ func newWorksheet(snapshot *dlq.Snapshot) *worksheet {
 // Close closes the snapshot.
 func (w *worksheet) Close() error { return w.snapshot.Close() }
 
-// frozen is a copy of the marks, for the background to read.
-func (w *worksheet) frozen() *worksheet {
+// cloneMarks copies the marks, for a background job to read.
+func (w *worksheet) cloneMarks() *worksheet {
 	if w == nil {
 		return nil
 	}
@@ -119,7 +119,7 @@ func (w *worksheet) inherit(old *worksheet) (lost int) {
 			lost++
 		}
 	}
-	if w.hidesSome() {
+	if w.hasUnseen() {
 		w.unseen = old.unseen
 	}
 	if w.hasWork() {
@@ -128,8 +128,8 @@ func (w *worksheet) inherit(old *worksheet) (lost int) {
 	return lost
 }
 
-// hidesSome reports whether the queue may hold messages that the scan did not see.
-func (w *worksheet) hidesSome() bool {
+// hasUnseen reports whether the queue may hold messages that the scan did not see.
+func (w *worksheet) hasUnseen() bool {
 	return !w.snapshot.Stored && !w.snapshot.Complete && w.snapshot.Len() > 0
 }
 
@@ -140,7 +140,7 @@ func (w *worksheet) markMessage(i int, m *mark) {
 			w.own[cause] += step
 		}
 		if m.acts() {
-			w.ownActs[cause] += step
+			w.ownActive[cause] += step
 		}
 	}
 	count(w.byMessage[i], -1)
@@ -152,7 +152,7 @@ func (w *worksheet) unmark() {
 	clear(w.byCause)
 	clear(w.byMessage)
 	clear(w.own)
-	clear(w.ownActs)
+	clear(w.ownActive)
 	w.unseen, w.edits = nil, nil
 }
 
@@ -163,7 +163,7 @@ func (w *worksheet) markOf(i int) *mark { return cmp.Or(w.byMessage[i], w.byCaus
 func (w *worksheet) marked() int {
 	total := 0
 	for cause, m := range w.byCause {
-		total += w.ownActs[cause]
+		total += w.ownActive[cause]
 		if m.acts() {
 			total += len(w.members[cause]) - w.own[cause]
 		}
@@ -205,7 +205,7 @@ func (w *worksheet) rules() []dlq.Rule {
 			if !w.unseen.acts() {
 				continue
 			}
-			// The last rule selects everything, so what is unmarked must be kept from it.
+			// The last rule selects everything, so unmarked causes need a rule that leaves them.
 			m = leave
 		}
 		cause := &w.snapshot.Causes[i]

@@ -18,7 +18,7 @@ func (m *message) title() string {
 	return fmt.Sprintf("%s of %s", phrase.Number(m.list.table.Cursor()+1), phrase.Number(len(m.list.shown)))
 }
 
-func (m *message) settle() { m.list.settle() }
+func (m *message) tick() { m.list.tick() }
 
 func (m *message) actions() []action {
 	list := m.list

@@ -30,7 +30,7 @@ type messages struct {
 	filter    filterBox
 	filtering job
 	badFilter error
-	// tested counts the messages that the filter has met, and failed those on which it was an error.
+	// tested counts the messages that the filter has been run on, and failed those on which it gave an error.
 	tested, failed int
 
 	previews   map[int]string
@@ -75,11 +75,11 @@ func (m *messages) refilter() {
 		m.list(m.all)
 		return
 	}
-	load(&m.filtering, &m.page, func(ctx context.Context) (func(), error) { return m.sift(ctx, matcher) }, func(show func()) { show() })
+	load(&m.filtering, &m.page, func(ctx context.Context) (func(), error) { return m.runFilter(ctx, matcher) }, func(show func()) { show() })
 }
 
-// sift runs in the background, and shows its matches so far as it goes.
-func (m *messages) sift(ctx context.Context, matcher *dlq.Matcher) (show func(), err error) {
+// runFilter runs in the background, and shows its matches so far as it goes.
+func (m *messages) runFilter(ctx context.Context, matcher *dlq.Matcher) (show func(), err error) {
 	var matches []int
 	failed, reported := 0, time.Now()
 	soFar := func(tested int) func() {
@@ -120,7 +120,7 @@ func (m *messages) current() (number int, ok bool) {
 	return m.shown[m.table.Cursor()], true
 }
 
-func (m *messages) settle() {
+func (m *messages) tick() {
 	if number, ok := m.current(); ok {
 		m.reader.show(&m.page, m.sheet, number)
 		m.loadPreviews()
@@ -155,7 +155,7 @@ func (m *messages) loadPreviews() {
 			if err != nil {
 				return nil, err
 			}
-			starts[n] = gist(dlq.Inspect(message))
+			starts[n] = payloadPreview(dlq.Inspect(message))
 		}
 		return starts, ctx.Err()
 	}, func(starts []string) {
@@ -165,9 +165,9 @@ func (m *messages) loadPreviews() {
 	})
 }
 
-// gist is the start of a payload on one line. Of JSON it has only the values,
+// payloadPreview is the start of a payload on one line. Of JSON it has only the values,
 // as the keys are the same in every row.
-func gist(reading dlq.Reading) string {
+func payloadPreview(reading dlq.Reading) string {
 	var text strings.Builder
 	var walk func(_, value gjson.Result) bool
 	walk = func(_, value gjson.Result) bool {
@@ -217,18 +217,18 @@ func (m *messages) target() target {
 func (m *messages) messageKeys() []action {
 	t := m.target()
 	keys := slices.Concat(markKeys(m.app, m.sheet, t), []action{
-		on("e", "edit", "edit this message's payload in $EDITOR, then redrive", func() { m.edit(m.reader.letter) }).
+		on("e", "edit", "edit this message's payload in $EDITOR, then redrive", func() { m.edit(m.reader.loaded) }).
 			unless(m.reader.current() == nil, "The message is still being read."),
 		on("l", "", "mark to leave, whatever its cause's mark", func() { t.set(&mark{action: dlq.Leave}) }),
 		on("x", "", "explain who would get this from its topic", m.explain).
 			unless(m.reader.current() == nil, "The message is still being read."),
 	})
-	keys = m.onceFiltered(keys)
+	keys = m.unlessFiltering(keys)
 	return allUnless(len(m.shown) == 0, "No message matches.", keys...)
 }
 
-// onceFiltered disables actions while the list is not what the filter says.
-func (m *messages) onceFiltered(actions []action) []action {
+// unlessFiltering disables actions while the list is not what the filter says.
+func (m *messages) unlessFiltering(actions []action) []action {
 	actions = allUnless(m.badFilter != nil || m.filtering.err != nil, "Mend or clear the filter first.", actions...)
 	return allUnless(m.filtering.running, "Wait until the filter has met every message.", actions...)
 }
@@ -240,7 +240,7 @@ func (m *messages) open() {
 }
 
 func (m *messages) explain() {
-	published, topic := m.reader.letter.published, m.reader.letter.topic
+	published, topic := m.reader.loaded.published, m.reader.loaded.topic
 	if topic != "" {
 		m.app.push(newExplain(m.app, topic, published))
 		return
@@ -258,7 +258,7 @@ func (m *messages) actions() []action {
 	typing := m.filter.typing
 	var selecting []action
 	if !typing {
-		selecting = m.onceFiltered(m.table.actions())
+		selecting = m.unlessFiltering(m.table.actions())
 	}
 	return slices.Concat(selecting, m.filter.actions(), []action{
 		on("enter", "read", "read this message on the whole screen", m.open).

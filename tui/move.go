@@ -63,7 +63,7 @@ func (m *moveScreen) check() {
 	}, func(show func()) { show() })
 }
 
-// start is no job: once asked for, a task may exist, and quitting must say so.
+// start does not use a job, whose result quitting would drop: the task may exist, and shutdown must say so.
 func (m *moveScreen) start() {
 	a, engine, options := m.app, m.app.engine, m.options
 	m.starting = true

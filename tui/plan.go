@@ -102,7 +102,7 @@ func (p *planScreen) prepare() {
 	if p.offered == nil {
 		p.listSettings()
 	}
-	engine, plan, edits, marks := p.app.engine, p.plan, slices.Clone(p.edits), p.sheet.frozen()
+	engine, plan, edits, marks := p.app.engine, p.plan, slices.Clone(p.edits), p.sheet.cloneMarks()
 	load(&p.job, &p.page, func(ctx context.Context) (*dlq.Proposal, error) {
 		options := dlq.PrepareOptions{Survey: true, DryRun: engine.ReadOnly(p.source), Progress: p.surveyed(ctx)}
 		if marks != nil {

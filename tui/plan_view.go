@@ -61,7 +61,7 @@ func (p *planScreen) selected() string {
 
 // unseen is about how many messages the run may take beyond those that the proposal counts.
 func (p *planScreen) unseen() int {
-	if p.proposal.Exact || p.sheet == nil || !p.sheet.hidesSome() {
+	if p.proposal.Exact || p.sheet == nil || !p.sheet.hasUnseen() {
 		return 0
 	}
 	snapshot := p.sheet.snapshot

@@ -10,14 +10,14 @@ import (
 	"github.com/undlq/undlq/internal/demo"
 )
 
-var wanders = flag.Uint64("wanders", 2, "how many random walks to take through the screens")
+var walks = flag.Uint64("walks", 2, "how many random walks to take through the screens")
 
 // TestRandomKeysChangeNothing also shows that no order of keys and sizes makes a screen panic.
 // It leaves out the keys that quit, save a file or start an editor.
 func TestRandomKeysChangeNothing(t *testing.T) {
 	keys := strings.Fields(`enter enter enter enter esc esc esc tab space ctrl+a up down down pgdown
 		j k g G J K [ ] / ? ! = * . s S f a b t u l v p p x d D h m o r A L F c i n y`)
-	for seed := range *wanders {
+	for seed := range *walks {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			inBubble(t, func(t *testing.T) {
 				t.Chdir(t.TempDir())

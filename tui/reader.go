@@ -25,13 +25,13 @@ const (
 
 var tabNames = []string{"payload", "raw", "attributes", "logs", "history"}
 
-// letter is one message, read and made ready to draw.
-type letter struct {
+// loadedMessage is one message, read and made ready to draw.
+type loadedMessage struct {
 	number  int
 	message *dlq.Message
 	reading dlq.Reading
 	tabs    [historyTab + 1]*text
-	// published is what its topic was sent, if it came through one.
+	// published is the message as it was published, if it came through an SNS topic.
 	published doctor.Message
 	topic     string
 }
@@ -41,7 +41,7 @@ type reader struct {
 	sheet   *worksheet
 	number  int
 	job     job
-	letter  *letter
+	loaded  *loadedMessage
 	tab     int
 	viewer  viewer
 	history job
@@ -51,9 +51,9 @@ func (r *reader) show(p *page, sheet *worksheet, number int) {
 	if r.sheet != sheet || r.number != number {
 		r.sheet, r.number = sheet, number
 		r.history.stop()
-		load(&r.job, p, func(ctx context.Context) (*letter, error) { return readLetter(ctx, sheet.snapshot, number) }, func(l *letter) {
-			r.letter = l
-			r.turnTo(r.tab)
+		load(&r.job, p, func(ctx context.Context) (*loadedMessage, error) { return loadMessage(ctx, sheet.snapshot, number) }, func(l *loadedMessage) {
+			r.loaded = l
+			r.switchTo(r.tab)
 		})
 	}
 	// The ledger may be in AWS, so it is asked only when that tab is looked at.
@@ -61,28 +61,28 @@ func (r *reader) show(p *page, sheet *worksheet, number int) {
 		engine := p.app.engine
 		load(&r.history, p, func(ctx context.Context) (*text, error) { return historyText(ctx, engine, l.message) }, func(t *text) {
 			l.tabs[historyTab] = t
-			r.turnTo(r.tab)
+			r.switchTo(r.tab)
 		})
 	}
 }
 
 // current is the letter that was last asked for, or nil if it is not here yet.
-func (r *reader) current() *letter {
+func (r *reader) current() *loadedMessage {
 	if r.job.running || r.job.err != nil {
 		return nil
 	}
-	return r.letter
+	return r.loaded
 }
 
-func (r *reader) turnTo(tab int) {
+func (r *reader) switchTo(tab int) {
 	r.tab = tab
 	r.viewer.Show(nil)
-	if r.letter != nil && r.letter.tabs[tab] != nil {
-		r.viewer.Show(r.letter.tabs[tab].document)
+	if r.loaded != nil && r.loaded.tabs[tab] != nil {
+		r.viewer.Show(r.loaded.tabs[tab].document)
 	}
 }
 
-func (r *reader) tabKeys() []action { return tabKeys("tabs", r.tab, len(tabNames), r.turnTo) }
+func (r *reader) tabKeys() []action { return tabKeys("tabs", r.tab, len(tabNames), r.switchTo) }
 
 func (r *reader) viewKeys(a *app) []action {
 	var shown *text
@@ -99,17 +99,17 @@ func (r *reader) viewKeys(a *app) []action {
 func (r *reader) copyKey(a *app) action { return r.viewKeys(a)[0] }
 
 func (r *reader) layers() ui.Line {
-	if r.letter == nil {
+	if r.loaded == nil {
 		return nil
 	}
-	return ui.Dots(ui.Dim.S(strings.Join(r.letter.reading.Layers, " › ")), ui.Dim.S(ui.Bytes(r.letter.message.Size())))
+	return ui.Dots(ui.Dim.S(strings.Join(r.loaded.reading.Layers, " › ")), ui.Dim.S(ui.Bytes(r.loaded.message.Size())))
 }
 
 func (r *reader) body(width, height int) []ui.Line {
 	switch {
-	case r.letter == nil || r.job.err != nil:
+	case r.loaded == nil || r.job.err != nil:
 		return waiting(&r.job, "reading", "", width, height)
-	case r.letter.tabs[r.tab] == nil:
+	case r.loaded.tabs[r.tab] == nil:
 		return waiting(&r.history, "reading the ledger", "", width, height)
 	}
 	return r.viewer.Draw(width, height)
@@ -121,7 +121,7 @@ func (r *reader) draw(width, height int, focused bool) []ui.Line {
 	return panel.Draw(body, width, height)
 }
 
-func readLetter(ctx context.Context, snapshot *dlq.Snapshot, number int) (*letter, error) {
+func loadMessage(ctx context.Context, snapshot *dlq.Snapshot, number int) (*loadedMessage, error) {
 	message, err := snapshot.Message(number)
 	if err != nil {
 		return nil, err
@@ -133,7 +133,7 @@ func readLetter(ctx context.Context, snapshot *dlq.Snapshot, number int) (*lette
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	l := &letter{number: number, message: message, reading: dlq.Inspect(message)}
+	l := &loadedMessage{number: number, message: message, reading: dlq.Inspect(message)}
 	l.published, l.topic = doctor.FromDeadLetter(message)
 	payload := new(ui.Document)
 	if l.reading.Defect != "" {

@@ -68,7 +68,7 @@ func newRepair(a *app, sheet *worksheet, t target) *repair {
 	return r
 }
 
-// readSamples spreads its picks over all the messages, as the odd one is seldom among the first.
+// readSamples samples evenly across the messages, as an unusual message is seldom among the first.
 func readSamples(snapshot *dlq.Snapshot, numbers []int) ([]*dlq.Message, error) {
 	var samples []*dlq.Message
 	for wanted := min(len(numbers), repairSamples); len(samples) < wanted && totalSize(samples) < sampleBytes; {
@@ -117,7 +117,7 @@ func (r *repair) preview() {
 		return trials, ctx.Err()
 	}, func(trials []trial) {
 		r.trials = trials
-		r.turnTo(r.sample)
+		r.switchTo(r.sample)
 		if r.accepting && !r.reading.running {
 			r.accept()
 		}
@@ -142,7 +142,7 @@ func try(ctx context.Context, fix string, sample *dlq.Message) trial {
 	return t
 }
 
-func (r *repair) turnTo(sample int) {
+func (r *repair) switchTo(sample int) {
 	if len(r.trials) > 0 {
 		r.sample = (sample + len(r.trials)) % len(r.trials)
 		r.diff.Show(r.trials[r.sample].document)
@@ -182,8 +182,8 @@ func (r *repair) actions() []action {
 			unless(r.fix() == "" && !hadFix, "Type a jq expression first.").unless(r.invalid != nil, "The expression is not valid jq yet."),
 		on("tab", "guess", "fill in a guess, from how these payloads differ from the others", func() { r.field.Set(r.guess) }).
 			unless(r.guess == "", "No renamed field stands out in these payloads."),
-		on("down", "next sample", "the next sample", func() { r.turnTo(r.sample + 1) }),
-		on("up", "", "the previous sample", func() { r.turnTo(r.sample - 1) }),
+		on("down", "next sample", "the next sample", func() { r.switchTo(r.sample + 1) }),
+		on("up", "", "the previous sample", func() { r.switchTo(r.sample - 1) }),
 		on("pgdown", "scroll", "scroll the diff down", func() { r.diff.Move(r.diff.Page()) }),
 		on("pgup", "", "scroll the diff up", func() { r.diff.Move(-r.diff.Page()) }),
 	}

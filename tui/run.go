@@ -33,7 +33,7 @@ type runScreen struct {
 	scroll ui.Scroller
 }
 
-// newRun takes over the proposal. Its work is no job, as the outcome is needed also after quitting.
+// newRun takes over the proposal. It does not use a job, as shutdown needs the result even after the screen has closed.
 func newRun(a *app, proposal *dlq.Proposal, coversAll bool) *runScreen {
 	r := &runScreen{
 		page: a.newPage(), commandLine: a.commandsFor(proposal.Plan.Source), source: proposal.Plan.Source, plan: proposal.Plan,
@@ -61,7 +61,7 @@ func (r *runScreen) execute(ctx context.Context, engine *dlq.Engine, proposal *d
 
 func (r *runScreen) end(result *dlq.Result, err error) {
 	a := r.app
-	r.settle()
+	r.tick()
 	r.result, r.err, r.took = result, err, time.Since(r.started)
 	a.work.jobs--
 	if a.top() == screen(r) && a.dialog != nil {
@@ -91,7 +91,7 @@ func (r *runScreen) id() string {
 func (r *runScreen) title() string { return "Run" }
 func (r *runScreen) queue() string { return r.source }
 
-func (r *runScreen) settle() {
+func (r *runScreen) tick() {
 	if r.run == nil || !r.active() {
 		return
 	}

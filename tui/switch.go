@@ -17,7 +17,7 @@ var regions = strings.Fields(`us-east-1 us-east-2 us-west-1 us-west-2 ca-central
 	ap-southeast-1 ap-southeast-2 ap-southeast-3 ap-southeast-4 ap-southeast-5 ap-southeast-7
 	me-south-1 me-central-1 il-central-1 af-south-1 us-gov-east-1 us-gov-west-1 cn-north-1 cn-northwest-1`)
 
-func (h *home) noSwitching() string {
+func (h *home) whyNoSwitching() string {
 	if h.app.options.Practice {
 		return "The practice account has one profile and one region."
 	}

@@ -45,7 +45,7 @@ func newWarnings(a *app) *textScreen {
 
 func (s *textScreen) title() string { return s.heading }
 
-func (s *textScreen) settle() {
+func (s *textScreen) tick() {
 	width, _ := ui.Inside(s.app.width, 0)
 	if s.text == nil || !s.text.markdown || s.laidOut == width {
 		return

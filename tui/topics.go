@@ -65,9 +65,9 @@ func (t *topics) selected() string {
 	return t.shown[t.table.Cursor()]
 }
 
-func (t *topics) settle() {
+func (t *topics) tick() {
 	if topic := t.selected(); topic != "" {
-		t.doctorSummary.want(&t.page, topic)
+		t.doctorSummary.request(&t.page, topic)
 	}
 }
 

@@ -59,7 +59,7 @@ func (t *triage) close() {
 
 // peek scans the source, and carries over the marks of an earlier scan.
 func (t *triage) peek(earlier *worksheet) {
-	engine, options, earlier := t.app.engine, t.options, earlier.frozen()
+	engine, options, earlier := t.app.engine, t.options, earlier.cloneMarks()
 	t.changes, t.progress = t.app.changes, dlq.PeekProgress{}
 	t.regroup.stop()
 	t.rebuild(&t.scan, earlier, func(ctx context.Context) (*dlq.Snapshot, error) {
@@ -111,7 +111,7 @@ func (t *triage) layOutRows() {
 		if tail.Count > 0 {
 			t.rows = append(t.rows, causeRow{len(shown), len(snapshot.Causes), tail.Count})
 		}
-		if t.sheet.hidesSome() {
+		if t.sheet.hasUnseen() {
 			t.rows = append(t.rows, causeRow{count: max(snapshot.ApproximateDepth-snapshot.Scanned, 0)})
 		}
 		t.groups.SetLen(len(snapshot.Groups))
@@ -120,7 +120,7 @@ func (t *triage) layOutRows() {
 	t.table.reset(len(t.rows))
 }
 
-func (t *triage) settle() {
+func (t *triage) tick() {
 	// After a run a queue holds other messages. Those that a stopped run left keep their marks.
 	switch {
 	case t.changes == t.app.changes:
@@ -247,7 +247,7 @@ func (t *triage) askGrouping() {
 				}
 			}
 			snapshot := t.sheet.snapshot
-			t.rebuild(&t.regroup, t.sheet.frozen(), func(ctx context.Context) (*dlq.Snapshot, error) { return snapshot.Regroup(ctx, expression) })
+			t.rebuild(&t.regroup, t.sheet.cloneMarks(), func(ctx context.Context) (*dlq.Snapshot, error) { return snapshot.Regroup(ctx, expression) })
 			return nil
 		},
 	})
@@ -293,7 +293,7 @@ func (t *triage) guide() ui.Line {
 	case t.sheet.marked() < t.sheet.snapshot.Len():
 		return tip(fmt.Sprintf("%s of %s marked. Mark more, or {p} reviews the plan.",
 			phrase.Number(t.sheet.marked()), phrase.Number(t.sheet.snapshot.Len())))
-	case t.sheet.hidesSome() && t.sheet.unseen == nil:
+	case t.sheet.hasUnseen() && t.sheet.unseen == nil:
 		return tip("All that were seen are marked. Mark the last row too, or {p} reviews the plan.")
 	}
 	return tip("All are marked. {p} reviews the plan.")

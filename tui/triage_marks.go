@@ -55,7 +55,7 @@ func (t *triage) markRow(row causeRow, m *mark) {
 	}
 }
 
-// wantsFix reports a row that is better repaired than set aside.
+// wantsFix reports a row that is better repaired than archived.
 func (t *triage) wantsFix(row causeRow) bool {
 	if row.unseen() || row.tail() {
 		return false

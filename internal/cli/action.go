@@ -38,7 +38,7 @@ func (act *action) confirms() bool { return !act.yes && !act.dryRun }
 
 // begin settles all that can be wrong with the command line, before AWS is asked for more than the time.
 func (act *action) begin(source string) (dlq.Selection, error) {
-	if err := act.claimSource(source); err != nil {
+	if err := act.reserveStdin(source); err != nil {
 		return dlq.Selection{}, err
 	}
 	return act.selectionOn(source)
@@ -49,7 +49,7 @@ func (act *action) selectionOn(source string) (dlq.Selection, error) {
 	if err != nil {
 		return selection, err
 	}
-	if err := act.needYes(act.yes || act.dryRun); err != nil {
+	if err := act.requireYesOrTerminal(act.yes || act.dryRun); err != nil {
 		return selection, err
 	}
 	err = act.selection.setTimes(&selection, act.awsClock(act.cmd.Context(), source))
@@ -81,7 +81,7 @@ func (act *action) runPlan(ctx context.Context, plan dlq.Plan) error {
 	options.Survey = options.Survey || setting.Does(plan, dlq.Republish)
 	proposal, err := engine.Prepare(ctx, plan, options)
 	if err != nil {
-		return hintAtPath(err, plan.Source)
+		return suggestPath(err, plan.Source)
 	}
 	return act.confirmAndRun(ctx, engine, proposal)
 }

@@ -74,8 +74,8 @@ type app struct {
 	// started means that the usage was right, emitted that the JSON object is
 	// out, and changed that something may have been sent or deleted.
 	started, emitted, changed bool
-	// onScreen means that the TUI owns the terminal.
-	onScreen atomic.Bool
+	// inTUI means that the TUI owns the terminal.
+	inTUI atomic.Bool
 }
 
 func newApp(options Options) *app {
@@ -149,8 +149,8 @@ func (a *app) finish(ctx context.Context, command *cobra.Command, err error) int
 	return code
 }
 
-// checkOutput keeps a result that was cut short, as by a full disk, from
-// passing for a whole one. A reader that has seen enough is no failure.
+// checkOutput fails the command if its output was cut short, as by a full disk.
+// A pipe closed by its reader, such as head, is not a failure.
 func (a *app) checkOutput() int {
 	err := a.out.failure()
 	if err == nil || errors.Is(err, syscall.EPIPE) {

@@ -16,8 +16,8 @@ import (
 // completionTimeout is as long as a shell may hang on Tab.
 const completionTimeout = 3 * time.Second
 
-// offer asks an engine for completions. It never prompts, warns or fails: the shell would show none of that.
-func (a *app) offer(cmd *cobra.Command, target string, list func(context.Context, *dlq.Engine) []string) ([]string, cobra.ShellCompDirective) {
+// completions asks an engine for completions. It never prompts, warns or fails: the shell would show none of that.
+func (a *app) completions(cmd *cobra.Command, target string, list func(context.Context, *dlq.Engine) []string) ([]string, cobra.ShellCompDirective) {
 	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 	defer cancel()
 	a.warn = func(string) {}
@@ -33,7 +33,7 @@ func (a *app) offer(cmd *cobra.Command, target string, list func(context.Context
 }
 
 func (a *app) completeQueueNames(cmd *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
-	return a.offer(cmd, "", func(ctx context.Context, engine *dlq.Engine) []string {
+	return a.completions(cmd, "", func(ctx context.Context, engine *dlq.Engine) []string {
 		names, _ := engine.QueueNames(ctx, prefix)
 		return names
 	})
@@ -59,7 +59,7 @@ func (a *app) completeCauses(cmd *cobra.Command, args []string, _ string) ([]str
 	if len(args) == 0 {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	return a.offer(cmd, args[0], func(ctx context.Context, engine *dlq.Engine) (causes []string) {
+	return a.completions(cmd, args[0], func(ctx context.Context, engine *dlq.Engine) (causes []string) {
 		snapshot, err := engine.Snapshot(ctx, args[0], "")
 		if err != nil {
 			return nil
@@ -73,7 +73,7 @@ func (a *app) completeCauses(cmd *cobra.Command, args []string, _ string) ([]str
 }
 
 func (a *app) completeRuns(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
-	return a.offer(cmd, "", func(ctx context.Context, engine *dlq.Engine) (ids []string) {
+	return a.completions(cmd, "", func(ctx context.Context, engine *dlq.Engine) (ids []string) {
 		runs, _ := engine.Runs(ctx)
 		for _, run := range runs {
 			ids = append(ids, cobra.CompletionWithDesc(safe.Line(run.ID), shortName(run.Source)+", "+string(run.Status)))

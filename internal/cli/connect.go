@@ -48,14 +48,14 @@ func (a *app) loadAWS(ctx context.Context, profile, region string, mfa func(seri
 	return awsx.Load(ctx, awsx.LoadOptions{Profile: profile, Region: region, Endpoint: a.flags.endpoint, MFA: mfa})
 }
 
-// askMFA asks once. A prompt in the middle of a run would stall the renewal of what it holds.
+// askMFA asks once. A prompt in the middle of a run would stall the renewal of its visibility timeouts.
 func (a *app) askMFA(ctx context.Context) func(serial string) (string, error) {
 	var asked atomic.Bool
 	return func(serial string) (string, error) {
 		if asked.Swap(true) {
 			return "", errors.New("the MFA session has ended; start undlq again to enter a new code")
 		}
-		if a.onScreen.Load() {
+		if a.inTUI.Load() {
 			return refuseMFA(serial)
 		}
 		keyboard := a.in.reader
@@ -163,8 +163,8 @@ func (a *app) profileName(profile string) string {
 	return cmp.Or(profile, os.Getenv("AWS_PROFILE"))
 }
 
-// claimSource keeps standard input for the engine, if that is the source.
-func (a *app) claimSource(source string) error {
+// reserveStdin keeps standard input for the engine, if that is the source.
+func (a *app) reserveStdin(source string) error {
 	if source != "-" {
 		return nil
 	}
@@ -172,8 +172,8 @@ func (a *app) claimSource(source string) error {
 	return err
 }
 
-// hintAtPath helps whoever meant a file or folder by a name that reads as a queue's.
-func hintAtPath(err error, source string) error {
+// suggestPath suggests ./NAME when a name was taken for a queue but is also a file or folder.
+func suggestPath(err error, source string) error {
 	if err == nil || dlq.IsStored(source) {
 		return err
 	}

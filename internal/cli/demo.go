@@ -37,7 +37,7 @@ No profile, AWS variable or config file is read, and nothing outlives the demo.`
 		if err != nil {
 			return fmt.Errorf("the demo needs a temporary folder: %w", err)
 		}
-		defer func() { _ = os.RemoveAll(state) }() // What is left is the system's to clear.
+		defer func() { _ = os.RemoveAll(state) }() // The system clears its temporary folder in the end.
 		incident, err := demo.Start(demo.Options{BrokenConsumer: *broken, Listen: *serve})
 		if err != nil {
 			return err
@@ -51,7 +51,7 @@ No profile, AWS variable or config file is read, and nothing outlives the demo.`
 		switch {
 		case *serve:
 			return a.serveDemo(cmd.Context(), incident, *broken)
-		case *script || !a.hasScreen():
+		case *script || !a.hasTerminal():
 			return (&walkthrough{app: a, incident: incident}).work(cmd.Context())
 		}
 		return a.openDemo(cmd.Context(), incident)
@@ -69,8 +69,8 @@ func (a *app) openDemo(ctx context.Context, incident *demo.Incident) error {
 	})
 }
 
-// strayVariables could send a shell's calls past the sandbox's endpoint, or sign them with a real login.
-func strayVariables() []string {
+// overridingVariables could send a shell's calls past the sandbox's endpoint, or sign them with a real login.
+func overridingVariables() []string {
 	names := []string{
 		"AWS_PROFILE", "AWS_DEFAULT_PROFILE", "AWS_SESSION_TOKEN", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN",
 		"AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "AWS_USE_FIPS_ENDPOINT", "AWS_USE_DUALSTACK_ENDPOINT",
@@ -87,7 +87,7 @@ func (a *app) serveDemo(ctx context.Context, incident *demo.Incident, broken boo
 	output := struct {
 		Env   map[string]string `json:"env"`
 		Unset []string          `json:"unset"`
-	}{map[string]string{}, strayVariables()}
+	}{map[string]string{}, overridingVariables()}
 	lines := []string{"unset " + safe.Command(output.Unset...)}
 	for _, variable := range slices.Concat(incident.Env(), []string{
 		"UNDLQ_STATE_DIR=" + a.options.StateDir, "UNDLQ_CONFIG=" + a.options.StateDir + "/config.yaml",

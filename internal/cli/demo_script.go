@@ -15,12 +15,12 @@ import (
 type walkthrough struct {
 	*app
 	incident *demo.Incident
-	steps    []walkedStep
+	steps    []walkthroughStep
 	// stopped is the exit code of the step that did not go as planned. No later step runs.
 	stopped int
 }
 
-type walkedStep struct {
+type walkthroughStep struct {
 	Command  string          `json:"command"`
 	ExitCode int             `json:"exit_code"`
 	Output   json.RawMessage `json:"output"`
@@ -46,7 +46,7 @@ func (w *walkthrough) work(ctx context.Context) error {
 	w.stepExpecting(ctx, exitUnhealthy, "One failure never reached a dead-letter queue.", "doctor", in.ShipmentEvents.Name)
 	w.step(ctx, "The write-up.", "report")
 	w.step(ctx, "Is anything left?", "list")
-	return errors.Join(w.emit(map[string][]walkedStep{"steps": w.steps}, w.conclude), exitStatus(w.stopped))
+	return errors.Join(w.emit(map[string][]walkthroughStep{"steps": w.steps}, w.conclude), exitStatus(w.stopped))
 }
 
 // causesByCode reads the IDs that a person would copy from the screen.
@@ -77,7 +77,7 @@ func (w *walkthrough) stepExpecting(ctx context.Context, expected int, why strin
 	if w.stopped != exitOK {
 		return
 	}
-	step := walkedStep{Command: "undlq " + safe.Command(args...)}
+	step := walkthroughStep{Command: "undlq " + safe.Command(args...)}
 	args = append(args, "--incident", w.flags.incident)
 	if w.flags.readOnly {
 		args = append(args, "--read-only")

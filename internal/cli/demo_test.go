@@ -16,7 +16,7 @@ import (
 func TestDemoDrainsEveryQueue(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		var got struct{ Steps []walkedStep }
+		var got struct{ Steps []walkthroughStep }
 		newShell(t, aws.Config{}).run(exitOK, "demo", "--json").decode(&got)
 		var list struct{ Queues []dlq.Queue }
 		if err := json.Unmarshal(got.Steps[len(got.Steps)-1].Output, &list); err != nil || len(list.Queues) < 3 {

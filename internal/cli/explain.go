@@ -139,7 +139,7 @@ func (e *explainer) read(path string) (doctor.Message, string, error) {
 }
 
 func (e *explainer) deadLetter(ctx context.Context) (doctor.Message, string, error) {
-	if err := e.claimSource(e.source); err != nil {
+	if err := e.reserveStdin(e.source); err != nil {
 		return doctor.Message{}, "", err
 	}
 	engine, err := e.readingEngine(ctx, e.source)

@@ -14,7 +14,7 @@ import (
 const probeBody = `{"undlq":"probe"}`
 
 func (e *explainer) runProbe(ctx context.Context, d *doctor.Doctor, topic string, message doctor.Message) error {
-	if err := e.needYes(e.yes); err != nil {
+	if err := e.requireYesOrTerminal(e.yes); err != nil {
 		return err
 	}
 	engine, err := e.localEngine(ctx)

@@ -13,7 +13,7 @@ import (
 type input struct {
 	reader   io.Reader
 	terminal bool
-	// claimed means that it carries data, and so no answers.
+	// claimed means that standard input carries data, so prompts cannot read from it.
 	claimed bool
 }
 
@@ -82,8 +82,8 @@ func readLine(r io.Reader) (string, error) {
 // errCancelled is a person's "no".
 var errCancelled = errors.New("cancelled: nothing was sent or deleted")
 
-// needYes refuses to go on when there is neither --yes nor a person to ask. Call it before any AWS call.
-func (a *app) needYes(yes bool) error {
+// requireYesOrTerminal refuses to go on when there is neither --yes nor a person to ask. Call it before any AWS call.
+func (a *app) requireYesOrTerminal(yes bool) error {
 	if yes || a.attended() {
 		return nil
 	}

@@ -44,7 +44,7 @@ func (s *selectionFlags) setTimes(selection *dlq.Selection, clock func() (time.T
 	if !slices.ContainsFunc(all, moment.relative) {
 		return s.setTimesAt(selection, time.Time{})
 	}
-	// Durations alone are in the wrong order by any clock, which needs no call to tell.
+	// The order of two durations can be checked without asking AWS for the time.
 	if !slices.ContainsFunc(all, func(m moment) bool { return !m.relative() }) {
 		if err := s.setTimesAt(new(dlq.Selection), time.Now()); err != nil {
 			return err
@@ -79,7 +79,7 @@ func (a *app) awsClock(ctx context.Context, source string) func() (time.Time, er
 		}
 		if source != "" && !dlq.IsStored(source) {
 			now, err := awsx.New(config).Now(ctx, source)
-			return now, hintAtPath(err, source)
+			return now, suggestPath(err, source)
 		}
 		now, err := awsx.New(config).Now(ctx, "")
 		if err != nil && ctx.Err() == nil {

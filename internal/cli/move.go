@@ -61,7 +61,7 @@ func (m *moveStart) run(cmd *cobra.Command, args []string) error {
 	if selects(cmd) {
 		return usagef("a move task moves every message and cannot select: use `undlq redrive`, or archive the others first")
 	}
-	if err := m.needYes(m.yes || m.dryRun); err != nil {
+	if err := m.requireYesOrTerminal(m.yes || m.dryRun); err != nil {
 		return err
 	}
 	ctx := cmd.Context()

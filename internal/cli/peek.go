@@ -43,7 +43,7 @@ func (s scan) peek(ctx context.Context, source string, selection dlq.Selection) 
 		Source: source, Select: selection, Logs: *s.logs, GroupBy: *s.groupBy, Progress: s.newMeter().peek,
 		Visibility: given.Visibility, Force: given.Force, FetchPayloads: given.FetchPayloads,
 	})
-	return snapshot, hintAtPath(err, source)
+	return snapshot, suggestPath(err, source)
 }
 
 func (a *app) peekCommand() *cobra.Command {
@@ -65,7 +65,7 @@ saved, so that --cause later selects what was shown here.`,
 	messages := cmd.Flags().Bool("messages", false, "print the selected messages, as archive lines")
 	all := cmd.Flags().Bool("all", false, "show every cause in full, however small")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := a.claimSource(args[0]); err != nil {
+		if err := a.reserveStdin(args[0]); err != nil {
 			return err
 		}
 		selection, err := flags.resolve(a)

@@ -69,7 +69,7 @@ func atMostOneSource(root *cobra.Command, args []string) error {
 	return cmp.Or(mistyped(root, args[0]), usagef("unknown command %q", args[0]))
 }
 
-// flagError blames a mistyped command before the flags that were meant for it.
+// flagError reports a mistyped command, if there is one, in place of the unknown flags meant for it.
 func flagError(cmd *cobra.Command, err error) error {
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
 		var known []string
@@ -132,8 +132,8 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	}
 }
 
-// guard gives every command the same last checks of its usage, and marks the
-// moment from which an error is no longer cobra's complaint about that.
+// guard gives every command the same last checks of its usage, and records that
+// they passed, so that a later error is not reported as wrong usage.
 func (a *app) guard(command *cobra.Command) {
 	for _, sub := range command.Commands() {
 		a.guard(sub)

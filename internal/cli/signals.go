@@ -9,9 +9,9 @@ import (
 	"time"
 )
 
-// echoWindow is how soon a repeated signal counts as the same one: timeout(1)
+// repeatWindow is how soon a repeated signal counts as the same one: timeout(1)
 // and some shells signal both the process and its group.
-const echoWindow = 100 * time.Millisecond
+const repeatWindow = 100 * time.Millisecond
 
 // Main runs the process's own command line, on its own streams and signals.
 func Main() int {
@@ -39,7 +39,7 @@ func Main() int {
 func awaitSecondInterrupt(signals <-chan os.Signal) {
 	first := time.Now()
 	for received := range signals {
-		if received == os.Interrupt && time.Since(first) > echoWindow {
+		if received == os.Interrupt && time.Since(first) > repeatWindow {
 			return
 		}
 	}

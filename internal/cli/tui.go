@@ -24,8 +24,8 @@ func (a *app) addTUI(root *cobra.Command) {
 			return a.printVersion()
 		}
 		ctx, source := cmd.Context(), optional(args)
-		if !a.hasScreen() || source == "-" {
-			return noScreen(cmd, source)
+		if !a.hasTerminal() || source == "-" {
+			return noTerminal(cmd, source)
 		}
 		a.ledger = settings.plan().Ledger
 		options, err := a.connectTUI(ctx, source)
@@ -43,9 +43,9 @@ func (a *app) addTUI(root *cobra.Command) {
 	}
 }
 
-func (a *app) hasScreen() bool { return a.in.terminal && a.out.live && !a.flags.json }
+func (a *app) hasTerminal() bool { return a.in.terminal && a.out.live && !a.flags.json }
 
-func noScreen(cmd *cobra.Command, source string) error {
+func noTerminal(cmd *cobra.Command, source string) error {
 	if err := mistyped(cmd, source); err != nil {
 		return err
 	}
@@ -109,7 +109,7 @@ func (a *app) runTUI(ctx context.Context, options tui.Options) error {
 		default: // The engine must not wait for the screen.
 		}
 	}
-	a.onScreen.Store(true)
+	a.inTUI.Store(true)
 	options.Warnings, options.Incident = warnings, a.flags.incident
 	options.Input, options.Output = a.in.reader, a.out.writer
 	switch err := tui.Run(ctx, options); {

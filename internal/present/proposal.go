@@ -60,7 +60,7 @@ func pace(p *dlq.Proposal) Text {
 		return Join("; ", text, Plain.S("too few for a canary; to watch for bounces, say how long to wait with --watch"))
 	case plan.Canary > 0:
 		text = Join(", ", Plain.F("a canary of %d", plan.Canary), when(p.Watch > 0, Plain.S("watched for "+Duration(p.Watch))), Plain.S("then "+Rate(plan.Rate)))
-	case setting.CanBounce(plan):
+	default:
 		text = Join(", ", text, Plain.S("no canary"))
 	}
 	stop := Plain.S("stops at " + phrase.Count(cmp.Or(plan.MaxBounces, dlq.DefaultMaxBounces), "bounce"))
