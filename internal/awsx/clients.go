@@ -3,6 +3,7 @@ package awsx
 
 import (
 	"cmp"
+	"reflect"
 	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -22,20 +23,19 @@ import (
 // In every method an empty region means the configured one.
 type Clients struct {
 	config aws.Config
-	sqs    perRegion[sqs.Client]
-	sns    perRegion[sns.Client]
-	s3     perRegion[s3.Client]
-	sts    perRegion[sts.Client]
-	lambda perRegion[lambda.Client]
-	logs   perRegion[cloudwatchlogs.Client]
-	watch  perRegion[cloudwatch.Client]
-	events perRegion[eventbridge.Client]
-	kms    perRegion[kms.Client]
-	iam    perRegion[iam.Client]
+	mu     sync.Mutex
+	made   map[clientKey]any
+}
+
+type clientKey struct {
+	service reflect.Type
+	region  string
 }
 
 // New calls nothing.
-func New(config aws.Config) *Clients { return &Clients{config: Bounded(config)} }
+func New(config aws.Config) *Clients {
+	return &Clients{config: Bounded(config), made: map[clientKey]any{}}
+}
 
 // Config is the configuration that the clients are made from.
 func (c *Clients) Config() aws.Config { return c.config }
@@ -45,78 +45,60 @@ func (c *Clients) Region() string { return c.config.Region }
 
 // SQS returns the SQS client.
 func (c *Clients) SQS(region string) *sqs.Client {
-	return client(c, &c.sqs, region, sqs.NewFromConfig, func(o *sqs.Options) {
+	return client(c, region, sqs.NewFromConfig, func(o *sqs.Options) {
 		o.EndpointResolverV2 = &resolvedOnce{resolver: sqs.NewDefaultEndpointResolverV2()}
 	})
 }
 
 // SNS returns the SNS client.
-func (c *Clients) SNS(region string) *sns.Client {
-	return client(c, &c.sns, region, sns.NewFromConfig)
-}
+func (c *Clients) SNS(region string) *sns.Client { return client(c, region, sns.NewFromConfig) }
 
 // S3 returns the S3 client. Stores behind a custom endpoint have no DNS name
 // per bucket, so there it uses path-style addresses.
 func (c *Clients) S3(region string) *s3.Client {
-	return client(c, &c.s3, region, s3.NewFromConfig, func(o *s3.Options) {
+	return client(c, region, s3.NewFromConfig, func(o *s3.Options) {
 		o.UsePathStyle = o.UsePathStyle || o.BaseEndpoint != nil
 		o.DisableLogOutputChecksumValidationSkipped = true
 	})
 }
 
 // STS returns the STS client.
-func (c *Clients) STS(region string) *sts.Client {
-	return client(c, &c.sts, region, sts.NewFromConfig)
-}
+func (c *Clients) STS(region string) *sts.Client { return client(c, region, sts.NewFromConfig) }
 
 // Lambda returns the Lambda client.
 func (c *Clients) Lambda(region string) *lambda.Client {
-	return client(c, &c.lambda, region, lambda.NewFromConfig)
+	return client(c, region, lambda.NewFromConfig)
 }
 
 // Logs returns the CloudWatch Logs client.
 func (c *Clients) Logs(region string) *cloudwatchlogs.Client {
-	return client(c, &c.logs, region, cloudwatchlogs.NewFromConfig)
+	return client(c, region, cloudwatchlogs.NewFromConfig)
 }
 
 // CloudWatch returns the client for metrics and alarms.
 func (c *Clients) CloudWatch(region string) *cloudwatch.Client {
-	return client(c, &c.watch, region, cloudwatch.NewFromConfig)
+	return client(c, region, cloudwatch.NewFromConfig)
 }
 
 // Events returns the EventBridge client.
 func (c *Clients) Events(region string) *eventbridge.Client {
-	return client(c, &c.events, region, eventbridge.NewFromConfig)
+	return client(c, region, eventbridge.NewFromConfig)
 }
 
 // KMS returns the KMS client.
-func (c *Clients) KMS(region string) *kms.Client {
-	return client(c, &c.kms, region, kms.NewFromConfig)
-}
+func (c *Clients) KMS(region string) *kms.Client { return client(c, region, kms.NewFromConfig) }
 
 // IAM returns the IAM client.
-func (c *Clients) IAM(region string) *iam.Client {
-	return client(c, &c.iam, region, iam.NewFromConfig)
-}
+func (c *Clients) IAM(region string) *iam.Client { return client(c, region, iam.NewFromConfig) }
 
-type perRegion[Client any] struct {
-	mu   sync.Mutex
-	made map[string]*Client
-}
-
-func client[Client, Options any](c *Clients, cache *perRegion[Client], region string,
-	build func(aws.Config, ...func(*Options)) *Client, options ...func(*Options),
-) *Client {
-	region = cmp.Or(region, c.config.Region)
-	cache.mu.Lock()
-	defer cache.mu.Unlock()
-	if cache.made[region] == nil {
+func client[Client, Options any](c *Clients, region string, build func(aws.Config, ...func(*Options)) *Client, options ...func(*Options)) *Client {
+	key := clientKey{reflect.TypeFor[Client](), cmp.Or(region, c.config.Region)}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.made[key] == nil {
 		config := c.config.Copy()
-		config.Region = region
-		if cache.made == nil {
-			cache.made = map[string]*Client{}
-		}
-		cache.made[region] = build(config, options...)
+		config.Region = key.region
+		c.made[key] = build(config, options...)
 	}
-	return cache.made[region]
+	return c.made[key].(*Client)
 }

@@ -40,25 +40,13 @@ func splitPath(resource string) (parent, name string) {
 
 // RuleTargets returns the targets of the rule with this ARN.
 func (r *Reader) RuleTargets(ctx context.Context, ruleARN string) ([]Target, error) {
-	return remember(ctx, r, question{"targets", ruleARN}, func() (targets []Target, err error) {
-		parsed := awsx.ParseARN(ruleARN)
-		bus, rule := splitPath(parsed.Resource)
-		err = pages(func(token *string) (*string, error) {
-			if err := r.pace(ctx, "events", parsed.Region, eventsRate); err != nil {
-				return nil, err
-			}
-			out, err := r.clients.Events(parsed.Region).ListTargetsByRule(ctx,
-				&eventbridge.ListTargetsByRuleInput{Rule: &rule, EventBusName: &bus, NextToken: token})
-			if err != nil {
-				return nil, r.clients.Fail(err, "events:ListTargetsByRule", ruleARN)
-			}
-			for _, found := range out.Targets {
-				targets = append(targets, newTarget(ruleARN, found))
-			}
-			return out.NextToken, nil
+	parsed := awsx.ParseARN(ruleARN)
+	bus, rule := splitPath(parsed.Resource)
+	in := &eventbridge.ListTargetsByRuleInput{Rule: &rule, EventBusName: &bus}
+	return list(ctx, r, request{"events:ListTargetsByRule", parsed.Region, ruleARN}, r.clients.Events(parsed.Region).ListTargetsByRule, in, &in.NextToken,
+		func(out *eventbridge.ListTargetsByRuleOutput) ([]Target, *string) {
+			return convert(out.Targets, func(found types.Target) Target { return newTarget(ruleARN, found) }), out.NextToken
 		})
-		return targets, err
-	})
 }
 
 func newTarget(ruleARN string, found types.Target) Target {
@@ -105,55 +93,30 @@ func (r *Reader) CheckBus(ctx context.Context, busARN string) error {
 }
 
 func (r *Reader) buses(ctx context.Context, region string) ([]string, error) {
-	return remember(ctx, r, question{"buses", r.region(region)}, func() (names []string, err error) {
-		err = pages(func(token *string) (*string, error) {
-			if err := r.pace(ctx, "events", region, eventsRate); err != nil {
-				return nil, err
-			}
-			out, err := r.clients.Events(region).ListEventBuses(ctx, &eventbridge.ListEventBusesInput{NextToken: token})
-			if err != nil {
-				return nil, r.clients.Fail(err, "events:ListEventBuses", "")
-			}
-			for _, bus := range out.EventBuses {
-				names = append(names, aws.ToString(bus.Name))
-			}
-			return out.NextToken, nil
+	in := &eventbridge.ListEventBusesInput{}
+	return list(ctx, r, request{"events:ListEventBuses", region, ""}, r.clients.Events(region).ListEventBuses, in, &in.NextToken,
+		func(out *eventbridge.ListEventBusesOutput) ([]string, *string) {
+			return convert(out.EventBuses, func(bus types.EventBus) string { return aws.ToString(bus.Name) }), out.NextToken
 		})
-		return names, err
-	})
 }
 
 func (r *Reader) rules(ctx context.Context, region, bus string) ([]string, error) {
-	return remember(ctx, r, question{"rules", r.region(region) + "/" + bus}, func() (arns []string, err error) {
-		err = pages(func(token *string) (*string, error) {
-			if err := r.pace(ctx, "events", region, eventsRate); err != nil {
-				return nil, err
-			}
-			out, err := r.clients.Events(region).ListRules(ctx, &eventbridge.ListRulesInput{EventBusName: &bus, NextToken: token})
-			if err != nil {
-				return nil, r.clients.Fail(err, "events:ListRules", bus)
-			}
-			for _, rule := range out.Rules {
-				arns = append(arns, aws.ToString(rule.Arn))
-			}
-			return out.NextToken, nil
+	in := &eventbridge.ListRulesInput{EventBusName: &bus}
+	return list(ctx, r, request{"events:ListRules", region, bus}, r.clients.Events(region).ListRules, in, &in.NextToken,
+		func(out *eventbridge.ListRulesOutput) ([]string, *string) {
+			return convert(out.Rules, func(rule types.Rule) string { return aws.ToString(rule.Arn) }), out.NextToken
 		})
-		return arns, err
-	})
 }
 
 // ScheduleTarget returns the target of the EventBridge Scheduler schedule with this ARN.
 func (r *Reader) ScheduleTarget(ctx context.Context, scheduleARN string) (Target, error) {
 	return remember(ctx, r, question{"schedule", scheduleARN}, func() (Target, error) {
 		parsed := awsx.ParseARN(scheduleARN)
-		if err := r.pace(ctx, "scheduler", parsed.Region, eventsRate); err != nil {
-			return Target{}, err
-		}
 		group, name := splitPath(parsed.Resource)
 		client := scheduler.NewFromConfig(r.clients.Config(), func(o *scheduler.Options) { o.Region = r.region(parsed.Region) })
-		out, err := client.GetSchedule(ctx, &scheduler.GetScheduleInput{Name: &name, GroupName: &group})
+		out, err := call(ctx, r, request{"scheduler:GetSchedule", parsed.Region, scheduleARN}, client.GetSchedule, &scheduler.GetScheduleInput{Name: &name, GroupName: &group})
 		if err != nil {
-			return Target{}, r.clients.Fail(err, "scheduler:GetSchedule", scheduleARN)
+			return Target{}, err
 		}
 		target := Target{RuleARN: scheduleARN}
 		if found := out.Target; found != nil {

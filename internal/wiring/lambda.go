@@ -16,7 +16,7 @@ import (
 // lambdaRate is the quota that Lambda's control-plane calls share.
 const lambdaRate = 15
 
-const functionsTopic, destinationsTopic = "functions", "destinations"
+const listFunctions, listDestinations = "lambda:ListFunctions", "lambda:ListFunctionEventInvokeConfigs"
 
 // Mapping is an event source mapping: a function that consumes a queue or a stream.
 type Mapping struct {
@@ -84,27 +84,14 @@ func (r *Reader) AllMappings(ctx context.Context, region string) ([]Mapping, err
 }
 
 func (r *Reader) mappings(ctx context.Context, region, sourceARN string) ([]Mapping, error) {
-	return remember(ctx, r, question{"mappings", r.region(region) + "/" + sourceARN}, func() (mappings []Mapping, err error) {
-		var input lambda.ListEventSourceMappingsInput
-		if sourceARN != "" {
-			input.EventSourceArn = &sourceARN
-		}
-		err = pages(func(token *string) (*string, error) {
-			if err := r.pace(ctx, "lambda", region, lambdaRate); err != nil {
-				return nil, err
-			}
-			input.Marker = token
-			out, err := r.clients.Lambda(region).ListEventSourceMappings(ctx, &input)
-			if err != nil {
-				return nil, r.clients.Fail(err, "lambda:ListEventSourceMappings", sourceARN)
-			}
-			for _, found := range out.EventSourceMappings {
-				mappings = append(mappings, newMapping(found))
-			}
-			return out.NextMarker, nil
+	in := &lambda.ListEventSourceMappingsInput{}
+	if sourceARN != "" {
+		in.EventSourceArn = &sourceARN
+	}
+	return list(ctx, r, request{"lambda:ListEventSourceMappings", region, sourceARN}, r.clients.Lambda(region).ListEventSourceMappings, in, &in.Marker,
+		func(out *lambda.ListEventSourceMappingsOutput) ([]Mapping, *string) {
+			return convert(out.EventSourceMappings, newMapping), out.NextMarker
 		})
-		return mappings, err
-	})
 }
 
 func newMapping(found types.EventSourceMappingConfiguration) Mapping {
@@ -147,12 +134,10 @@ func newFunction(arn, name *string, timeout *int32, logging *types.LoggingConfig
 func (r *Reader) Function(ctx context.Context, arn string) (Function, error) {
 	return remember(ctx, r, question{"function", arn}, func() (Function, error) {
 		region := awsx.ParseARN(arn).Region
-		if err := r.pace(ctx, "lambda", region, lambdaRate); err != nil {
-			return Function{}, err
-		}
-		out, err := r.clients.Lambda(region).GetFunctionConfiguration(ctx, &lambda.GetFunctionConfigurationInput{FunctionName: &arn})
+		out, err := call(ctx, r, request{"lambda:GetFunctionConfiguration", region, arn},
+			r.clients.Lambda(region).GetFunctionConfiguration, &lambda.GetFunctionConfigurationInput{FunctionName: &arn})
 		if err != nil {
-			return Function{}, r.clients.Fail(err, "lambda:GetFunctionConfiguration", arn)
+			return Function{}, err
 		}
 		return newFunction(out.FunctionArn, out.FunctionName, out.Timeout, out.LoggingConfig, out.DeadLetterConfig, out.DurableConfig), nil
 	})
@@ -160,47 +145,29 @@ func (r *Reader) Function(ctx context.Context, arn string) (Function, error) {
 
 // Functions lists a region's functions, each at its latest version.
 func (r *Reader) Functions(ctx context.Context, region string) ([]Function, error) {
-	return remember(ctx, r, question{functionsTopic, r.region(region)}, func() (functions []Function, err error) {
-		err = pages(func(token *string) (*string, error) {
-			if err := r.pace(ctx, "lambda", region, lambdaRate); err != nil {
-				return nil, err
-			}
-			out, err := r.clients.Lambda(region).ListFunctions(ctx, &lambda.ListFunctionsInput{Marker: token})
-			if err != nil {
-				return nil, r.clients.Fail(err, "lambda:ListFunctions", "")
-			}
+	in := &lambda.ListFunctionsInput{}
+	return list(ctx, r, request{listFunctions, region, ""}, r.clients.Lambda(region).ListFunctions, in, &in.Marker,
+		func(out *lambda.ListFunctionsOutput) (functions []Function, _ *string) {
 			for _, f := range out.Functions {
 				functions = append(functions, newFunction(f.FunctionArn, f.FunctionName, f.Timeout, f.LoggingConfig, f.DeadLetterConfig, f.DurableConfig))
 			}
-			return out.NextMarker, nil
+			return functions, out.NextMarker
 		})
-		return functions, err
-	})
 }
 
 // FailureDestinations returns the on-failure destinations of all of a function's versions and aliases.
 func (r *Reader) FailureDestinations(ctx context.Context, functionARN string) ([]FailureDestination, error) {
 	functionARN = Unqualified(functionARN)
-	return remember(ctx, r, question{destinationsTopic, functionARN}, func() (destinations []FailureDestination, err error) {
-		region := awsx.ParseARN(functionARN).Region
-		err = pages(func(token *string) (*string, error) {
-			if err := r.pace(ctx, "lambda", region, lambdaRate); err != nil {
-				return nil, err
-			}
-			out, err := r.clients.Lambda(region).ListFunctionEventInvokeConfigs(ctx,
-				&lambda.ListFunctionEventInvokeConfigsInput{FunctionName: &functionARN, Marker: token})
-			if err != nil {
-				return nil, r.clients.Fail(err, "lambda:ListFunctionEventInvokeConfigs", functionARN)
-			}
+	region, in := awsx.ParseARN(functionARN).Region, &lambda.ListFunctionEventInvokeConfigsInput{FunctionName: &functionARN}
+	return list(ctx, r, request{listDestinations, region, functionARN}, r.clients.Lambda(region).ListFunctionEventInvokeConfigs, in, &in.Marker,
+		func(out *lambda.ListFunctionEventInvokeConfigsOutput) (destinations []FailureDestination, _ *string) {
 			for _, config := range out.FunctionEventInvokeConfigs {
 				if to := onFailure(config.DestinationConfig); to != "" {
 					destinations = append(destinations, FailureDestination{FunctionARN: aws.ToString(config.FunctionArn), DestinationARN: to})
 				}
 			}
-			return out.NextMarker, nil
+			return destinations, out.NextMarker
 		})
-		return destinations, err
-	})
 }
 
 // AllFailureDestinations is FailureDestinations for every function of a

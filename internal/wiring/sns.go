@@ -64,34 +64,21 @@ func (s *Subscription) Confirmed() bool { return strings.HasPrefix(s.ARN, "arn:"
 
 // Topics lists the ARNs of a region's topics.
 func (r *Reader) Topics(ctx context.Context, region string) ([]string, error) {
-	return remember(ctx, r, question{"topics", r.region(region)}, func() (arns []string, err error) {
-		err = pages(func(token *string) (*string, error) {
-			if err := r.pace(ctx, "ListTopics", region, snsListRate); err != nil {
-				return nil, err
-			}
-			out, err := r.clients.SNS(region).ListTopics(ctx, &sns.ListTopicsInput{NextToken: token})
-			if err != nil {
-				return nil, r.clients.Fail(err, "sns:ListTopics", "")
-			}
-			for _, topic := range out.Topics {
-				arns = append(arns, aws.ToString(topic.TopicArn))
-			}
-			return out.NextToken, nil
+	in := &sns.ListTopicsInput{}
+	return list(ctx, r, request{"sns:ListTopics", region, ""}, r.clients.SNS(region).ListTopics, in, &in.NextToken,
+		func(out *sns.ListTopicsOutput) ([]string, *string) {
+			return convert(out.Topics, func(topic types.Topic) string { return aws.ToString(topic.TopicArn) }), out.NextToken
 		})
-		return arns, err
-	})
 }
 
 // TopicAttributes returns all of a topic's attributes.
 func (r *Reader) TopicAttributes(ctx context.Context, topicARN string) (map[string]string, error) {
 	return remember(ctx, r, question{"topic", topicARN}, func() (map[string]string, error) {
-		region := r.region(awsx.ParseARN(topicARN).Region)
-		if err := r.pace(ctx, "GetTopicAttributes", region, snsGetRate(region)); err != nil {
-			return nil, err
-		}
-		out, err := r.clients.SNS(region).GetTopicAttributes(ctx, &sns.GetTopicAttributesInput{TopicArn: &topicARN})
+		region := awsx.ParseARN(topicARN).Region
+		out, err := call(ctx, r, request{"sns:GetTopicAttributes", region, topicARN},
+			r.clients.SNS(region).GetTopicAttributes, &sns.GetTopicAttributesInput{TopicArn: &topicARN})
 		if err != nil {
-			return nil, r.clients.Fail(err, "sns:GetTopicAttributes", topicARN)
+			return nil, err
 		}
 		return out.Attributes, nil
 	})
@@ -100,7 +87,11 @@ func (r *Reader) TopicAttributes(ctx context.Context, topicARN string) (map[stri
 // Subscriptions returns a topic's subscriptions, the confirmed ones with their
 // attributes. A row whose attributes cannot be read has its own Err.
 func (r *Reader) Subscriptions(ctx context.Context, topicARN string) ([]Subscription, error) {
-	rows, err := r.subscriptionRows(ctx, topicARN)
+	region, in := awsx.ParseARN(topicARN).Region, &sns.ListSubscriptionsByTopicInput{TopicArn: &topicARN}
+	rows, err := list(ctx, r, request{"sns:ListSubscriptionsByTopic", region, topicARN}, r.clients.SNS(region).ListSubscriptionsByTopic, in, &in.NextToken,
+		func(out *sns.ListSubscriptionsByTopicOutput) ([]Subscription, *string) {
+			return convert(out.Subscriptions, newSubscription), out.NextToken
+		})
 	if err != nil {
 		return nil, err
 	}
@@ -119,35 +110,14 @@ func (r *Reader) withAttributes(ctx context.Context, rows []Subscription) ([]Sub
 	})
 }
 
-func (r *Reader) subscriptionRows(ctx context.Context, topicARN string) ([]Subscription, error) {
-	return remember(ctx, r, question{"subscriptions", topicARN}, func() (rows []Subscription, err error) {
-		region := awsx.ParseARN(topicARN).Region
-		err = pages(func(token *string) (*string, error) {
-			if err := r.pace(ctx, "ListSubscriptionsByTopic", region, snsListRate); err != nil {
-				return nil, err
-			}
-			out, err := r.clients.SNS(region).ListSubscriptionsByTopic(ctx,
-				&sns.ListSubscriptionsByTopicInput{TopicArn: &topicARN, NextToken: token})
-			if err != nil {
-				return nil, r.clients.Fail(err, "sns:ListSubscriptionsByTopic", topicARN)
-			}
-			rows = appendRows(rows, out.Subscriptions)
-			return out.NextToken, nil
-		})
-		return rows, err
-	})
-}
-
 // Subscription describes the subscription with this ARN.
 func (r *Reader) Subscription(ctx context.Context, arn string) (Subscription, error) {
 	return remember(ctx, r, question{"subscription", arn}, func() (Subscription, error) {
-		region := r.region(awsx.ParseARN(arn).Region)
-		if err := r.pace(ctx, "GetSubscriptionAttributes", region, snsGetRate(region)); err != nil {
-			return Subscription{}, err
-		}
-		out, err := r.clients.SNS(region).GetSubscriptionAttributes(ctx, &sns.GetSubscriptionAttributesInput{SubscriptionArn: &arn})
+		region := awsx.ParseARN(arn).Region
+		out, err := call(ctx, r, request{"sns:GetSubscriptionAttributes", region, arn},
+			r.clients.SNS(region).GetSubscriptionAttributes, &sns.GetSubscriptionAttributesInput{SubscriptionArn: &arn})
 		if err != nil {
-			return Subscription{}, r.clients.Fail(err, "sns:GetSubscriptionAttributes", arn)
+			return Subscription{}, err
 		}
 		attributes := out.Attributes
 		if endpoint, ok := attributes["Endpoint"]; ok {
@@ -191,20 +161,11 @@ func (r *Reader) AllSubscriptions(ctx context.Context, region string) ([]Subscri
 // to other accounts' topics: all that can have a dead-letter queue here. It
 // takes far fewer calls than AllSubscriptions, which it falls back on.
 func (r *Reader) OwnSubscriptions(ctx context.Context, region string) ([]Subscription, error) {
-	rows, err := remember(ctx, r, question{"own subscriptions", r.region(region)}, func() (rows []Subscription, err error) {
-		err = pages(func(token *string) (*string, error) {
-			if err := r.pace(ctx, "ListSubscriptions", region, snsListRate); err != nil {
-				return nil, err
-			}
-			out, err := r.clients.SNS(region).ListSubscriptions(ctx, &sns.ListSubscriptionsInput{NextToken: token})
-			if err != nil {
-				return nil, r.clients.Fail(err, "sns:ListSubscriptions", "")
-			}
-			rows = appendRows(rows, out.Subscriptions)
-			return out.NextToken, nil
+	in := &sns.ListSubscriptionsInput{}
+	rows, err := list(ctx, r, request{"sns:ListSubscriptions", region, ""}, r.clients.SNS(region).ListSubscriptions, in, &in.NextToken,
+		func(out *sns.ListSubscriptionsOutput) ([]Subscription, *string) {
+			return convert(out.Subscriptions, newSubscription), out.NextToken
 		})
-		return rows, err
-	})
 	if awsx.IsDenied(err) {
 		return r.AllSubscriptions(ctx, region)
 	} else if err != nil {
@@ -214,14 +175,11 @@ func (r *Reader) OwnSubscriptions(ctx context.Context, region string) ([]Subscri
 	return rows, cmp.Or(err, firstRowError(rows))
 }
 
-func appendRows(rows []Subscription, listed []types.Subscription) []Subscription {
-	for _, row := range listed {
-		rows = append(rows, Subscription{
-			ARN: aws.ToString(row.SubscriptionArn), TopicARN: aws.ToString(row.TopicArn), Protocol: aws.ToString(row.Protocol),
-			Endpoint: safe.Endpoint(aws.ToString(row.Endpoint)), Owner: aws.ToString(row.Owner),
-		})
+func newSubscription(row types.Subscription) Subscription {
+	return Subscription{
+		ARN: aws.ToString(row.SubscriptionArn), TopicARN: aws.ToString(row.TopicArn), Protocol: aws.ToString(row.Protocol),
+		Endpoint: safe.Endpoint(aws.ToString(row.Endpoint)), Owner: aws.ToString(row.Owner),
 	}
-	return rows
 }
 
 func firstRowError(rows []Subscription) error {

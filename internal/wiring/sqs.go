@@ -22,45 +22,30 @@ func (r *Reader) Queue(ctx context.Context, ref string) (*awsx.Queue, error) {
 
 // QueueURLs lists the configured region's queues whose names start with prefix.
 func (r *Reader) QueueURLs(ctx context.Context, prefix string) ([]string, error) {
-	return remember(ctx, r, question{"queues", prefix}, func() (urls []string, err error) {
-		input := sqs.ListQueuesInput{MaxResults: aws.Int32(sqsPage)}
-		if prefix != "" {
-			input.QueueNamePrefix = &prefix
-		}
-		err = pages(func(token *string) (*string, error) {
-			input.NextToken = token
-			out, err := r.clients.SQS("").ListQueues(ctx, &input)
-			if err != nil {
-				return nil, r.clients.Fail(err, "sqs:ListQueues", "")
-			}
-			urls = append(urls, out.QueueUrls...)
-			return out.NextToken, nil
-		})
-		return urls, err
-	})
+	in, q := &sqs.ListQueuesInput{MaxResults: aws.Int32(sqsPage)}, request{permission: "sqs:ListQueues"}
+	if prefix != "" {
+		in.QueueNamePrefix, q.resource = &prefix, prefix+"*"
+	}
+	return list(ctx, r, q, r.clients.SQS("").ListQueues, in, &in.NextToken,
+		func(out *sqs.ListQueuesOutput) ([]string, *string) { return out.QueueUrls, out.NextToken })
 }
 
 // SourceQueues returns the sorted ARNs of the queues whose redrive policy names this one.
 func (r *Reader) SourceQueues(ctx context.Context, deadLetters *awsx.Queue) ([]string, error) {
-	return remember(ctx, r, question{"sources", deadLetters.ARN}, func() (arns []string, err error) {
-		err = pages(func(token *string) (*string, error) {
-			out, err := r.clients.SQS(deadLetters.Region).ListDeadLetterSourceQueues(ctx, &sqs.ListDeadLetterSourceQueuesInput{
-				QueueUrl: &deadLetters.URL, MaxResults: aws.Int32(sqsPage), NextToken: token,
-			})
-			if err != nil {
-				return nil, r.clients.Fail(err, "sqs:ListDeadLetterSourceQueues", deadLetters.ARN)
-			}
-			for _, url := range out.QueueUrls {
-				// A queue and its dead-letter queue share an account and a region.
-				source := awsx.ParseARN(deadLetters.ARN)
-				source.Resource = QueueName(url)
-				arns = append(arns, source.String())
-			}
-			return out.NextToken, nil
+	in := &sqs.ListDeadLetterSourceQueuesInput{QueueUrl: &deadLetters.URL, MaxResults: aws.Int32(sqsPage)}
+	urls, err := list(ctx, r, request{"sqs:ListDeadLetterSourceQueues", deadLetters.Region, deadLetters.ARN},
+		r.clients.SQS(deadLetters.Region).ListDeadLetterSourceQueues, in, &in.NextToken,
+		func(out *sqs.ListDeadLetterSourceQueuesOutput) ([]string, *string) {
+			return out.QueueUrls, out.NextToken
 		})
-		slices.Sort(arns)
-		return arns, err
+	arns := convert(urls, func(url string) string {
+		// A queue and its dead-letter queue share an account and a region.
+		source := awsx.ParseARN(deadLetters.ARN)
+		source.Resource = QueueName(url)
+		return source.String()
 	})
+	slices.Sort(arns)
+	return arns, err
 }
 
 // QueueName is the name in a queue's URL.

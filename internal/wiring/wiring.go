@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -70,7 +71,7 @@ func (r *Reader) ForgetAllButFunctions() {
 	defer r.mu.Unlock()
 	for q, a := range r.answers {
 		switch {
-		case q.topic != functionsTopic && q.topic != destinationsTopic, a.err != nil, a.abandoned:
+		case q.topic != listFunctions && q.topic != listDestinations, a.err != nil, a.abandoned:
 			delete(r.answers, q)
 		case !a.expires.IsZero():
 			a.expires = time.Now().Add(Freshness)
@@ -138,10 +139,33 @@ func remember[T any](ctx context.Context, r *Reader, q question, fetch func() (T
 	}
 }
 
-// pace waits for a turn under a quota of perSecond requests. The burst and the
+// request names a call to AWS, for pacing it and for its error.
+type request struct{ permission, region, resource string }
+
+// quota returns the name and the size of the quota that a request counts against. SQS has none.
+func (q request) quota() (name string, perSecond int) {
+	switch service, action, _ := strings.Cut(q.permission, ":"); {
+	case service == "lambda":
+		return service, lambdaRate
+	case service == "events", service == "scheduler":
+		return service, eventsRate
+	case service == "sns" && strings.HasPrefix(action, "List"):
+		return action, snsListRate
+	case service == "sns":
+		return action, snsGetRate(q.region)
+	}
+	return "", 0
+}
+
+// pace waits for a turn under the request's quota. The burst and the
 // refill add up to the quota, so that no one second exceeds it.
-func (r *Reader) pace(ctx context.Context, quota, region string, perSecond int) error {
-	key := question{quota, r.region(region)}
+func (r *Reader) pace(ctx context.Context, q request) error {
+	q.region = r.region(q.region)
+	quota, perSecond := q.quota()
+	if perSecond == 0 {
+		return nil
+	}
+	key := question{quota, q.region}
 	r.mu.Lock()
 	limiter := r.limiters[key]
 	if limiter == nil {
@@ -162,15 +186,39 @@ func (r *Reader) pace(ctx context.Context, quota, region string, perSecond int) 
 	return err
 }
 
-// pages calls next with each token until there is none. An empty page with a token is not the end.
-func pages(next func(token *string) (*string, error)) error {
-	var token *string
-	for {
-		var err error
-		if token, err = next(token); err != nil || token == nil || *token == "" {
-			return err
-		}
+// call makes one request within its quota.
+func call[In, Out, Options any](ctx context.Context, r *Reader, q request, api func(context.Context, *In, ...func(Options)) (*Out, error), in *In) (*Out, error) {
+	if err := r.pace(ctx, q); err != nil {
+		return nil, err
 	}
+	out, err := api(ctx, in)
+	return out, r.clients.Fail(err, q.permission, q.resource)
+}
+
+// list remembers the items of all the pages of a listing. token points at the input's field for the next
+// page. An empty page with a token is not the end. With an error, list returns the earlier pages.
+func list[In, Out, Options, Item any](ctx context.Context, r *Reader, q request, api func(context.Context, *In, ...func(Options)) (*Out, error), in *In,
+	token **string, read func(*Out) (items []Item, next *string),
+) ([]Item, error) {
+	return remember(ctx, r, question{q.permission, r.region(q.region) + "/" + q.resource}, func() (all []Item, _ error) {
+		for {
+			out, err := call(ctx, r, q, api, in)
+			if err != nil {
+				return all, err
+			}
+			items, next := read(out)
+			if all, *token = append(all, items...), next; next == nil || *next == "" {
+				return all, nil
+			}
+		}
+	})
+}
+
+func convert[From, To any](all []From, one func(From) To) (converted []To) {
+	for _, from := range all {
+		converted = append(converted, one(from))
+	}
+	return converted
 }
 
 // each calls do for 0 to n-1, several at once, and returns the first error. A failure stops nothing.
