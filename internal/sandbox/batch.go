@@ -8,7 +8,7 @@ const maxBatch = 10
 
 // batchEntry is the part of an SQS or SNS batch's entry, and of its result, that names it.
 type batchEntry struct {
-	ID string `json:"Id,omitempty" xml:"Id,omitempty" form:"Id"`
+	ID string `json:"Id,omitempty" xml:"Id,omitempty"`
 }
 
 func (e batchEntry) entryID() string { return e.ID }

@@ -38,8 +38,6 @@ type rule struct {
 	targets                        []Target
 }
 
-type busSet struct{ all []*Bus }
-
 // Bus returns the bus of this name in the default account and region, which it creates if need be.
 func (sb *Sandbox) Bus(name string) *Bus { return sb.BusIn(Region, Account, name) }
 
@@ -54,14 +52,13 @@ func (sb *Sandbox) bus(region, account, name string) *Bus {
 	b := sb.findBus(arn)
 	if b == nil {
 		b = &Bus{Name: name, ARN: arn, sb: sb, region: region, account: account}
-		set := state[busSet](sb)
-		set.all = append(set.all, b)
+		sb.buses = append(sb.buses, b)
 	}
 	return b
 }
 
 func (sb *Sandbox) findBus(arn string) *Bus {
-	return find(state[busSet](sb).all, func(b *Bus) bool { return b.ARN == arn })
+	return find(sb.buses, func(b *Bus) bool { return b.ARN == arn })
 }
 
 // PutRule adds a rule and returns its ARN.
@@ -85,16 +82,11 @@ func (b *Bus) Events() []Event {
 	return slices.Clone(b.events)
 }
 
-type scheduleSet struct{ targets map[string]Target }
-
 // PutSchedule adds an EventBridge Scheduler schedule, which never fires, and returns its ARN. An empty group is "default".
 func (sb *Sandbox) PutSchedule(group, name string, target Target) string {
 	defer sb.lock()()
-	set, arn := state[scheduleSet](sb), makeARN("scheduler", "", "", schedulePath(group, name))
-	if set.targets == nil {
-		set.targets = map[string]Target{}
-	}
-	set.targets[arn] = target
+	arn := makeARN("scheduler", "", "", schedulePath(group, name))
+	sb.schedules[arn] = target
 	return arn
 }
 

@@ -51,9 +51,6 @@ type cloudWatch struct {
 }
 
 func (w *cloudWatch) minutes(key metricKey) map[int64]float64 {
-	if w.values == nil {
-		w.values = map[metricKey]map[int64]float64{}
-	}
 	if w.values[key] == nil {
 		w.values[key] = map[int64]float64{}
 	}
@@ -64,7 +61,7 @@ func (w *cloudWatch) minutes(key metricKey) map[int64]float64 {
 // value a minute, the last of them for this minute.
 func (sb *Sandbox) PutMetric(resourceARN, name string, values ...float64) {
 	defer sb.lock()()
-	minutes, first := state[cloudWatch](sb).minutes(metricOf(resourceARN, name)), sb.Now().Unix()/60-int64(len(values))+1
+	minutes, first := sb.metrics.minutes(metricOf(resourceARN, name)), sb.Now().Unix()/60-int64(len(values))+1
 	for i, value := range values {
 		minutes[first+int64(i)] = value
 	}
@@ -73,9 +70,9 @@ func (sb *Sandbox) PutMetric(resourceARN, name string, values ...float64) {
 // LiveMetrics makes the depths of queues and the counts of topics show in CloudWatch from now on.
 func (sb *Sandbox) LiveMetrics() {
 	defer sb.lock()()
-	w := state[cloudWatch](sb)
+	w := &sb.metrics
 	w.counted = map[*Topic]TopicCounts{}
-	for _, t := range state[topicSet](sb).all {
+	for _, t := range sb.topics {
 		w.counted[t] = t.counts
 	}
 }
@@ -86,11 +83,11 @@ func (w *cloudWatch) report(sb *Sandbox) {
 		return
 	}
 	minute := sb.Now().Unix() / 60
-	for _, q := range state[queueSet](sb).byARN {
+	for _, q := range sb.queues {
 		q.advance()
 		w.minutes(metricOf(q.ARN, depthMetric))[minute] = float64(q.reportedDepth().visible)
 	}
-	for _, t := range state[topicSet](sb).all {
+	for _, t := range sb.topics {
 		now, before := t.counts, w.counted[t]
 		w.counted[t] = now
 		for name, more := range map[string]int{
@@ -143,7 +140,7 @@ func (sb *Sandbox) getMetricData(c *call, in *getMetricDataInput) (out getMetric
 	if n := len(in.MetricDataQueries); n == 0 || n > maxMetricQueries {
 		return out, errorf(400, "ValidationError", "MetricDataQueries must have from 1 to %d members.", maxMetricQueries)
 	}
-	w := state[cloudWatch](sb)
+	w := &sb.metrics
 	w.report(sb)
 	queries, next, err := page(sb, in.MetricDataQueries, in.NextToken, maxMetricQueries)
 	for _, query := range queries {
@@ -181,7 +178,7 @@ type Alarm struct {
 // PutAlarm adds an alarm.
 func (sb *Sandbox) PutAlarm(alarm Alarm) {
 	defer sb.lock()()
-	w := state[cloudWatch](sb)
+	w := &sb.metrics
 	w.alarms = append(w.alarms, alarm)
 }
 
@@ -211,7 +208,7 @@ func (sb *Sandbox) describeAlarms(c *call, in *describeAlarmsInput) (out describ
 	if c.Region != Region || c.Account != Account {
 		return out, nil
 	}
-	alarms, next, err := page(sb, state[cloudWatch](sb).alarms, in.NextToken, min(cmp.Or(in.MaxRecords, 50), 100))
+	alarms, next, err := page(sb, sb.metrics.alarms, in.NextToken, min(cmp.Or(in.MaxRecords, 50), 100))
 	for _, alarm := range alarms {
 		if alarm.Rule == "" {
 			out.MetricAlarms = append(out.MetricAlarms, sb.alarmRow(alarm))

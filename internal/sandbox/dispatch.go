@@ -73,6 +73,17 @@ func handle[In, Out any](signingName, name string, run func(*Sandbox, *call, *In
 	}
 }
 
+// handleOn is handle for an operation on one resource. It fails with find's error if the call names none that exists.
+func handleOn[Resource, In, Out any](signingName, name string, find func(*Sandbox, *call) (Resource, error), run func(Resource, *call, *In) (Out, error)) {
+	handle(signingName, name, func(sb *Sandbox, c *call, in *In) (out Out, _ error) {
+		resource, err := find(sb, c)
+		if err != nil {
+			return out, err
+		}
+		return run(resource, c, in)
+	})
+}
+
 // unlocked lets an operation wait, or call a user's function, without mu.
 func (sb *Sandbox) unlocked(work func()) {
 	sb.mu.Unlock()
@@ -125,8 +136,6 @@ type reply struct {
 	status int
 	header http.Header
 	body   []byte
-	// spare is the body's buffer, if it goes back to spareBodies.
-	spare *[]byte
 	// hangs means that the second half of the body never comes.
 	hangs bool
 }
@@ -151,9 +160,6 @@ func (sb *Sandbox) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		panic(http.ErrAbortHandler)
 	}
 	_, _ = w.Write(answer.body) // The caller may have gone.
-	if answer.spare != nil {
-		spareBodies.Put(answer.spare)
-	}
 }
 
 type memoryClient struct{ sb *Sandbox }

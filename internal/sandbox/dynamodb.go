@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"path"
 	"slices"
+	"strings"
 )
 
 // DynamoDB here has what the ledger uses: hash keys, strings and whole numbers.
@@ -16,13 +17,13 @@ func init() {
 		throttled: &Error{Code: "ProvisionedThroughputExceededException"},
 	})
 	handle("dynamodb", "CreateTable", (*Sandbox).createTable)
-	handle("dynamodb", "DescribeTable", (*Sandbox).describeTable)
-	handle("dynamodb", "DescribeTimeToLive", (*Sandbox).describeTimeToLive)
-	handle("dynamodb", "UpdateTimeToLive", (*Sandbox).updateTimeToLive)
-	handle("dynamodb", "GetItem", (*Sandbox).getItem)
+	handleOn("dynamodb", "DescribeTable", (*Sandbox).tableOf, (*dynamoTable).describeTable)
+	handleOn("dynamodb", "DescribeTimeToLive", (*Sandbox).tableOf, (*dynamoTable).describeTimeToLive)
+	handleOn("dynamodb", "UpdateTimeToLive", (*Sandbox).tableOf, (*dynamoTable).updateTimeToLive)
+	handleOn("dynamodb", "GetItem", (*Sandbox).tableOf, (*dynamoTable).getItem)
 	handle("dynamodb", "BatchGetItem", (*Sandbox).batchGetItem)
 	handle("dynamodb", "UpdateItem", (*Sandbox).updateItem)
-	handle("dynamodb", "Query", (*Sandbox).queryIndex)
+	handleOn("dynamodb", "Query", (*Sandbox).tableOf, (*dynamoTable).queryIndex)
 }
 
 type dynamoValue struct {
@@ -49,12 +50,11 @@ type dynamoLayout struct {
 }
 
 type dynamoTable struct {
+	sb           *Sandbox
 	layout       dynamoLayout
 	ttl          string
 	items, stale map[string]dynamoItem
 }
-
-type dynamoTables struct{ byARN map[string]*dynamoTable }
 
 // dynamoRequest has the fields of all calls on one table.
 type dynamoRequest struct {
@@ -84,63 +84,51 @@ func dynamoInvalid(format string, args ...any) *Error {
 	return errorf(400, "ValidationException", format, args...)
 }
 
-func (sb *Sandbox) dynamoTable(c *call, name string) (*dynamoTable, error) {
-	if table := state[dynamoTables](sb).byARN[tableARN(c, name)]; table != nil {
+func (sb *Sandbox) tableOf(c *call) (*dynamoTable, error) {
+	arn, _, _ := strings.Cut(c.Resource, "/index/")
+	if table := sb.tables[arn]; table != nil {
 		return table, nil
 	}
-	return nil, errorf(400, "ResourceNotFoundException", "Requested resource not found")
+	return nil, errNoTable
 }
 
+var errNoTable = errorf(400, "ResourceNotFoundException", "Requested resource not found")
+
 func (sb *Sandbox) createTable(c *call, in *dynamoLayout) (map[string]dynamoLayout, error) {
-	tables := state[dynamoTables](sb)
-	if tables.byARN[c.Resource] != nil {
+	if sb.tables[c.Resource] != nil {
 		return nil, errorf(400, "ResourceInUseException", "Table already exists: %s", in.TableName)
 	}
 	if len(in.KeySchema) != 1 {
 		return nil, dynamoInvalid("The sandbox has only tables with a hash key alone")
 	}
-	if tables.byARN == nil {
-		tables.byARN = map[string]*dynamoTable{}
-	}
 	in.TableStatus = "CREATING"
-	tables.byARN[c.Resource] = &dynamoTable{layout: *in, items: map[string]dynamoItem{}, stale: map[string]dynamoItem{}}
+	sb.tables[c.Resource] = &dynamoTable{sb: sb, layout: *in, items: map[string]dynamoItem{}, stale: map[string]dynamoItem{}}
 	return map[string]dynamoLayout{"TableDescription": *in}, nil
 }
 
 // describeTable shows a new table as being created, once.
-func (sb *Sandbox) describeTable(c *call, in *dynamoRequest) (map[string]dynamoLayout, error) {
-	table, err := sb.dynamoTable(c, in.TableName)
-	if err != nil {
-		return nil, err
-	}
-	layout := table.layout
-	table.layout.TableStatus = "ACTIVE"
+func (t *dynamoTable) describeTable(_ *call, in *dynamoRequest) (map[string]dynamoLayout, error) {
+	layout := t.layout
+	t.layout.TableStatus = "ACTIVE"
 	return map[string]dynamoLayout{"Table": layout}, nil
 }
 
-func (sb *Sandbox) describeTimeToLive(c *call, in *dynamoRequest) (map[string]map[string]string, error) {
-	table, err := sb.dynamoTable(c, in.TableName)
-	if err != nil {
-		return nil, err
-	}
+func (t *dynamoTable) describeTimeToLive(_ *call, in *dynamoRequest) (map[string]map[string]string, error) {
 	ttl := map[string]string{"TimeToLiveStatus": "DISABLED"}
-	if table.ttl != "" {
-		ttl = map[string]string{"TimeToLiveStatus": "ENABLED", "AttributeName": table.ttl}
+	if t.ttl != "" {
+		ttl = map[string]string{"TimeToLiveStatus": "ENABLED", "AttributeName": t.ttl}
 	}
 	return map[string]map[string]string{"TimeToLiveDescription": ttl}, nil
 }
 
-func (sb *Sandbox) updateTimeToLive(c *call, in *dynamoRequest) (out struct{}, err error) {
-	table, err := sb.dynamoTable(c, in.TableName)
+func (t *dynamoTable) updateTimeToLive(_ *call, in *dynamoRequest) (out struct{}, err error) {
 	switch {
-	case err != nil:
-		return out, err
-	case table.layout.TableStatus != "ACTIVE":
+	case t.layout.TableStatus != "ACTIVE":
 		return out, errorf(400, "ResourceInUseException", "The table is being created")
-	case table.ttl != "":
+	case t.ttl != "":
 		return out, dynamoInvalid("TimeToLive is already enabled")
 	}
-	table.ttl = in.TimeToLiveSpecification.AttributeName
+	t.ttl = in.TimeToLiveSpecification.AttributeName
 	return out, nil
 }
 
@@ -162,11 +150,8 @@ type dynamoItemReply struct {
 	Item dynamoItem `json:",omitempty"`
 }
 
-func (sb *Sandbox) getItem(c *call, in *dynamoRequest) (out dynamoItemReply, err error) {
-	table, err := sb.dynamoTable(c, in.TableName)
-	if err == nil {
-		out.Item, err = table.read(in.Key, in.ConsistentRead)
-	}
+func (t *dynamoTable) getItem(_ *call, in *dynamoRequest) (out dynamoItemReply, err error) {
+	out.Item, err = t.read(in.Key, in.ConsistentRead)
 	return out, err
 }
 
@@ -192,9 +177,9 @@ type batchGetOutput struct {
 func (sb *Sandbox) batchGetItem(c *call, in *batchGetInput) (batchGetOutput, error) {
 	out := batchGetOutput{map[string][]dynamoItem{}, map[string]dynamoKeys{}}
 	for name, wanted := range in.RequestItems {
-		table, err := sb.dynamoTable(c, name)
-		if err != nil {
-			return out, err
+		table := sb.tables[tableARN(c, name)]
+		if table == nil {
+			return out, errNoTable
 		}
 		distinct := map[dynamoValue]bool{}
 		for _, key := range wanted.Keys {
@@ -222,7 +207,7 @@ func (sb *Sandbox) batchGetItem(c *call, in *batchGetInput) (batchGetOutput, err
 
 func (sb *Sandbox) updateItem(c *call, in *dynamoRequest) (*reply, error) {
 	const contentType = "application/x-amz-json-1.0"
-	table, err := sb.dynamoTable(c, in.TableName)
+	table, err := sb.tableOf(c)
 	if err != nil {
 		return nil, err
 	}
@@ -256,12 +241,8 @@ type dynamoPage struct {
 	LastEvaluatedKey dynamoItem `json:",omitempty"`
 }
 
-func (sb *Sandbox) queryIndex(c *call, in *dynamoRequest) (out dynamoPage, err error) {
-	table, err := sb.dynamoTable(c, in.TableName)
-	if err != nil {
-		return out, err
-	}
-	if in.ConsistentRead || !slices.ContainsFunc(table.layout.GlobalSecondaryIndexes, func(i dynamoIndex) bool { return i.IndexName == in.IndexName }) {
+func (t *dynamoTable) queryIndex(_ *call, in *dynamoRequest) (out dynamoPage, err error) {
+	if in.ConsistentRead || !slices.ContainsFunc(t.layout.GlobalSecondaryIndexes, func(i dynamoIndex) bool { return i.IndexName == in.IndexName }) {
 		return out, dynamoInvalid("The table does not have the specified index, or cannot read it consistently: %s", in.IndexName)
 	}
 	reader := newExpressionReader(in)
@@ -269,12 +250,12 @@ func (sb *Sandbox) queryIndex(c *call, in *dynamoRequest) (out dynamoPage, err e
 	if err := reader.finish(); err != nil {
 		return out, err
 	}
-	for _, id := range slices.Sorted(maps.Keys(table.items)) {
-		if id <= in.ExclusiveStartKey[table.keyName()].S || !reader.condition(in.KeyConditionExpression, table.items[id]) {
+	for _, id := range slices.Sorted(maps.Keys(t.items)) {
+		if id <= in.ExclusiveStartKey[t.keyName()].S || !reader.condition(in.KeyConditionExpression, t.items[id]) {
 			continue
 		}
-		key := dynamoItem{table.keyName(): {S: id}}
-		if out.Items = append(out.Items, key); len(out.Items) == sb.conditions.PageSize {
+		key := dynamoItem{t.keyName(): {S: id}}
+		if out.Items = append(out.Items, key); len(out.Items) == t.sb.conditions.PageSize {
 			out.LastEvaluatedKey = key
 			break
 		}

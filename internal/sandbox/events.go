@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,10 +12,9 @@ import (
 func init() {
 	register("events", service{protocol: jsonProtocol{}})
 	handle("events", "ListEventBuses", (*Sandbox).listEventBuses)
-	handle("events", "DescribeEventBus", (*Sandbox).describeEventBus)
-	handle("events", "ListRules", (*Sandbox).listRules)
-	handle("events", "ListTargetsByRule", (*Sandbox).listTargetsByRule)
-	handle("events", "ListRuleNamesByTarget", (*Sandbox).listRuleNamesByTarget)
+	handleOn("events", "DescribeEventBus", (*Sandbox).busOf, (*Bus).describeEventBus)
+	handleOn("events", "ListRules", (*Sandbox).busOf, (*Bus).listRules)
+	handleOn("events", "ListTargetsByRule", (*Sandbox).busOf, (*Bus).listTargetsByRule)
 	handle("events", "PutEvents", (*Sandbox).putEvents)
 
 	scheduler := restProtocol{routes: http.NewServeMux()}
@@ -26,8 +24,8 @@ func init() {
 }
 
 type busInput struct {
-	Name, EventBusName, Rule, TargetArn, NextToken string
-	Limit                                          int
+	Name, EventBusName, Rule, NextToken string
+	Limit                               int
 }
 
 func (in *busInput) describe(sb *Sandbox, c *call) {
@@ -58,14 +56,13 @@ type busRow struct{ Name, Arn string }
 type eventsPage struct {
 	EventBuses []busRow    `json:",omitzero"`
 	Rules      []*rule     `json:",omitzero"`
-	RuleNames  []string    `json:",omitzero"`
 	Targets    []targetRow `json:",omitzero"`
 	NextToken  string      `json:",omitempty"`
 }
 
 func (sb *Sandbox) listEventBuses(c *call, in *busInput) (out eventsPage, err error) {
 	var rows []busRow
-	for _, b := range state[busSet](sb).all {
+	for _, b := range sb.buses {
 		if b.region == c.Region && b.account == c.Account {
 			rows = append(rows, busRow{b.Name, b.ARN})
 		}
@@ -74,35 +71,12 @@ func (sb *Sandbox) listEventBuses(c *call, in *busInput) (out eventsPage, err er
 	return out, err
 }
 
-func (sb *Sandbox) describeEventBus(c *call, _ *busInput) (busRow, error) {
-	b, err := sb.busOf(c)
-	if err != nil {
-		return busRow{}, err
-	}
+func (b *Bus) describeEventBus(_ *call, _ *busInput) (busRow, error) {
 	return busRow{b.Name, b.ARN}, nil
 }
 
-func (sb *Sandbox) listRules(c *call, in *busInput) (out eventsPage, err error) {
-	b, err := sb.busOf(c)
-	if err != nil {
-		return out, err
-	}
-	out.Rules, out.NextToken, err = page(sb, b.rules, in.NextToken, in.size())
-	return out, err
-}
-
-func (sb *Sandbox) listRuleNamesByTarget(c *call, in *busInput) (out eventsPage, err error) {
-	b, err := sb.busOf(c)
-	if err != nil {
-		return out, err
-	}
-	var names []string
-	for _, r := range b.rules {
-		if slices.ContainsFunc(r.targets, func(t Target) bool { return t.ARN == in.TargetArn }) {
-			names = append(names, r.Name)
-		}
-	}
-	out.RuleNames, out.NextToken, err = page(sb, names, in.NextToken, in.size())
+func (b *Bus) listRules(_ *call, in *busInput) (out eventsPage, err error) {
+	out.Rules, out.NextToken, err = page(b.sb, b.rules, in.NextToken, in.size())
 	return out, err
 }
 
@@ -127,11 +101,7 @@ func (t Target) row(id string) targetRow {
 	return row
 }
 
-func (sb *Sandbox) listTargetsByRule(c *call, in *busInput) (out eventsPage, err error) {
-	b, err := sb.busOf(c)
-	if err != nil {
-		return out, err
-	}
+func (b *Bus) listTargetsByRule(_ *call, in *busInput) (out eventsPage, err error) {
 	r := find(b.rules, func(r *rule) bool { return r.Name == in.Rule })
 	if r == nil {
 		return out, errorf(400, "ResourceNotFoundException", "Rule %s does not exist on EventBus %s.", in.Rule, b.Name)
@@ -140,7 +110,7 @@ func (sb *Sandbox) listTargetsByRule(c *call, in *busInput) (out eventsPage, err
 	for i, t := range r.targets {
 		rows = append(rows, t.row("target-"+strconv.Itoa(i+1)))
 	}
-	out.Targets, out.NextToken, err = page(sb, rows, in.NextToken, in.size())
+	out.Targets, out.NextToken, err = page(b.sb, rows, in.NextToken, in.size())
 	return out, err
 }
 
@@ -213,7 +183,7 @@ func (sb *Sandbox) putEvent(c *call, e eventEntry) (eventResult, *Error) {
 
 type getScheduleInput struct {
 	Name  string
-	Group string `form:"groupName"`
+	Group string `json:"groupName"`
 }
 
 func (in *getScheduleInput) describe(_ *Sandbox, c *call) {
@@ -226,7 +196,7 @@ type scheduleRow struct {
 }
 
 func (sb *Sandbox) getSchedule(c *call, in *getScheduleInput) (scheduleRow, error) {
-	target, ok := state[scheduleSet](sb).targets[c.Resource]
+	target, ok := sb.schedules[c.Resource]
 	if !ok {
 		return scheduleRow{}, errorf(http.StatusNotFound, "ResourceNotFoundException", "Schedule %s does not exist.", in.Name)
 	}

@@ -48,8 +48,6 @@ type Function struct {
 	invocations []Invocation
 }
 
-type functionSet struct{ all []*Function }
-
 // CreateFunction panics if the function exists.
 func (sb *Sandbox) CreateFunction(name string, options FunctionOptions) *Function {
 	defer sb.lock()()
@@ -57,13 +55,12 @@ func (sb *Sandbox) CreateFunction(name string, options FunctionOptions) *Functio
 	if sb.function(f.ARN) != nil {
 		must(fmt.Errorf("%s exists", f.ARN))
 	}
-	set := state[functionSet](sb)
-	set.all = append(set.all, f)
+	sb.functions = append(sb.functions, f)
 	return f
 }
 
 func (sb *Sandbox) function(arn string) *Function {
-	return find(state[functionSet](sb).all, func(f *Function) bool { return strings.HasPrefix(arn+":", f.ARN+":") })
+	return find(sb.functions, func(f *Function) bool { return strings.HasPrefix(arn+":", f.ARN+":") })
 }
 
 // Update changes the settings, except the region and the account.
@@ -75,8 +72,7 @@ func (f *Function) Update(change func(*FunctionOptions)) {
 // Delete removes the function and its mappings.
 func (f *Function) Delete() {
 	defer f.sb.lock()()
-	set := state[functionSet](f.sb)
-	set.all = slices.DeleteFunc(set.all, func(other *Function) bool { return other == f })
+	f.sb.functions = slices.DeleteFunc(f.sb.functions, func(other *Function) bool { return other == f })
 }
 
 // Invocations lists every run so far.

@@ -12,7 +12,7 @@ func init() {
 	onRole := func(name string, answer func(role Role, name string) iamOutput) {
 		handle("iam", name, func(sb *Sandbox, _ *call, in *iamInput) (iamOutput, error) {
 			name := cmp.Or(in.RoleName, path.Base(in.PolicyArn))
-			role, found := state[roleSet](sb).byName[name]
+			role, found := sb.roles[name]
 			if !found {
 				return iamOutput{}, errorf(http.StatusNotFound, "NoSuchEntity", "The role or policy %s cannot be found.", name)
 			}
@@ -40,16 +40,10 @@ func init() {
 // Role is an IAM role's policies: at most one inline and one attached, both named as the role is.
 type Role struct{ Trust, Inline, Attached string }
 
-type roleSet struct{ byName map[string]Role }
-
 // CreateRole returns the role's ARN. The role is described, and authorizes nothing.
 func (sb *Sandbox) CreateRole(name string, role Role) string {
 	defer sb.lock()()
-	set := state[roleSet](sb)
-	if set.byName == nil {
-		set.byName = map[string]Role{}
-	}
-	set.byName[name] = role
+	sb.roles[name] = role
 	return iamARN("role/" + name)
 }
 

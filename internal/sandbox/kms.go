@@ -7,8 +7,8 @@ import (
 
 func init() {
 	register("kms", service{protocol: jsonProtocol{}})
-	handle("kms", "DescribeKey", (*Sandbox).describeKey)
-	handle("kms", "GetKeyPolicy", (*Sandbox).getKeyPolicy)
+	handleOn("kms", "DescribeKey", (*Sandbox).keyOf, (*storedKey).describeKey)
+	handleOn("kms", "GetKeyPolicy", (*Sandbox).keyOf, (*storedKey).getKeyPolicy)
 }
 
 // Key is a KMS key in the default account and region. It is described, and encrypts nothing: see QueueOptions.KeyError.
@@ -24,13 +24,11 @@ type storedKey struct {
 	arn string
 }
 
-type keySet struct{ all []*storedKey }
-
 // CreateKey returns the key's ARN.
 func (sb *Sandbox) CreateKey(key Key) string {
 	defer sb.lock()()
-	stored, set := &storedKey{key, makeARN("kms", "", "", "key/"+sb.newID())}, state[keySet](sb)
-	set.all = append(set.all, stored)
+	stored := &storedKey{key, makeARN("kms", "", "", "key/"+sb.newID())}
+	sb.keys = append(sb.keys, stored)
 	return stored.arn
 }
 
@@ -47,9 +45,9 @@ func (in *keyInput) describe(_ *Sandbox, c *call) {
 	}
 }
 
-// key finds an alias only for DescribeKey: GetKeyPolicy takes none.
-func (sb *Sandbox) key(c *call) (*storedKey, error) {
-	found := find(state[keySet](sb).all, func(k *storedKey) bool {
+// keyOf finds an alias only for DescribeKey: GetKeyPolicy takes none.
+func (sb *Sandbox) keyOf(c *call) (*storedKey, error) {
+	found := find(sb.keys, func(k *storedKey) bool {
 		return c.Resource == k.arn || (c.Operation == "DescribeKey" && c.Resource == makeARN("kms", "", "", k.Alias))
 	})
 	if found == nil {
@@ -62,11 +60,7 @@ type describeKeyOutput struct {
 	KeyMetadata struct{ Arn, KeyState, KeyManager string }
 }
 
-func (sb *Sandbox) describeKey(c *call, _ *keyInput) (out describeKeyOutput, err error) {
-	k, err := sb.key(c)
-	if err != nil {
-		return out, err
-	}
+func (k *storedKey) describeKey(_ *call, _ *keyInput) (out describeKeyOutput, err error) {
 	out.KeyMetadata.Arn, out.KeyMetadata.KeyState, out.KeyMetadata.KeyManager = k.arn, cmp.Or(k.State, "Enabled"), "CUSTOMER"
 	if strings.HasPrefix(k.Alias, "alias/aws/") {
 		out.KeyMetadata.KeyManager = "AWS"
@@ -74,10 +68,7 @@ func (sb *Sandbox) describeKey(c *call, _ *keyInput) (out describeKeyOutput, err
 	return out, nil
 }
 
-func (sb *Sandbox) getKeyPolicy(c *call, _ *keyInput) (out struct{ Policy string }, err error) {
-	k, err := sb.key(c)
-	if err == nil {
-		out.Policy = k.Policy
-	}
-	return out, err
+func (k *storedKey) getKeyPolicy(_ *call, _ *keyInput) (out struct{ Policy string }, err error) {
+	out.Policy = k.Policy
+	return out, nil
 }

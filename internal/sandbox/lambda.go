@@ -32,7 +32,6 @@ func init() {
 	}
 	onFunction("GET", "2015-03-31", "configuration", "GetFunctionConfiguration", func(f *Function, _ *call) (any, error) { return f.row(), nil })
 	onFunction("GET", "2015-03-31", "policy", "GetPolicy", (*Function).getPolicy)
-	onFunction("GET", "2019-09-25", "event-invoke-config", "GetFunctionEventInvokeConfig", (*Function).getInvokeConfig)
 	onFunction("GET", "2019-09-25", "event-invoke-config/list", "ListFunctionEventInvokeConfigs", (*Function).listInvokeConfigs)
 	onFunction("GET", "2019-09-30", "concurrency", "GetFunctionConcurrency", (*Function).getConcurrency)
 	onFunction("POST", "2015-03-31", "invocations", "Invoke", (*Function).serveInvoke)
@@ -42,7 +41,7 @@ var errNoFunction = errorf(http.StatusNotFound, "ResourceNotFoundException", "Th
 
 type lambdaInput struct {
 	FunctionName, Qualifier, EventSourceArn, Marker string
-	MaxItems                                        int
+	MaxItems                                        int `json:",string"`
 }
 
 func (in *lambdaInput) describe(_ *Sandbox, c *call) {
@@ -58,7 +57,7 @@ func (in *lambdaInput) describe(_ *Sandbox, c *call) {
 }
 
 func (sb *Sandbox) callerFunctions(c *call) (functions []*Function) {
-	for _, f := range state[functionSet](sb).all {
+	for _, f := range sb.functions {
 		if f.ARN == c.arn("lambda", "function:"+f.Name) {
 			functions = append(functions, f)
 		}
@@ -152,22 +151,12 @@ type invokeConfig struct {
 	DestinationConfig destinationConfig
 }
 
-func (f *Function) invokeConfigs() []invokeConfig {
-	if f.options.OnFailureARN == "" {
-		return []invokeConfig{}
-	}
-	return []invokeConfig{{f.ARN + ":$LATEST", onFailure(f.options.OnFailureARN)}}
-}
-
-func (f *Function) getInvokeConfig(*call) (any, error) {
-	if configs := f.invokeConfigs(); len(configs) > 0 {
-		return configs[0], nil
-	}
-	return nil, errNoFunction
-}
-
 func (f *Function) listInvokeConfigs(*call) (any, error) {
-	return struct{ FunctionEventInvokeConfigs []invokeConfig }{f.invokeConfigs()}, nil
+	configs := []invokeConfig{}
+	if f.options.OnFailureARN != "" {
+		configs = append(configs, invokeConfig{f.ARN + ":$LATEST", onFailure(f.options.OnFailureARN)})
+	}
+	return struct{ FunctionEventInvokeConfigs []invokeConfig }{configs}, nil
 }
 
 func (f *Function) serveInvoke(c *call) (any, error) {

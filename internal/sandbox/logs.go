@@ -14,7 +14,6 @@ import (
 func init() {
 	register("logs", service{protocol: jsonProtocol{}})
 	handle("logs", "FilterLogEvents", (*Sandbox).filterLogEvents)
-	handle("logs", "DescribeLogGroups", (*Sandbox).describeLogGroups)
 }
 
 // LogGroup is a CloudWatch Logs group.
@@ -34,8 +33,6 @@ type logEvent struct {
 	Ingested  int64  `json:"ingestionTime"`
 }
 
-type logGroupSet struct{ all []*LogGroup }
-
 // LogGroup returns the group of this name in the default account and region, which it creates if need be.
 func (sb *Sandbox) LogGroup(name string) *LogGroup { return sb.LogGroupIn(Region, name) }
 
@@ -50,14 +47,13 @@ func (sb *Sandbox) logGroup(region, account, name string) *LogGroup {
 	g := sb.findLogGroup(arn)
 	if g == nil {
 		g = &LogGroup{Name: name, ARN: arn, sb: sb}
-		set := state[logGroupSet](sb)
-		set.all = append(set.all, g)
+		sb.logGroups = append(sb.logGroups, g)
 	}
 	return g
 }
 
 func (sb *Sandbox) findLogGroup(arn string) *LogGroup {
-	return find(state[logGroupSet](sb).all, func(g *LogGroup) bool { return g.ARN == arn })
+	return find(sb.logGroups, func(g *LogGroup) bool { return g.ARN == arn })
 }
 
 // Put logs events to a stream, all at one time and in this order.
@@ -145,31 +141,4 @@ func (sb *Sandbox) filterLogEvents(c *call, in *filterLogsInput) (out filterLogs
 		}
 	}
 	return out, nil
-}
-
-type describeLogGroupsInput struct {
-	LogGroupNamePrefix, NextToken string
-	Limit                         int
-}
-
-type logGroupRow struct {
-	Name string `json:"logGroupName"`
-	ARN  string `json:"logGroupArn"`
-}
-
-type describeLogGroupsOutput struct {
-	LogGroups []logGroupRow `json:"logGroups"`
-	NextToken string        `json:"nextToken,omitempty"`
-}
-
-func (sb *Sandbox) describeLogGroups(c *call, in *describeLogGroupsInput) (out describeLogGroupsOutput, err error) {
-	var rows []logGroupRow
-	for _, g := range state[logGroupSet](sb).all {
-		if strings.HasPrefix(g.ARN, c.arn("logs", "log-group:"+in.LogGroupNamePrefix)) {
-			rows = append(rows, logGroupRow{g.Name, g.ARN})
-		}
-	}
-	slices.SortFunc(rows, func(a, b logGroupRow) int { return cmp.Compare(a.Name, b.Name) })
-	out.LogGroups, out.NextToken, err = page(sb, rows, in.NextToken, min(cmp.Or(in.Limit, 50), 50))
-	return out, err
 }

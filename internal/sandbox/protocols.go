@@ -3,7 +3,6 @@ package sandbox
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"encoding/xml"
 	"net/http"
 	"net/url"
@@ -11,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/fxamacker/cbor/v2"
-	"github.com/tidwall/gjson"
+	"github.com/segmentio/encoding/json"
 )
 
 // protocol is one of AWS's wire formats.
@@ -34,7 +33,7 @@ func (e *Error) blame() string {
 	return "Sender"
 }
 
-// jsonProtocol is AWS JSON 1.0 and 1.1.
+// jsonProtocol is AWS JSON 1.0 and 1.1. It does not use encoding/json, which took as much of the benchmark's CPU as the rest of the sandbox.
 type jsonProtocol struct {
 	// namespace is set for a service that left the query protocol, and still sends its error codes.
 	namespace string
@@ -49,21 +48,11 @@ func (jsonProtocol) decode(c *call, in any) error {
 	if len(c.body) == 0 {
 		return nil
 	}
-	if quick, ok := in.(quickDecoder); ok {
-		decodeFields(gjson.ParseBytes(c.body), quick)
-		return nil
-	}
 	return json.Unmarshal(c.body, in)
 }
 
 func (jsonProtocol) encode(c *call, out any) (answer *reply, err error) {
 	answer = newReply(http.StatusOK, cmp.Or(c.request.Header.Get("Content-Type"), "application/json"), nil)
-	if quick, ok := out.(quickEncoder); ok {
-		answer.spare = spareBodies.Get().(*[]byte)
-		*answer.spare = quick.appendJSON((*answer.spare)[:0])
-		answer.body = *answer.spare
-		return answer, nil
-	}
 	answer.body, err = json.Marshal(out)
 	return answer, err
 }

@@ -104,11 +104,6 @@ type Queue struct {
 	moves    []*moveTask
 }
 
-type queueSet struct {
-	byARN map[string]*Queue
-	made  int
-}
-
 // CreateQueue panics if the queue exists.
 func (sb *Sandbox) CreateQueue(name string, options QueueOptions) *Queue {
 	defer sb.lock()()
@@ -119,16 +114,12 @@ func (sb *Sandbox) CreateQueue(name string, options QueueOptions) *Queue {
 		URL: fmt.Sprintf("http://sqs.%s.localhost/%s/%s", options.Region, options.Account, name),
 		sb:  sb, options: options, created: sb.Now(),
 	}
-	set := state[queueSet](sb)
-	if set.byARN[q.ARN] != nil {
+	if sb.queues[q.ARN] != nil {
 		must(fmt.Errorf("%s exists", q.ARN))
 	}
-	if set.byARN == nil {
-		set.byARN = map[string]*Queue{}
-	}
-	set.made++
-	q.store = newStore(set.made, strings.HasSuffix(name, ".fifo"))
-	set.byARN[q.ARN] = q
+	sb.queuesMade++
+	q.store = newStore(sb.queuesMade, strings.HasSuffix(name, ".fifo"))
+	sb.queues[q.ARN] = q
 	return q
 }
 
@@ -145,7 +136,7 @@ func (sb *Sandbox) Queue(nameOrARN string) *Queue {
 	return cmp.Or(sb.queue(nameOrARN), sb.queue(makeARN("sqs", "", "", nameOrARN)))
 }
 
-func (sb *Sandbox) queue(arn string) *Queue { return state[queueSet](sb).byARN[arn] }
+func (sb *Sandbox) queue(arn string) *Queue { return sb.queues[arn] }
 
 // lock takes the sandbox's lock and brings the queue up to the present.
 func (q *Queue) lock() (unlock func()) {
@@ -166,7 +157,7 @@ func (q *Queue) Update(change func(*QueueOptions)) {
 // Delete removes the queue.
 func (q *Queue) Delete() {
 	defer q.lock()()
-	delete(state[queueSet](q.sb).byARN, q.ARN)
+	delete(q.sb.queues, q.ARN)
 }
 
 func (q *Queue) exists() bool { return q.sb.queue(q.ARN) == q }

@@ -12,27 +12,21 @@ const (
 	LambdaQuota = 15
 )
 
-// quotas holds the times of the last second's admitted calls, by what the calls share.
-type quotas struct{ admitted map[string][]time.Time }
-
 // overQuota counts a call against its quota, unless that is used up. The caller holds mu.
 func (sb *Sandbox) overQuota(c *call) bool {
 	key, limit := sb.quotaOf(c)
 	if limit == 0 {
 		return false
 	}
-	q, now := state[quotas](sb), time.Now()
-	if q.admitted == nil {
-		q.admitted = map[string][]time.Time{}
-	}
-	recent := q.admitted[key]
+	now := time.Now()
+	recent := sb.admitted[key]
 	for len(recent) > 0 && now.Sub(recent[0]) >= time.Second {
 		recent = recent[1:]
 	}
 	if len(recent) >= limit {
 		return true
 	}
-	q.admitted[key] = append(recent, now)
+	sb.admitted[key] = append(recent, now)
 	return false
 }
 

@@ -76,7 +76,7 @@ type objectStore struct {
 
 // objects is called with mu held. The store has its own lock.
 func (sb *Sandbox) objects() *objectStore {
-	store := state[objectStore](sb)
+	store := &sb.objectStore
 	if store.backend == nil {
 		store.backend = s3mem.New()
 		store.server = gofakes3.New(store.backend, gofakes3.WithTimeSkewLimit(0), gofakes3.WithoutVersioning()).Server()

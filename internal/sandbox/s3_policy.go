@@ -5,16 +5,10 @@ import "net/http"
 // encryptionDemand is a bucket policy that denies writes without these headers.
 type encryptionDemand struct{ mode, keyID string }
 
-type encryptionDemands struct{ byBucket map[string]encryptionDemand }
-
 // DemandEncryption makes a bucket refuse a write unless it names this mode and, if it is not empty, this key.
 func (sb *Sandbox) DemandEncryption(bucket, mode, keyID string) {
 	defer sb.lock()()
-	demands := state[encryptionDemands](sb)
-	if demands.byBucket == nil {
-		demands.byBucket = map[string]encryptionDemand{}
-	}
-	demands.byBucket[bucket] = encryptionDemand{mode, keyID}
+	sb.encryptionDemands[bucket] = encryptionDemand{mode, keyID}
 }
 
 // checkEncryption is called with mu held.
@@ -26,7 +20,7 @@ func (sb *Sandbox) checkEncryption(c *call, bucket string) error {
 	if keyID != "" && mode != "aws:kms" && mode != "aws:kms:dsse" {
 		return errorf(http.StatusBadRequest, "InvalidArgument", "A KMS key needs the header x-amz-server-side-encryption: aws:kms")
 	}
-	if demand, ok := state[encryptionDemands](sb).byBucket[bucket]; ok && (mode != demand.mode || demand.keyID != "" && keyID != demand.keyID) {
+	if demand, ok := sb.encryptionDemands[bucket]; ok && (mode != demand.mode || demand.keyID != "" && keyID != demand.keyID) {
 		return errorf(http.StatusForbidden, "AccessDenied", "User: %s is not authorized to perform: s3:PutObject on resource: %q with an explicit deny in a resource-based policy", c.identity(), c.Resource)
 	}
 	return nil

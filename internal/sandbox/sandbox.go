@@ -23,7 +23,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"reflect"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -51,7 +50,6 @@ const (
 type Sandbox struct {
 	// mu guards the state of every service. Nothing waits or calls a user's function while holding it.
 	mu         sync.Mutex
-	parts      map[reflect.Type]any
 	ids        *rand.ChaCha8
 	chance     *rand.Rand
 	conditions Conditions
@@ -59,6 +57,23 @@ type Sandbox struct {
 	calls      map[string]int
 	accounts   map[string]string
 	skew       atomic.Int64
+
+	queues            map[string]*Queue // By ARN, as are tables and schedules.
+	queuesMade        int
+	tables            map[string]*dynamoTable
+	schedules         map[string]Target
+	topics            []*Topic
+	functions         []*Function
+	buses             []*Bus
+	logGroups         []*LogGroup
+	keys              []*storedKey
+	roles             map[string]Role // By name.
+	metrics           cloudWatch
+	objectStore       objectStore
+	encryptionDemands map[string]encryptionDemand // By bucket.
+	turnedOff         map[string]bool
+	// admitted holds the times of the last second's admitted calls, by the quota that they share.
+	admitted map[string][]time.Time
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -71,8 +86,11 @@ type Sandbox struct {
 // New returns an empty sandbox. It makes the same IDs every time.
 func New() *Sandbox {
 	sb := &Sandbox{
-		parts: map[reflect.Type]any{}, calls: map[string]int{}, accounts: map[string]string{},
+		calls: map[string]int{}, accounts: map[string]string{},
 		ids: rand.NewChaCha8([32]byte{}), chance: rand.New(rand.NewPCG(0, 0)),
+		queues: map[string]*Queue{}, tables: map[string]*dynamoTable{}, schedules: map[string]Target{}, roles: map[string]Role{},
+		encryptionDemands: map[string]encryptionDemand{}, turnedOff: map[string]bool{}, admitted: map[string][]time.Time{},
+		metrics: cloudWatch{values: map[metricKey]map[int64]float64{}},
 	}
 	sb.ctx, sb.cancel = context.WithCancel(context.Background())
 	return sb
@@ -153,16 +171,6 @@ func (sb *Sandbox) Now() time.Time { return time.Now().Add(time.Duration(sb.skew
 func (sb *Sandbox) lock() (unlock func()) {
 	sb.mu.Lock()
 	return sb.mu.Unlock
-}
-
-// state returns the sandbox's one T, which starts as the zero value, so that
-// each service keeps its state in its own file. The caller holds mu.
-func state[T any](sb *Sandbox) *T {
-	key := reflect.TypeFor[T]()
-	if sb.parts[key] == nil {
-		sb.parts[key] = new(T)
-	}
-	return sb.parts[key].(*T)
 }
 
 // newID returns a UUID. The caller holds mu.

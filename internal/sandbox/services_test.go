@@ -97,7 +97,6 @@ func TestLogSearchPagesThroughEmptyPages(t *testing.T) {
 		w.equal(search(`%id-\d%`, start.Add(time.Second)), []string{"ERROR id-1;INFO id-2;"})
 		w.refused(errOf(w.aws.Logs("").FilterLogEvents(w.Context(), &cloudwatchlogs.FilterLogEventsInput{LogGroupName: &g.Name, FilterPattern: new("a:b")})), "InvalidParameterException")
 		w.refused(errOf(w.aws.Logs("eu-west-1").FilterLogEvents(w.Context(), &cloudwatchlogs.FilterLogEventsInput{LogGroupName: &g.Name})), "ResourceNotFoundException")
-		w.equal(*ok(w.aws.Logs("").DescribeLogGroups(w.Context(), &cloudwatchlogs.DescribeLogGroupsInput{})).LogGroups[0].LogGroupName, "g")
 	})
 }
 
@@ -108,7 +107,6 @@ func TestEventBridge(t *testing.T) {
 		w.equal(len(ok(client.ListEventBuses(w.Context(), &eventbridge.ListEventBusesInput{})).EventBuses), 2)
 		w.equal(*ok(client.ListRules(w.Context(), &eventbridge.ListRulesInput{EventBusName: &bus.ARN})).Rules[0].Arn, rule)
 		w.equal(*ok(client.ListTargetsByRule(w.Context(), &eventbridge.ListTargetsByRuleInput{EventBusName: &bus.Name, Rule: new("r")})).Targets[0].DeadLetterConfig.Arn, "arn:dead")
-		w.equal(ok(client.ListRuleNamesByTarget(w.Context(), &eventbridge.ListRuleNamesByTargetInput{EventBusName: &bus.Name, TargetArn: &target.ARN})).RuleNames, []string{"r"})
 
 		entry := func(source, detail string) eventtypes.PutEventsRequestEntry {
 			return eventtypes.PutEventsRequestEntry{EventBusName: &bus.ARN, Source: &source, DetailType: new("t"), Detail: &detail}

@@ -18,9 +18,9 @@ func init() {
 	})
 	handle("sns", "ListTopics", (*Sandbox).listTopics)
 	handle("sns", "ListSubscriptions", (*Sandbox).listSubscriptions)
-	handle("sns", "ListSubscriptionsByTopic", (*Sandbox).listSubscriptionsByTopic)
-	handle("sns", "GetTopicAttributes", (*Sandbox).getTopicAttributes)
-	handle("sns", "GetSubscriptionAttributes", (*Sandbox).getSubscriptionAttributes)
+	handleOn("sns", "ListSubscriptionsByTopic", (*Sandbox).topicOf, (*Topic).listSubscriptionsByTopic)
+	handleOn("sns", "GetTopicAttributes", (*Sandbox).topicOf, (*Topic).getTopicAttributes)
+	handleOn("sns", "GetSubscriptionAttributes", (*Sandbox).topicOf, (*Topic).getSubscriptionAttributes)
 }
 
 const snsPage = 100
@@ -46,7 +46,7 @@ func (sb *Sandbox) topicOf(c *call) (*Topic, error) {
 }
 
 func (sb *Sandbox) callerTopics(c *call) (topics []*Topic) {
-	for _, t := range state[topicSet](sb).all {
+	for _, t := range sb.topics {
 		if t.ARN == c.arn("sns", t.Name) {
 			topics = append(topics, t)
 		}
@@ -85,12 +85,8 @@ func (sb *Sandbox) listSubscriptions(c *call, in *onTopic) (listSubscriptionsOut
 	return sb.subscriptionPage(all, in.NextToken)
 }
 
-func (sb *Sandbox) listSubscriptionsByTopic(c *call, in *onTopic) (out listSubscriptionsOutput, err error) {
-	t, err := sb.topicOf(c)
-	if err != nil {
-		return out, err
-	}
-	return sb.subscriptionPage(t.subscriptions, in.NextToken)
+func (t *Topic) listSubscriptionsByTopic(_ *call, in *onTopic) (out listSubscriptionsOutput, err error) {
+	return t.sb.subscriptionPage(t.subscriptions, in.NextToken)
 }
 
 func (sb *Sandbox) subscriptionPage(all []*Subscription, token string) (out listSubscriptionsOutput, err error) {
@@ -133,11 +129,7 @@ func attributeRows(attributes map[string]string) (out attributesOutput) {
 	return out
 }
 
-func (sb *Sandbox) getTopicAttributes(c *call, _ *onTopic) (out attributesOutput, err error) {
-	t, err := sb.topicOf(c)
-	if err != nil {
-		return out, err
-	}
+func (t *Topic) getTopicAttributes(_ *call, _ *onTopic) (out attributesOutput, err error) {
 	tally := map[string]int{}
 	for _, s := range t.subscriptions {
 		tally[s.row().SubscriptionArn]++
@@ -164,11 +156,7 @@ func (in *onSubscription) describe(_ *Sandbox, c *call) {
 	c.Resource = in.SubscriptionArn[:max(strings.LastIndexByte(in.SubscriptionArn, ':'), 0)]
 }
 
-func (sb *Sandbox) getSubscriptionAttributes(c *call, in *onSubscription) (out attributesOutput, err error) {
-	t, err := sb.topicOf(c)
-	if err != nil {
-		return out, err
-	}
+func (t *Topic) getSubscriptionAttributes(_ *call, in *onSubscription) (out attributesOutput, err error) {
 	s := find(t.subscriptions, func(s *Subscription) bool { return s.ARN == in.SubscriptionArn && !s.options.Deleted })
 	if s == nil {
 		return out, errorf(http.StatusNotFound, "NotFound", "Subscription does not exist")

@@ -11,8 +11,8 @@ import (
 )
 
 func init() {
-	handle("sns", "Publish", (*Sandbox).publish)
-	handle("sns", "PublishBatch", (*Sandbox).publishBatch)
+	handleOn("sns", "Publish", (*Sandbox).topicOf, (*Topic).servePublish)
+	handleOn("sns", "PublishBatch", (*Sandbox).topicOf, (*Topic).publishBatch)
 }
 
 type publishEntry struct {
@@ -20,8 +20,8 @@ type publishEntry struct {
 	Message           string
 	Subject           *string
 	MessageAttributes map[string]message.Attribute
-	Group             string `form:"MessageGroupId"`
-	DeduplicationID   string `form:"MessageDeduplicationId"`
+	Group             string `json:"MessageGroupId"`
+	DeduplicationID   string `json:"MessageDeduplicationId"`
 }
 
 func (e publishEntry) notification(c *call) Notification {
@@ -50,11 +50,7 @@ func (in *publishInput) describe(_ *Sandbox, c *call) {
 	c.Resource, c.Entries = in.TopicArn, []Entry{in.forHook()}
 }
 
-func (sb *Sandbox) publish(c *call, in *publishInput) (out publishResult, err error) {
-	t, err := sb.topicOf(c)
-	if err != nil {
-		return out, err
-	}
+func (t *Topic) servePublish(c *call, in *publishInput) (out publishResult, err error) {
 	if err := t.checkEntry(c, in.publishEntry); err != nil {
 		return out, err
 	}
@@ -63,7 +59,7 @@ func (sb *Sandbox) publish(c *call, in *publishInput) (out publishResult, err er
 
 type publishBatchInput struct {
 	onTopic
-	Entries []publishEntry `form:"PublishBatchRequestEntries"`
+	Entries []publishEntry `json:"PublishBatchRequestEntries"`
 }
 
 func (in *publishBatchInput) describe(_ *Sandbox, c *call) {
@@ -74,9 +70,8 @@ func (in *publishBatchInput) describe(_ *Sandbox, c *call) {
 }
 
 // publishBatch fails as a whole for any invalid entry, unlike SQS.
-func (sb *Sandbox) publishBatch(c *call, in *publishBatchInput) (out batchOutput[publishResult], err error) {
-	t, err := sb.topicOf(c)
-	if err = cmp.Or(err, checkBatch("", in.Entries)); err != nil {
+func (t *Topic) publishBatch(c *call, in *publishBatchInput) (out batchOutput[publishResult], err error) {
+	if err := checkBatch("", in.Entries); err != nil {
 		return out, err
 	}
 	size := 0

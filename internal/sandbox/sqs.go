@@ -21,10 +21,10 @@ func init() {
 		throttled: &Error{Code: "RequestThrottled"},
 		denied:    &Error{Status: http.StatusForbidden, Code: "AccessDenied", Type: "AccessDeniedException"},
 	})
-	handle("sqs", "GetQueueUrl", (*Sandbox).getQueueURL)
-	handle("sqs", "GetQueueAttributes", (*Sandbox).getQueueAttributes)
+	handleOn("sqs", "GetQueueUrl", (*Sandbox).queueOf, (*Queue).getQueueURL)
+	handleOn("sqs", "GetQueueAttributes", (*Sandbox).queueOf, (*Queue).getQueueAttributes)
 	handle("sqs", "ListQueues", (*Sandbox).listQueues)
-	handle("sqs", "ListDeadLetterSourceQueues", (*Sandbox).listDeadLetterSourceQueues)
+	handleOn("sqs", "ListDeadLetterSourceQueues", (*Sandbox).queueOf, (*Queue).listDeadLetterSourceQueues)
 }
 
 const sqsPrefix = "AWS.SimpleQueueService."
@@ -64,11 +64,7 @@ func (in *getQueueURLInput) describe(_ *Sandbox, c *call) {
 	c.Resource = makeARN("sqs", c.Region, cmp.Or(in.Owner, c.Account), in.QueueName)
 }
 
-func (sb *Sandbox) getQueueURL(c *call, _ *getQueueURLInput) (onQueue, error) {
-	q, err := sb.queueOf(c)
-	if err != nil {
-		return onQueue{}, err
-	}
+func (q *Queue) getQueueURL(_ *call, _ *getQueueURLInput) (onQueue, error) {
 	return onQueue{q.URL}, nil
 }
 
@@ -77,11 +73,7 @@ type getQueueAttributesInput struct {
 	AttributeNames []string
 }
 
-func (sb *Sandbox) getQueueAttributes(c *call, in *getQueueAttributesInput) (out struct{ Attributes map[string]string }, err error) {
-	q, err := sb.queueOf(c)
-	if err != nil {
-		return out, err
-	}
+func (q *Queue) getQueueAttributes(_ *call, in *getQueueAttributesInput) (out struct{ Attributes map[string]string }, err error) {
 	out.Attributes = q.attributes()
 	if slices.Contains(in.AttributeNames, "All") {
 		return out, nil
@@ -138,7 +130,7 @@ type queuePaging struct {
 // queueURLs pages as SQS does: without MaxResults it stops at 1,000 and gives no token.
 func (sb *Sandbox) queueURLs(paging queuePaging, wanted func(*Queue) bool) (urls []string, next string, err error) {
 	const most = 1000
-	for _, q := range state[queueSet](sb).byARN {
+	for _, q := range sb.queues {
 		if wanted(q) {
 			urls = append(urls, q.URL)
 		}
@@ -179,12 +171,8 @@ type listSourcesOutput struct {
 	NextToken string   `json:",omitempty"`
 }
 
-func (sb *Sandbox) listDeadLetterSourceQueues(c *call, in *listSourcesInput) (out listSourcesOutput, err error) {
-	dead, err := sb.queueOf(c)
-	if err != nil {
-		return out, err
-	}
-	out.URLs, out.NextToken, err = sb.queueURLs(in.queuePaging, func(q *Queue) bool { return q.options.DeadLetter == dead })
+func (q *Queue) listDeadLetterSourceQueues(_ *call, in *listSourcesInput) (out listSourcesOutput, err error) {
+	out.URLs, out.NextToken, err = q.sb.queueURLs(in.queuePaging, func(source *Queue) bool { return source.options.DeadLetter == q })
 	return out, err
 }
 

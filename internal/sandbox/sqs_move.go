@@ -105,7 +105,7 @@ func (sb *Sandbox) startMoveTask(c *call, in *startMoveInput) (moveHandle, error
 
 func (q *Queue) checkMove(in *startMoveInput) *Error {
 	isDeadLetterQueue, active := false, 0
-	for _, other := range state[queueSet](q.sb).byARN {
+	for _, other := range q.sb.queues {
 		isDeadLetterQueue = isDeadLetterQueue || other.options.DeadLetter == q
 		if other.options.Account == q.options.Account && slices.ContainsFunc(other.moves, (*moveTask).active) {
 			active++

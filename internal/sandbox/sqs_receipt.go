@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"cmp"
 	"net/http"
 	"strconv"
 	"strings"
@@ -16,16 +15,11 @@ func init() {
 		on := func(q *Queue) func(receiptEntry) (batchEntry, *Error) {
 			return func(e receiptEntry) (batchEntry, *Error) { return e.batchEntry, act(q, e) }
 		}
-		handle("sqs", name, func(sb *Sandbox, c *call, in *receiptInput) (batchEntry, error) {
-			q, err := sb.queueOf(c)
-			if err != nil {
-				return batchEntry{}, err
-			}
+		handleOn("sqs", name, (*Sandbox).queueOf, func(q *Queue, c *call, in *receiptInput) (batchEntry, error) {
 			return runSingle(c, in.receiptEntry, on(q))
 		})
-		handle("sqs", name+"Batch", func(sb *Sandbox, c *call, in *receiptBatchInput) (out batchOutput[batchEntry], err error) {
-			q, err := sb.queueOf(c)
-			if err = cmp.Or(err, checkBatch(sqsPrefix, in.Entries)); err != nil {
+		handleOn("sqs", name+"Batch", (*Sandbox).queueOf, func(q *Queue, c *call, in *receiptBatchInput) (out batchOutput[batchEntry], _ error) {
+			if err := checkBatch(sqsPrefix, in.Entries); err != nil {
 				return out, err
 			}
 			return runBatch(c, in.Entries, on(q)), nil

@@ -2,12 +2,17 @@ package sandbox
 
 import (
 	"cmp"
+	"maps"
 	"net/http"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
+
+	"github.com/undlq/undlq/internal/message"
 )
 
-func init() { handle("sqs", "ReceiveMessage", (*Sandbox).receiveMessage) }
+func init() { handleOn("sqs", "ReceiveMessage", (*Sandbox).queueOf, (*Queue).receiveMessage) }
 
 const (
 	maxVisibility = 12 * time.Hour
@@ -27,13 +32,52 @@ type delivery struct {
 	original *item
 }
 
-func (sb *Sandbox) receiveMessage(c *call, in *receiveInput) (out receiveOutput, err error) {
-	q, err := sb.queueOf(c)
-	if err != nil {
-		return out, err
-	}
+type receivedMessage struct {
+	ID                             string `json:"MessageId"`
+	ReceiptHandle, MD5OfBody, Body string
+	Attributes                     map[string]string            `json:",omitempty"`
+	MessageAttributes              map[string]message.Attribute `json:",omitempty"`
+	MD5OfMessageAttributes         string                       `json:",omitempty"`
+}
+
+type receiveOutput struct {
+	Messages []receivedMessage `json:",omitempty"`
+}
+
+func (q *Queue) receiveMessage(c *call, in *receiveInput) (out receiveOutput, err error) {
 	deliveries, err := q.receive(c, in)
-	return receiveOutput{q, in, deliveries}, err
+	q.sb.unlocked(func() { // Deliveries are copies, and hashing a large body takes long.
+		for i := range deliveries {
+			out.Messages = append(out.Messages, q.received(&deliveries[i].item, in))
+		}
+	})
+	return out, err
+}
+
+// received gives a message the attributes that were asked for, and no others.
+func (q *Queue) received(it *item, in *receiveInput) receivedMessage {
+	system := map[string]string{
+		"SenderId":                         cmp.Or(it.SenderID, "AROASANDBOX:producer"),
+		"SentTimestamp":                    strconv.FormatInt(it.SentAt.UnixMilli(), 10),
+		"ApproximateReceiveCount":          strconv.Itoa(it.Receives),
+		"ApproximateFirstReceiveTimestamp": strconv.FormatInt(time.Unix(0, it.firstReceivedAt).UnixMilli(), 10),
+		"MessageGroupId":                   it.Group, "MessageDeduplicationId": it.DeduplicationID, "SequenceNumber": it.Sequence,
+		"AWSTraceHeader": it.TraceHeader, "DeadLetterQueueSourceArn": it.SourceARN,
+	}
+	maps.DeleteFunc(system, func(name, value string) bool {
+		return value == "" || !isAsked(name, in.AttributeNames) && !isAsked(name, in.MessageSystemAttributeNames)
+	})
+	attributes := maps.Clone(it.Attributes)
+	maps.DeleteFunc(attributes, func(name string, _ message.Attribute) bool { return !isAsked(name, in.MessageAttributeNames) })
+	return receivedMessage{it.ID, q.receiptOf(it).String(), md5Hex([]byte(it.Body)), it.Body, system, attributes, attributesMD5(attributes)}
+}
+
+// isAsked looks for "All", "prefix.*" or the name itself.
+func isAsked(name string, names []string) bool {
+	return slices.ContainsFunc(names, func(wanted string) bool {
+		prefix, wild := strings.CutSuffix(wanted, ".*")
+		return wanted == "All" || name == wanted || wild && strings.HasPrefix(name, prefix)
+	})
 }
 
 func secondsOr(given *int, fallback time.Duration) time.Duration {

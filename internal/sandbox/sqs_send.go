@@ -10,8 +10,8 @@ import (
 )
 
 func init() {
-	handle("sqs", "SendMessage", (*Sandbox).sendMessage)
-	handle("sqs", "SendMessageBatch", (*Sandbox).sendMessageBatch)
+	handleOn("sqs", "SendMessage", (*Sandbox).queueOf, (*Queue).sendMessage)
+	handleOn("sqs", "SendMessageBatch", (*Sandbox).queueOf, (*Queue).sendMessageBatch)
 }
 
 const maxQueueBytes = 1 << 20
@@ -21,7 +21,8 @@ type sendEntry struct {
 	MessageBody                                string
 	DelaySeconds                               *int
 	MessageAttributes, MessageSystemAttributes map[string]message.Attribute
-	Group, DeduplicationID                     string
+	Group                                      string `json:"MessageGroupId"`
+	DeduplicationID                            string `json:"MessageDeduplicationId"`
 }
 
 func (e sendEntry) message() Message {
@@ -53,11 +54,7 @@ func (in *sendInput) describe(sb *Sandbox, c *call) {
 	c.Entries = []Entry{in.forHook()}
 }
 
-func (sb *Sandbox) sendMessage(c *call, in *sendInput) (sendResult, error) {
-	q, err := sb.queueOf(c)
-	if err != nil {
-		return sendResult{}, err
-	}
+func (q *Queue) sendMessage(c *call, in *sendInput) (sendResult, error) {
 	if in.MessageBody == "" || q.fifo && in.Group == "" {
 		return sendResult{}, &Error{
 			Code: "MissingParameter", Type: "MissingRequiredParameterException",
@@ -83,9 +80,8 @@ func (in *sendBatchInput) describe(sb *Sandbox, c *call) {
 	}
 }
 
-func (sb *Sandbox) sendMessageBatch(c *call, in *sendBatchInput) (out batchOutput[sendResult], err error) {
-	q, err := sb.queueOf(c)
-	if err = cmp.Or(err, checkBatch(sqsPrefix, in.Entries)); err != nil {
+func (q *Queue) sendMessageBatch(c *call, in *sendBatchInput) (out batchOutput[sendResult], err error) {
+	if err := checkBatch(sqsPrefix, in.Entries); err != nil {
 		return out, err
 	}
 	size := 0

@@ -47,8 +47,6 @@ type Notification struct {
 // TopicCounts are what SNS's metrics count. All but Published count once for each subscription.
 type TopicCounts struct{ Published, Delivered, Filtered, Failed, DeadLettered, NotDeadLettered int }
 
-type topicSet struct{ all []*Topic }
-
 // CreateTopic panics if the topic exists.
 func (sb *Sandbox) CreateTopic(name string, options TopicOptions) *Topic {
 	sb.mu.Lock()
@@ -58,13 +56,12 @@ func (sb *Sandbox) CreateTopic(name string, options TopicOptions) *Topic {
 	if sb.topic(t.ARN) != nil {
 		must(fmt.Errorf("%s exists", t.ARN))
 	}
-	set := state[topicSet](sb)
-	set.all = append(set.all, t)
+	sb.topics = append(sb.topics, t)
 	return t
 }
 
 func (sb *Sandbox) topic(arn string) *Topic {
-	return find(state[topicSet](sb).all, func(t *Topic) bool { return t.ARN == arn })
+	return find(sb.topics, func(t *Topic) bool { return t.ARN == arn })
 }
 
 // find returns the first match, or nil.
@@ -84,8 +81,7 @@ func (t *Topic) SetAttribute(name, value string) {
 // Delete removes the topic and its subscriptions.
 func (t *Topic) Delete() {
 	defer t.sb.lock()()
-	set := state[topicSet](t.sb)
-	set.all = slices.DeleteFunc(set.all, func(other *Topic) bool { return other == t })
+	t.sb.topics = slices.DeleteFunc(t.sb.topics, func(other *Topic) bool { return other == t })
 }
 
 // Publish is a producer's Publish, with its checks and deliveries. It returns the message ID.
@@ -113,7 +109,7 @@ func (t *Topic) Counts() TopicCounts {
 type SubscriptionOptions struct {
 	Queue    *Queue
 	Function *Function
-	// Other endpoints are never contacted: see Subscription.Deliveries.
+	// Other endpoints are never contacted.
 	Protocol, Endpoint string
 
 	Raw                 bool
@@ -132,9 +128,8 @@ type SubscriptionOptions struct {
 type Subscription struct {
 	ARN string
 
-	topic     *Topic
-	options   SubscriptionOptions
-	delivered []Notification
+	topic   *Topic
+	options SubscriptionOptions
 }
 
 // Subscribe adds a subscription.
@@ -194,12 +189,6 @@ func (t *Topic) admittedBy(text, action, resource string) bool {
 func (s *Subscription) Update(change func(*SubscriptionOptions)) {
 	defer s.topic.sb.lock()()
 	change(&s.options)
-}
-
-// Deliveries lists what the endpoint was given, whatever its protocol.
-func (s *Subscription) Deliveries() []Notification {
-	defer s.topic.sb.lock()()
-	return slices.Clone(s.delivered)
 }
 
 func (s *Subscription) attributes() map[string]string {

@@ -42,7 +42,6 @@ func (s *Subscription) notify(n Notification, now time.Time) {
 	failure := s.deliver(n, now)
 	if failure == nil {
 		t.counts.Delivered++
-		s.delivered = append(s.delivered, n)
 		return
 	}
 	t.counts.Failed++
