@@ -45,12 +45,12 @@ require (
 	pgregory.net/rapid v1.3.0
 )
 
-require github.com/creack/pty v1.1.24
-
 require (
-	github.com/segmentio/asm v1.1.3 // indirect
-	github.com/segmentio/encoding v0.5.4 // indirect
+	github.com/creack/pty v1.1.24
+	github.com/segmentio/encoding v0.5.4
 )
+
+require github.com/segmentio/asm v1.1.3 // indirect
 
 require (
 	github.com/atotto/clipboard v0.1.4 // indirect

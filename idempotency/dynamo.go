@@ -9,7 +9,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -41,9 +40,6 @@ const (
 
 type item = map[string]types.AttributeValue
 
-// dynamoStore keeps each row as one item, written only on condition of its version.
-type dynamoStore struct{ *dynamoTable }
-
 func openDynamo(ctx context.Context, config aws.Config, name string) (store, error) {
 	table, err := newDynamoTable(config, name)
 	if err != nil {
@@ -52,7 +48,7 @@ func openDynamo(ctx context.Context, config aws.Config, name string) (store, err
 	if err := table.checkFormat(ctx); err != nil {
 		return nil, err
 	}
-	return &dynamoStore{table}, nil
+	return table, nil
 }
 
 // uncancelled ignores its parent's cancellation, as a run that is being stopped must still settle its claims.
@@ -60,29 +56,18 @@ func uncancelled(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), dynamoTimeout)
 }
 
-func (s *dynamoStore) get(ctx context.Context, keys []rowKey) ([]row, error) {
+func (t *dynamoTable) get(ctx context.Context, keys []rowKey) ([]row, error) {
 	distinct := make(map[rowKey]row, len(keys))
 	for _, key := range keys {
 		distinct[key] = row{}
 	}
-	var (
-		mu    sync.Mutex
-		group errgroup.Group
-	)
-	group.SetLimit(callsAtOnce)
-	for batch := range slices.Chunk(slices.Collect(maps.Keys(distinct)), maxKeysPerRead) {
-		group.Go(func() error {
-			found, err := s.readBatch(ctx, batch)
-			mu.Lock()
-			defer mu.Unlock()
-			for _, r := range found {
-				distinct[r.key] = r
-			}
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
+	batches := slices.Collect(slices.Chunk(slices.Collect(maps.Keys(distinct)), maxKeysPerRead))
+	found, err := readAll(len(batches), func(i int) ([]row, error) { return t.readBatch(ctx, batches[i]) })
+	if err != nil {
 		return nil, err
+	}
+	for _, r := range found {
+		distinct[r.key] = r
 	}
 	rows := make([]row, len(keys))
 	for i, key := range keys {
@@ -91,8 +76,23 @@ func (s *dynamoStore) get(ctx context.Context, keys []rowKey) ([]row, error) {
 	return rows, nil
 }
 
+// readAll joins the results of n reads, several of which run at once.
+func readAll[T any](n int, read func(i int) ([]T, error)) ([]T, error) {
+	found := make([][]T, n)
+	var group errgroup.Group
+	group.SetLimit(callsAtOnce)
+	for i := range found {
+		group.Go(func() (err error) {
+			found[i], err = read(i)
+			return err
+		})
+	}
+	err := group.Wait()
+	return slices.Concat(found...), err
+}
+
 // readBatch leaves out expired items, which DynamoDB keeps for days before it drops them.
-func (s *dynamoStore) readBatch(ctx context.Context, keys []rowKey) ([]row, error) {
+func (t *dynamoTable) readBatch(ctx context.Context, keys []rowKey) ([]row, error) {
 	ctx, cancel := uncancelled(ctx)
 	defer cancel()
 	wanted := make([]item, len(keys))
@@ -101,15 +101,15 @@ func (s *dynamoStore) readBatch(ctx context.Context, keys []rowKey) ([]row, erro
 	}
 	var rows []row
 	for attempt := 1; ; attempt++ {
-		out, err := s.client.BatchGetItem(ctx, &dynamodb.BatchGetItemInput{
-			RequestItems: map[string]types.KeysAndAttributes{s.name: {Keys: wanted, ConsistentRead: new(true)}},
+		out, err := t.client.BatchGetItem(ctx, &dynamodb.BatchGetItemInput{
+			RequestItems: map[string]types.KeysAndAttributes{t.name: {Keys: wanted, ConsistentRead: new(true)}},
 		})
 		if err != nil {
-			return nil, s.fail(err, "dynamodb:BatchGetItem")
+			return nil, t.fail(err, "dynamodb:BatchGetItem")
 		}
 		// A table that was named by its ARN may come back under its name.
 		for _, stored := range slices.Concat(slices.Collect(maps.Values(out.Responses))...) {
-			r, err := s.rowOf(stored)
+			r, err := t.rowOf(stored)
 			if err != nil {
 				return nil, err
 			}
@@ -129,7 +129,7 @@ func (s *dynamoStore) readBatch(ctx context.Context, keys []rowKey) ([]row, erro
 	}
 }
 
-func (s *dynamoStore) put(ctx context.Context, rows []row) ([]bool, error) {
+func (t *dynamoTable) put(ctx context.Context, rows []row) ([]bool, error) {
 	written := make([]bool, len(rows))
 	seen := make(map[rowKey]bool, len(rows))
 	group, failed := errgroup.WithContext(context.WithoutCancel(ctx))
@@ -140,7 +140,7 @@ func (s *dynamoStore) put(ctx context.Context, rows []row) ([]bool, error) {
 		}
 		seen[r.key] = true
 		group.Go(func() (err error) {
-			written[i], err = s.write(ctx, r)
+			written[i], err = t.write(ctx, r)
 			return err
 		})
 	}
@@ -149,26 +149,26 @@ func (s *dynamoStore) put(ctx context.Context, rows []row) ([]bool, error) {
 
 // write stores a random signature with the new version. If a reply is lost, the SDK's retry fails
 // its condition, and the signature shows whether the first try succeeded.
-func (s *dynamoStore) write(ctx context.Context, r row) (bool, error) {
+func (t *dynamoTable) write(ctx context.Context, r row) (bool, error) {
 	ctx, cancel := uncancelled(ctx)
 	defer cancel()
 	slot, signature := "writer"+strconv.FormatInt((r.version+1)%writerSlots, 10), rand.Text()[:13]
-	_, err := s.client.UpdateItem(ctx, s.conditionalUpdate(r, slot, signature))
+	_, err := t.client.UpdateItem(ctx, t.conditionalUpdate(r, slot, signature))
 	refusal, refused := errors.AsType[*types.ConditionalCheckFailedException](err)
 	if !refused {
-		return err == nil, s.fail(err, "dynamodb:UpdateItem")
+		return err == nil, t.fail(err, "dynamodb:UpdateItem")
 	}
 	current := refusal.Item
 	if current == nil {
 		// Either the item is gone, or this store does not return the one that blocked the write.
-		if current, err = s.readItem(ctx, itemKey(r.key)); err != nil {
+		if current, err = t.readItem(ctx, itemKey(r.key)); err != nil {
 			return false, err
 		}
 	}
 	return textOf(current[slot]) == signature, nil
 }
 
-func (s *dynamoStore) conditionalUpdate(r row, slot, signature string) *dynamodb.UpdateItemInput {
+func (t *dynamoTable) conditionalUpdate(r row, slot, signature string) *dynamodb.UpdateItemInput {
 	set, remove := "SET #format = :format, #version = :next, #data = :data, #writer = :writer", ""
 	values := item{
 		":format": numberValue(formatVersion), ":next": numberValue(r.version + 1), ":now": numberValue(time.Now().Unix()),
@@ -193,7 +193,7 @@ func (s *dynamoStore) conditionalUpdate(r row, slot, signature string) *dynamodb
 		values[":version"] = numberValue(r.version)
 	}
 	return &dynamodb.UpdateItemInput{
-		TableName: &s.name, Key: itemKey(r.key), UpdateExpression: new(set + remove), ConditionExpression: &condition,
+		TableName: &t.name, Key: itemKey(r.key), UpdateExpression: new(set + remove), ConditionExpression: &condition,
 		ExpressionAttributeNames: map[string]string{
 			"#format": formatAttribute, "#version": versionAttribute, "#data": dataAttribute,
 			"#tag": tagAttribute, "#expires": expiresAttribute, "#writer": slot,
@@ -204,26 +204,13 @@ func (s *dynamoStore) conditionalUpdate(r row, slot, signature string) *dynamodb
 }
 
 // tagged reads an index, which can lag behind the table by a moment. No claim depends on it.
-func (s *dynamoStore) tagged(ctx context.Context, tag int64) ([]rowKey, error) {
-	var (
-		shards [tagShards][]rowKey
-		group  errgroup.Group
-	)
-	for shard := range shards {
-		group.Go(func() (err error) {
-			shards[shard], err = s.queryShard(ctx, shardValue(tag, shard))
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	return slices.Concat(shards[:]...), nil
+func (t *dynamoTable) tagged(ctx context.Context, tag int64) ([]rowKey, error) {
+	return readAll(tagShards, func(shard int) ([]rowKey, error) { return t.queryShard(ctx, shardValue(tag, shard)) })
 }
 
-func (s *dynamoStore) queryShard(ctx context.Context, shard types.AttributeValue) (keys []rowKey, err error) {
-	pages := dynamodb.NewQueryPaginator(s.client, &dynamodb.QueryInput{
-		TableName: &s.name, IndexName: new(tagIndex), KeyConditionExpression: new("#tag = :tag"),
+func (t *dynamoTable) queryShard(ctx context.Context, shard types.AttributeValue) (keys []rowKey, err error) {
+	pages := dynamodb.NewQueryPaginator(t.client, &dynamodb.QueryInput{
+		TableName: &t.name, IndexName: new(tagIndex), KeyConditionExpression: new("#tag = :tag"),
 		ExpressionAttributeNames: map[string]string{"#tag": tagAttribute}, ExpressionAttributeValues: item{":tag": shard},
 	})
 	for pages.HasMorePages() {
@@ -231,7 +218,7 @@ func (s *dynamoStore) queryShard(ctx context.Context, shard types.AttributeValue
 		page, err := pages.NextPage(pageCtx)
 		cancel()
 		if err != nil {
-			return nil, s.fail(err, "dynamodb:Query")
+			return nil, t.fail(err, "dynamodb:Query")
 		}
 		for _, stored := range page.Items {
 			if key, ok := rowKeyOf(stored); ok {
@@ -243,19 +230,19 @@ func (s *dynamoStore) queryShard(ctx context.Context, shard types.AttributeValue
 }
 
 // prune leaves the work to the table's TTL.
-func (s *dynamoStore) prune(context.Context) error { return nil }
+func (t *dynamoTable) prune(context.Context) error { return nil }
 
-func (s *dynamoStore) close() error { return nil }
+func (t *dynamoTable) close() error { return nil }
 
-func (s *dynamoStore) rowOf(stored item) (row, error) {
+func (t *dynamoTable) rowOf(stored item) (row, error) {
 	if numberOf(stored[formatAttribute]) > formatVersion {
-		return row{}, s.newer()
+		return row{}, t.newer()
 	}
 	key, ok := rowKeyOf(stored)
 	r := row{key: key, version: numberOf(stored[versionAttribute]), data: []byte(textOf(stored[dataAttribute]))}
 	if !ok || r.version < 1 {
 		return row{}, fmt.Errorf("the ledger dynamodb://%s is damaged: item %q has no version; restore the table from a backup",
-			s.name, textOf(stored[keyAttribute]))
+			t.name, textOf(stored[keyAttribute]))
 	}
 	if seconds := numberOf(stored[expiresAttribute]); seconds != 0 {
 		r.expires = time.Unix(seconds, 0)

@@ -95,7 +95,7 @@ func hasLayout(table *types.TableDescription) bool {
 		})
 }
 
-// dynamoTable is a table and a client for its region.
+// dynamoTable is a store that keeps each row as one item, written only on condition of its version.
 type dynamoTable struct {
 	client       *dynamodb.Client
 	name, region string

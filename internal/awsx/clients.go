@@ -44,11 +44,7 @@ func (c *Clients) Config() aws.Config { return c.config }
 func (c *Clients) Region() string { return c.config.Region }
 
 // SQS returns the SQS client.
-func (c *Clients) SQS(region string) *sqs.Client {
-	return client(c, region, sqs.NewFromConfig, func(o *sqs.Options) {
-		o.EndpointResolverV2 = &resolvedOnce{resolver: sqs.NewDefaultEndpointResolverV2()}
-	})
-}
+func (c *Clients) SQS(region string) *sqs.Client { return client(c, region, sqs.NewFromConfig) }
 
 // SNS returns the SNS client.
 func (c *Clients) SNS(region string) *sns.Client { return client(c, region, sns.NewFromConfig) }

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -124,12 +125,7 @@ func Code(err error) string {
 // codeHas matches every spelling: AWS varies the case, prefix and suffix by protocol.
 func codeHas(err error, parts ...string) bool {
 	code := strings.ToLower(Code(err))
-	for _, part := range parts {
-		if strings.Contains(code, part) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(code, part) })
 }
 
 // IsThrottle reports a refusal that asks the caller to slow down.

@@ -62,13 +62,13 @@ func (exchange) HandleDeserialize(ctx context.Context, in middleware.Deserialize
 	if !ok {
 		return next.HandleDeserialize(ctx, in)
 	}
-	operation, patience := middleware.GetOperationName(ctx), answerTimeout
+	operation, timeout := middleware.GetOperationName(ctx), answerTimeout
 	if operation == "Invoke" {
-		patience = InvokeTimeout
+		timeout = InvokeTimeout
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	// The wait for a connection is the dialer's to bound.
-	unanswered := time.AfterFunc(patience, func() { cancel(errNoAnswer) })
+	unanswered := time.AfterFunc(timeout, func() { cancel(errNoAnswer) })
 	unanswered.Stop()
 	var dialled, connected, answered atomic.Bool
 	wait := func(d time.Duration) {
@@ -79,8 +79,8 @@ func (exchange) HandleDeserialize(ctx context.Context, in middleware.Deserialize
 	upload := time.Duration(max(request.ContentLength, 0)) * uploadPerByte
 	out, metadata, err := next.HandleDeserialize(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GetConn:      func(string) { dialled.Store(true) },
-		GotConn:      func(httptrace.GotConnInfo) { connected.Store(true); wait(patience + upload) },
-		WroteRequest: func(httptrace.WroteRequestInfo) { wait(patience) },
+		GotConn:      func(httptrace.GotConnInfo) { connected.Store(true); wait(timeout + upload) },
+		WroteRequest: func(httptrace.WroteRequestInfo) { wait(timeout) },
 	}), in)
 	answered.Store(true)
 	unanswered.Stop()
@@ -88,7 +88,7 @@ func (exchange) HandleDeserialize(ctx context.Context, in middleware.Deserialize
 	if response, ok := out.RawResponse.(*smithyhttp.Response); ok && err == nil && response.Body != nil {
 		// The SDK reads every other reply into memory.
 		streamed := operation == "GetObject" && response.StatusCode < http.StatusMultipleChoices
-		response.Body = &boundedBody{body: response.Body, ctx: ctx, cancel: cancel, streamed: streamed, patience: stallTimeout}
+		response.Body = &boundedBody{body: response.Body, ctx: ctx, cancel: cancel, streamed: streamed, timeLeft: stallTimeout}
 		return out, metadata, nil
 	}
 	switch {
@@ -109,8 +109,8 @@ type boundedBody struct {
 	cancel   context.CancelCauseFunc
 	streamed bool
 	read     int64
-	// patience is used up by waiting and earned back by bytes.
-	patience time.Duration
+	// timeLeft is used up by waiting and earned back by bytes.
+	timeLeft time.Duration
 	stalled  *time.Timer
 }
 
@@ -121,14 +121,14 @@ func (b *boundedBody) Read(p []byte) (int, error) {
 	}
 	start := time.Now()
 	if b.stalled == nil {
-		b.stalled = time.AfterFunc(b.patience, func() { b.cancel(errStalled) })
+		b.stalled = time.AfterFunc(b.timeLeft, func() { b.cancel(errStalled) })
 	} else {
-		b.stalled.Reset(b.patience)
+		b.stalled.Reset(b.timeLeft)
 	}
 	n, err := b.body.Read(p)
 	b.stalled.Stop()
 	b.read += int64(n)
-	b.patience = min(max(b.patience-time.Since(start), 0)+time.Duration(n)*downloadPerByte, stallTimeout)
+	b.timeLeft = min(max(b.timeLeft-time.Since(start), 0)+time.Duration(n)*downloadPerByte, stallTimeout)
 	if err != nil && !errors.Is(err, io.EOF) && errors.Is(context.Cause(b.ctx), errStalled) {
 		err = errStalled
 	}

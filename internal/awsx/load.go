@@ -1,13 +1,13 @@
 package awsx
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/url"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -55,7 +55,6 @@ func Load(ctx context.Context, options LoadOptions) (aws.Config, error) {
 	if err != nil {
 		return aws.Config{}, fmt.Errorf("cannot load the AWS configuration: %w", err)
 	}
-	loaded.HTTPClient = bufferingClient{loaded.HTTPClient}
 	loaded.Credentials = refreshingEarly(loaded.Credentials)
 	if needsMFA && !options.Lazy {
 		if _, err := loaded.Credentials.Retrieve(ctx); err != nil {
@@ -106,17 +105,12 @@ func Profiles() []string {
 	return slices.Compact(names)
 }
 
+var sectionHeader = regexp.MustCompile(`(?m)^\s*\[([^\]\n]*)`)
+
 func sections(path string) (names []string) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil
-	}
-	defer func() { _ = file.Close() }()
-	for lines := bufio.NewScanner(file); lines.Scan(); {
-		if rest, ok := strings.CutPrefix(strings.TrimSpace(lines.Text()), "["); ok {
-			name, _, _ := strings.Cut(rest, "]")
-			names = append(names, strings.TrimSpace(name))
-		}
+	text, _ := os.ReadFile(path) // A file that cannot be read has no profiles.
+	for _, header := range sectionHeader.FindAllStringSubmatch(string(text), -1) {
+		names = append(names, strings.TrimSpace(header[1]))
 	}
 	return names
 }

@@ -1,9 +1,6 @@
 package awsx
 
 import (
-	"bytes"
-	"errors"
-	"io"
 	"net"
 	"net/http"
 	"slices"
@@ -63,27 +60,4 @@ func retryOptions(o *retry.StandardOptions) {
 	}
 	o.Retryables = append(o.Retryables, retry.IsErrorRetryableFunc(throttled))
 	o.Throttles = append(o.Throttles, retry.IsErrorThrottleFunc(throttled))
-}
-
-// bufferingClient applies bufferSmallBody.
-type bufferingClient struct{ aws.HTTPClient }
-
-func (c bufferingClient) Do(request *http.Request) (*http.Response, error) {
-	if err := bufferSmallBody(request); err != nil {
-		return nil, err
-	}
-	return c.HTTPClient.Do(request)
-}
-
-// bufferSmallBody lets the headers and the body leave in one write. The SDK
-// wraps each body, and net/http sends the headers ahead of any it cannot see into.
-func bufferSmallBody(request *http.Request) error {
-	if request.Method != http.MethodPost || request.Body == nil || request.ContentLength <= 0 || request.ContentLength > connectionBuffer {
-		return nil
-	}
-	body := make([]byte, request.ContentLength)
-	_, err := io.ReadFull(request.Body, body)
-	err = errors.Join(err, request.Body.Close())
-	request.Body = io.NopCloser(bytes.NewReader(body))
-	return err
 }

@@ -39,7 +39,7 @@ func queuePolicy(f *facts, s *subscription) []Finding {
 	if q == nil {
 		return nil
 	}
-	findings := require(f.queueHolder(q), sendGrant(s.TopicARN, q.arn), "the queue", Finding{
+	findings := require(f.queuePolicyOwner(q), sendGrant(s.TopicARN, q.arn), "the queue", Finding{
 		Severity: Error, Resource: q.arn, blame: culprit,
 		Summary: fmt.Sprintf("%s gets nothing from the topic %s: the queue's policy does not let SNS send to it.", q.Name, s.topic.name()),
 		Advice:  "Publishing succeeds all the same, and SNS does not retry.",
@@ -62,7 +62,7 @@ func openQueuePolicy(f *facts, s *subscription, q *queue) []Finding {
 	open := document.Statement(decision.Index)
 	if open.Condition == nil && len(open.Principal) == 1 && slices.Equal(open.Principal["Service"], policy.List{snsService}) {
 		finding.Advice = "The fix admits only this account's topics, and those found subscribed. Add any other account that sends here."
-		finding.edits = []edit{{f.queueHolder(q), func(d *policy.Document) {
+		finding.edits = []edit{{f.queuePolicyOwner(q), func(d *policy.Document) {
 			d.Require(decision.Index, "StringEquals", "aws:SourceAccount", accountOf(q.arn))
 			d.Require(decision.Index, "StringEquals", "aws:SourceAccount", accountOf(s.TopicARN))
 		}}}
@@ -86,7 +86,7 @@ func crossAccountTopicPolicy(f *facts, s *subscription) []Finding {
 			policy.SourceOwner: subscriber, "sns:protocol": s.Protocol, "sns:endpoint": s.Endpoint,
 		}}},
 	}
-	return require(f.topicHolder(s.topic), subscribe, "the topic", Finding{
+	return require(f.topicPolicyOwner(s.topic), subscribe, "the topic", Finding{
 		Severity: Warning, Resource: s.TopicARN,
 		Summary: fmt.Sprintf("The topic %s does not let account %s subscribe, so that account cannot make the subscription of %s anew.", s.topic.name(), subscriber, s.name()),
 	})
@@ -108,7 +108,7 @@ func lambdaPermission(f *facts, s *subscription) []Finding {
 		"--principal", snsService, "--source-arn", s.TopicARN, "--source-account", accountOf(s.TopicARN)})...)
 
 	invoke := serviceGrant(snsService, s.TopicARN, policy.SourceARN, fn.arn, "lambda:InvokeFunction")
-	findings := require(holder{policy: fn.policy.value}, invoke, "the function", Finding{
+	findings := require(policyOwner{policy: fn.policy.value}, invoke, "the function", Finding{
 		Severity: Error, Resource: fn.arn, blame: culprit, Fix: []string{add},
 		Summary: fmt.Sprintf("%s gets nothing from the topic %s: the function's policy does not let SNS invoke it.", fn.name(), s.topic.name()),
 	})
@@ -166,10 +166,10 @@ func publisherPolicy(f *facts, t *topic) (findings []Finding) {
 		publish := serviceGrant(p.service, p.arn, bindTo, t.arn, "sns:Publish")
 		publish.requests[0].Context[policy.SourceOwner] = owner
 		cannot := fmt.Sprintf("The %s %s cannot publish to the topic %s", p.kind, p.name, t.name())
-		refused := Finding{Severity: Error, Resource: t.arn, blame: culprit, aside: f.target != "" && f.target != t.arn && p.kind == "alarm"}
+		refused := Finding{Severity: Error, Resource: t.arn, blame: culprit, offPath: f.target != "" && f.target != t.arn && p.kind == "alarm"}
 
 		refused.Summary = cannot + ": the topic's policy does not let " + p.service + " in."
-		findings = append(findings, require(f.topicHolder(t), publish, "the topic", refused)...)
+		findings = append(findings, require(f.topicPolicyOwner(t), publish, "the topic", refused)...)
 		switch k := f.keys[keyARN(t.arn, t.keyID())]; {
 		case k == nil || f.gone(k.arn, k.err):
 		case k.managed:

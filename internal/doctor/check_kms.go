@@ -54,7 +54,7 @@ func requireKey(f *facts, k *key, service, source, bindTo string, refused Findin
 	}
 	use := serviceGrant(service, source, bindTo, k.arn, "kms:GenerateDataKey*", "kms:Decrypt")
 	use.statement.Resource = policy.List{"*"} // In a key's policy this means that key.
-	return require(f.keyHolder(k), use, "the key", refused)
+	return require(f.keyPolicyOwner(k), use, "the key", refused)
 }
 
 // snsKey finds what keeps SNS from encrypting for a queue. The summary of refused says what follows from that.

@@ -166,7 +166,7 @@ func subscriptionDLQ(f *facts, s *subscription) []Finding {
 		finding.Evidence, finding.Fix = []string{"the dead-letter queue is " + q.arn}, f.attachNewDLQ(s)
 	case f.gone(q.arn, q.err):
 		finding.Summary = lost + "its dead-letter queue " + awsx.Name(q.arn) + " does not exist."
-		create := holder{arn: q.arn, replace: func(text string) string { return f.createDLQ(q.arn, text) }}
+		create := policyOwner{arn: q.arn, replace: func(text string) string { return f.createDLQ(q.arn, text) }}
 		finding.edits = require(create, sendGrant(s.TopicARN, q.arn), "it", finding)[0].edits
 	case q.err != nil:
 		return one(unchecked(s.ARN, "the dead-letter queue of "+s.name(), q.err))
@@ -175,7 +175,7 @@ func subscriptionDLQ(f *facts, s *subscription) []Finding {
 		finding.Fix = f.attachNewDLQ(s)
 	default:
 		finding.Summary = lost + "SNS may not write to its dead-letter queue " + q.Name + "."
-		return require(f.queueHolder(q), sendGrant(s.TopicARN, q.arn), "the dead-letter queue", finding)
+		return require(f.queuePolicyOwner(q), sendGrant(s.TopicARN, q.arn), "the dead-letter queue", finding)
 	}
 	return one(finding)
 }

@@ -26,7 +26,7 @@ func deliveryMetrics(f *facts, t *topic) []Finding {
 	published, delivered, filtered, lost := sum(trend.Published), sum(trend.Delivered), sum(trend.FilteredOut), sum(trend.NotRedriven)
 	failed := max(sum(trend.Failed), sum(trend.Redriven)+lost)
 	finding := Finding{
-		Severity: Warning, Resource: t.arn, blame: symptom, aside: f.target != "" && f.target != t.arn,
+		Severity: Warning, Resource: t.arn, blame: symptom, offPath: f.target != "" && f.target != t.arn,
 		Evidence: []string{fmt.Sprintf("in %s: %s published, %s delivered, %s failed, %s filtered out, %s dead-lettered",
 			window, number(published), number(delivered), number(failed), number(filtered), number(sum(trend.Redriven)))},
 	}
@@ -135,7 +135,7 @@ func loggingRole(f *facts, t *topic) (findings []Finding) {
 			findings = append(findings, finding)
 		}
 		if r.err == nil {
-			trust := holder{arn, r.trust, func(text string) string {
+			trust := policyOwner{arn, r.trust, func(text string) string {
 				return f.aws(arn, "iam", "update-assume-role-policy", "--role-name", name, "--policy-document", text)
 			}}
 			findings = append(findings, require(trust, assumeGrant(t), "the role", cannot("does not trust SNS"))...)
@@ -176,9 +176,9 @@ func loggedFailures(_ *facts, t *topic) []Finding {
 	for _, endpoint := range slices.Sorted(maps.Keys(reasons)) {
 		tally := reasons[endpoint]
 		ranked := slices.SortedFunc(maps.Keys(tally), func(a, b string) int { return cmp.Or(tally[b]-tally[a], strings.Compare(a, b)) })
-		onPath := slices.ContainsFunc(t.subscriptions, func(s *subscription) bool { return s.Endpoint == endpoint && !s.aside })
+		onPath := slices.ContainsFunc(t.subscriptions, func(s *subscription) bool { return s.Endpoint == endpoint && !s.offPath })
 		finding := Finding{
-			Severity: Warning, Resource: t.arn, blame: symptom, aside: !onPath,
+			Severity: Warning, Resource: t.arn, blame: symptom, offPath: !onPath,
 			Summary: fmt.Sprintf("The delivery log of the topic %s shows failures for %s in the last hour.", t.name(), awsx.Name(endpoint)),
 		}
 		for _, reason := range ranked[:min(len(ranked), 3)] {

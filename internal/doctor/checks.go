@@ -70,7 +70,7 @@ func runChecks[Subject any](f *facts, checks []check[Subject], subjects ...Subje
 			for _, finding := range c.run(f, subject) {
 				finding.Check = c.id
 				if s, ok := any(subject).(*subscription); ok {
-					finding.link, finding.aside = s.id()+finding.link, s.aside
+					finding.link, finding.offPath = s.id()+finding.link, s.offPath
 				}
 				findings = append(findings, finding)
 			}
@@ -104,7 +104,7 @@ func (f *facts) report() *Report {
 
 // weight ranks findings as causes. A fault beside the path that was asked about comes after all on it.
 func (f Finding) weight() blame {
-	if f.blame > 0 && !f.aside {
+	if f.blame > 0 && !f.offPath {
 		return f.blame + culprit
 	}
 	return f.blame
@@ -149,7 +149,7 @@ func (r *Report) conclude() {
 		}
 	}
 	// An error that stops no message yet still outranks a mere observation.
-	if i := slices.IndexFunc(r.Findings, func(f Finding) bool { return f.Severity == Error && (r.Cause == nil || !f.aside) }); i >= 0 && (r.Cause == nil || r.Cause.Severity == Info) {
+	if i := slices.IndexFunc(r.Findings, func(f Finding) bool { return f.Severity == Error && (r.Cause == nil || !f.offPath) }); i >= 0 && (r.Cause == nil || r.Cause.Severity == Info) {
 		r.Cause = &r.Findings[i]
 	}
 	warnings, open := r.Count(Warning), r.Count(Unchecked)

@@ -172,12 +172,7 @@ func judgeFilter(s *subscription, m Message) (Verdict, string) {
 	if strings.Contains(result.Reason, result.Clause) {
 		reason = "Its filter does not match: " + result.Reason + "."
 	}
-	switch {
-	case result.InOtherScope && s.FilterScope == filterpolicy.ScopeBody:
-		reason += " The key is among the attributes, but the filter's scope is MessageBody."
-	case result.InOtherScope:
-		reason += " The key is in the body, but the filter's scope is MessageAttributes."
-	case matchesAsNumber(parsed, m, result.Key):
+	if !result.InOtherScope && matchesAsNumber(parsed, m, result.Key) {
 		reason += " It would match if the attribute's type were Number."
 	}
 	return Filtered, reason

@@ -34,8 +34,8 @@ func TestExplainAgreesWithWhatIsThenDelivered(t *testing.T) {
 		}{
 			"match":      {subscriber{Filter: `{"store":["eu"]}`}, "", doctor.Delivered, "matches"},
 			"other":      {subscriber{Filter: `{"store":["us"]}`}, "", doctor.Filtered, `"store": ["us"]`},
-			"in-body":    {subscriber{Filter: `{"kind":["order"]}`}, "", doctor.Filtered, "The key is in the body"},
-			"in-attr":    {subscriber{Filter: `{"store":["eu"]}`, FilterScope: "MessageBody"}, "", doctor.Filtered, "among the attributes"},
+			"in-body":    {subscriber{Filter: `{"kind":["order"]}`}, "", doctor.Filtered, `"kind" is in the body, but the policy's scope is MessageAttributes`},
+			"in-attr":    {subscriber{Filter: `{"store":["eu"]}`, FilterScope: "MessageBody"}, "", doctor.Filtered, `"store" is an attribute, but`},
 			"mistyped":   {subscriber{Filter: `{"total":[{"numeric":[">",5]}]}`}, "", doctor.Filtered, "type were Number"},
 			"twice":      {subscriber{Filter: `{"store":["us"]}`, NoGrant: true}, "", doctor.Filtered, "would be blocked"},
 			"no-policy":  {subscriber{NoGrant: true}, "", doctor.Blocked, "has no policy"},

@@ -82,8 +82,8 @@ func (t *topic) keyID() string { return t.attributes.value["KmsMasterKeyId"] }
 type subscription struct {
 	wiring.Subscription
 	topic *topic
-	// aside marks a subscription that merely shares a topic with the queue that was asked about.
-	aside bool
+	// offPath marks a subscription that merely shares a topic with the queue that was asked about.
+	offPath bool
 	// refusal says why a push endpoint or a phone number takes nothing, if that is so.
 	refusal answer[refusal]
 }

@@ -1,9 +1,7 @@
 package doctor
 
 import (
-	"bytes"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
@@ -28,13 +26,7 @@ func (f *facts) aws(resource string, words ...string) string {
 	return safe.Command(slices.Concat([]string{"aws"}, words, f.cliFlags)...)
 }
 
-func jsonText[Value any](object map[string]Value) string {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(object) // Maps of strings always encode.
-	return strings.TrimSpace(out.String())
-}
+func jsonText[Value any](object map[string]Value) string { return string(policy.Encode(object)) }
 
 func (f *facts) setQueue(q *queue, name, value string) string {
 	attributes := name + "=" + value
@@ -96,28 +88,28 @@ func (f *facts) newDLQ(beside, stem string, fifo bool) string {
 	return sibling(beside, "sqs", freeName(stem, suffix, func(name string) bool { return f.takenNames[name] }))
 }
 
-// holder is a resource with a policy that can only be replaced whole.
-type holder struct {
+// policyOwner is a resource with a policy that can only be replaced whole.
+type policyOwner struct {
 	arn, policy string
 	replace     func(policy string) string
 }
 
 // edit is one change to a policy.
 type edit struct {
-	holder
+	policyOwner
 	change func(*policy.Document)
 }
 
-func (f *facts) queueHolder(q *queue) holder {
-	return holder{q.arn, q.Attributes["Policy"], func(text string) string { return f.setQueue(q, "Policy", text) }}
+func (f *facts) queuePolicyOwner(q *queue) policyOwner {
+	return policyOwner{q.arn, q.Attributes["Policy"], func(text string) string { return f.setQueue(q, "Policy", text) }}
 }
 
-func (f *facts) topicHolder(t *topic) holder {
-	return holder{t.arn, t.attributes.value["Policy"], func(text string) string { return f.setTopic(t, "Policy", text) }}
+func (f *facts) topicPolicyOwner(t *topic) policyOwner {
+	return policyOwner{t.arn, t.attributes.value["Policy"], func(text string) string { return f.setTopic(t, "Policy", text) }}
 }
 
-func (f *facts) keyHolder(k *key) holder {
-	return holder{k.arn, k.policy.value, func(text string) string {
+func (f *facts) keyPolicyOwner(k *key) policyOwner {
+	return policyOwner{k.arn, k.policy.value, func(text string) string {
 		return f.aws(k.arn, "kms", "put-key-policy", "--key-id", k.arn, "--policy-name", "default", "--policy", text)
 	}}
 }
@@ -171,8 +163,8 @@ func (g grant) policy() string { return policy.New(g.statement).String() }
 
 // require judges a grant against a policy. If the policy refuses, it completes the
 // finding with the deciding statement and with a fix that adds the grant.
-func require(h holder, g grant, whose string, refused Finding) []Finding {
-	decision := g.judge(h.policy)
+func require(owner policyOwner, g grant, whose string, refused Finding) []Finding {
+	decision := g.judge(owner.policy)
 	switch {
 	case decision.Verdict == policy.Allow:
 		return nil
@@ -180,15 +172,15 @@ func require(h holder, g grant, whose string, refused Finding) []Finding {
 		return one(Finding{Severity: Unchecked, Resource: refused.Resource, link: refused.link, Summary: "Could not judge the policy of " + whose + ": " + decision.Reason + "."})
 	case decision.Explicit():
 		refused.Advice, refused.Fix = "No added statement overrides a Deny: narrow or remove that one.", nil
-	case h.replace != nil:
-		refused.edits = []edit{{h, func(d *policy.Document) {
+	case owner.replace != nil:
+		refused.edits = []edit{{owner, func(d *policy.Document) {
 			if g.judge(d.String()).Verdict != policy.Allow {
 				d.Add(g.statement)
 			}
 		}}}
 	}
 	evidence := "in the policy of " + whose + ", " + decision.Reason
-	if h.policy == "" {
+	if owner.policy == "" {
 		evidence = whose + " has no policy"
 	}
 	refused.Evidence = append(refused.Evidence, evidence)

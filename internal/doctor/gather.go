@@ -55,13 +55,13 @@ func (g gatherer) addEndpoint(s *subscription) {
 	switch s.Protocol {
 	case "sqs":
 		q := g.queue(s.Endpoint)
-		q.subscribed, q.examined = true, q.examined || !s.aside
+		q.subscribed, q.examined = true, q.examined || !s.offPath
 	case "lambda":
 		g.function(s.Endpoint).subscribed = true
 	}
 	if s.DeadLetterARN != "" {
 		q := g.queue(s.DeadLetterARN)
-		q.deadLetters, q.examined = true, q.examined || !s.aside
+		q.deadLetters, q.examined = true, q.examined || !s.offPath
 	}
 }
 

@@ -61,8 +61,8 @@ func (r *Report) DrawPath() (lines []PathLine) {
 	return lines
 }
 
-// tracer builds the path. It draws what follows a queue only once, which also ends a loop.
-type tracer struct {
+// pathBuilder builds the path. It draws what follows a queue only once, which also ends a loop.
+type pathBuilder struct {
 	*facts
 	// broken maps a link, or else a resource, to the checks that found an error there.
 	broken map[string][]string
@@ -70,7 +70,7 @@ type tracer struct {
 }
 
 func (f *facts) path(findings []Finding) (roots []*Node) {
-	t := tracer{f, map[string][]string{}, map[string]bool{}}
+	t := pathBuilder{f, map[string][]string{}, map[string]bool{}}
 	for _, finding := range findings {
 		// Metrics show that a topic's deliveries fail, but not on which step.
 		if where := cmp.Or(finding.link, finding.Resource); finding.Severity == Error && finding.Check != "delivery-metrics" {
@@ -102,13 +102,13 @@ func (f *facts) path(findings []Finding) (roots []*Node) {
 	return roots
 }
 
-func (t tracer) node(kind, resource, link string) *Node {
+func (t pathBuilder) node(kind, resource, link string) *Node {
 	broken := slices.Concat(t.broken[link], t.broken[resource])
 	slices.Sort(broken)
 	return &Node{Kind: safe.Line(kind), Name: safe.Line(awsx.Name(resource)), Resource: safe.Line(resource), Broken: slices.Compact(broken)}
 }
 
-func (t tracer) topic(topic *topic) *Node {
+func (t pathBuilder) topic(topic *topic) *Node {
 	n := t.node("topic", topic.arn, "")
 	if published := t.series(topic.arn, trend.Published).Sum(); published > 0 {
 		n.Note = number(published) + " published in the last hour"
@@ -136,7 +136,7 @@ func (t tracer) topic(topic *topic) *Node {
 	return n
 }
 
-func (t tracer) queue(kind, arn, link string) *Node {
+func (t pathBuilder) queue(kind, arn, link string) *Node {
 	n, q := t.node(kind, arn, link), t.queues[arn]
 	switch {
 	case q == nil:
@@ -164,7 +164,7 @@ func (t tracer) queue(kind, arn, link string) *Node {
 	return n
 }
 
-func (t tracer) function(arn, link string) *Node {
+func (t pathBuilder) function(arn, link string) *Node {
 	n := t.node("lambda", arn, link)
 	t.drawn[arn] = true
 	for _, dead := range t.functions[arn].deadLetterARNs {

@@ -14,6 +14,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/pause"
 	"github.com/undlq/undlq/internal/trend"
 )
 
@@ -157,10 +158,7 @@ func (w *watch) until(ctx context.Context, deadline time.Time) *Probe {
 			probe.Notes = append(probe.Notes, "The watch ended before CloudWatch accounted for every subscription; `undlq doctor` shows what comes later.")
 			return probe
 		}
-		select {
-		case <-time.After(min(probePoll, time.Until(deadline))):
-		case <-ctx.Done():
-		}
+		_ = pause.For(ctx, min(probePoll, time.Until(deadline))) // The next round notices an ended context.
 	}
 }
 

@@ -44,8 +44,8 @@ type Finding struct {
 
 	// blame says how well this explains an incident; zero is mere hygiene.
 	blame blame
-	// aside marks a fault beside the path that was asked about.
-	aside bool
+	// offPath marks a fault beside the path that was asked about.
+	offPath bool
 	// link is the step of the path that this breaks, if it is not Resource itself.
 	link string
 	// edits become commands in Fix, once those of all findings are known.

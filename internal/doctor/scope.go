@@ -45,13 +45,7 @@ func each[T any](items []T, do func(T)) {
 	_ = group.Wait() // Failures are facts, and are kept with their resource.
 }
 
-func together(tasks ...func()) {
-	var wg sync.WaitGroup
-	for _, task := range tasks {
-		wg.Go(task)
-	}
-	wg.Wait()
-}
+func together(tasks ...func()) { each(tasks, func(task func()) { task() }) }
 
 // search runs a region-wide read under searchLimit. It keeps what was found by then.
 func search[T any](ctx context.Context, read func(context.Context, string) (T, error), region string) answer[T] {
@@ -102,7 +96,9 @@ func (g gatherer) findScope(ctx context.Context, target string) error {
 	return nil
 }
 
-func (g gatherer) aim(arn string) { g.target, g.region, g.account = arn, regionOf(arn), accountOf(arn) }
+func (g gatherer) setTarget(arn string) {
+	g.target, g.region, g.account = arn, regionOf(arn), accountOf(arn)
+}
 
 func (g gatherer) queue(arn string) *queue {
 	if g.queues[arn] == nil {
@@ -125,7 +121,7 @@ func (g gatherer) examine(found *awsx.Queue) *queue {
 }
 
 func (g gatherer) aroundTopic(ctx context.Context, arn string) error {
-	g.aim(arn)
+	g.setTarget(arn)
 	g.readTopics(ctx, []string{arn})
 	if t := g.topics[arn]; t.err != nil && (t.attributes.err != nil || awsx.IsNotFound(t.err)) {
 		return t.err
@@ -186,7 +182,7 @@ func (g gatherer) wholeRegion(ctx context.Context) error {
 var topicInPolicy = regexp.MustCompile(`"(arn:[a-z-]+:sns:[a-z0-9-]+:\d{12}:[\w.-]+)"`)
 
 func (g gatherer) aroundQueue(ctx context.Context, found *awsx.Queue) {
-	g.aim(found.ARN)
+	g.setTarget(found.ARN)
 	asked := g.examine(found)
 	var sources []string
 	sources, asked.roleErr = g.wiring.SourceQueues(ctx, found)
@@ -228,7 +224,7 @@ func (g gatherer) aroundQueue(ctx context.Context, found *awsx.Queue) {
 	g.readTopics(ctx, topics)
 	for _, t := range g.topics {
 		for _, s := range t.subscriptions {
-			s.aside = !feeds(s.Subscription)
+			s.offPath = !feeds(s.Subscription)
 		}
 	}
 }

@@ -156,24 +156,33 @@ func asList(operand any) []any {
 	return []any{operand}
 }
 
-func parseAnythingBut(operand any) (test, error) {
-	if inner, ok := operand.(map[string]any); ok {
-		return parseAnythingButText(inner)
-	}
-	var excluded []test
-	for _, item := range asList(operand) {
+func parseAnythingBut(operand any) (_ test, err error) {
+	parse := func(item any) (test, error) {
 		switch item.(type) {
 		case string, json.Number:
-			excluded = append(excluded, equals(item))
-		default:
-			return nil, errors.New("anything-but takes strings or numbers")
+			return equals(item), nil
+		}
+		return nil, errors.New("anything-but takes strings or numbers")
+	}
+	inner, onText := operand.(map[string]any)
+	if onText {
+		var operator string
+		if operator, operand, err = only(inner); err != nil || !slices.Contains([]string{"prefix", "suffix", "wildcard", "equals-ignore-case"}, operator) {
+			return nil, errors.New("anything-but takes one of prefix, suffix, wildcard and equals-ignore-case")
+		}
+		parse = func(item any) (test, error) { return parseOperator(operator, item) }
+	}
+	excluded := make([]test, len(asList(operand)))
+	for i, item := range asList(operand) {
+		if excluded[i], err = parse(item); err != nil {
+			return nil, err
 		}
 	}
 	if len(excluded) == 0 {
 		return nil, errors.New("anything-but takes at least one value")
 	}
 	return func(value any) Verdict {
-		if value == nil {
+		if _, isText := value.(string); value == nil || onText && !isText {
 			return Unknown
 		}
 		verdict := Match
@@ -181,31 +190,6 @@ func parseAnythingBut(operand any) (test, error) {
 			verdict = min(verdict, t(value).not())
 		}
 		return verdict
-	}, nil
-}
-
-func parseAnythingButText(inner map[string]any) (test, error) {
-	operator, operand, err := only(inner)
-	if err != nil || !slices.Contains([]string{"prefix", "suffix", "wildcard", "equals-ignore-case"}, operator) {
-		return nil, errors.New("anything-but takes one of prefix, suffix, wildcard and equals-ignore-case")
-	}
-	var excluded []func(string) bool
-	for _, item := range asList(operand) {
-		matches, err := parseText(operator, item)
-		if err != nil {
-			return nil, err
-		}
-		excluded = append(excluded, matches)
-	}
-	if len(excluded) == 0 {
-		return nil, errors.New("anything-but takes at least one value")
-	}
-	return func(value any) Verdict {
-		text, ok := value.(string)
-		if !ok {
-			return Unknown
-		}
-		return verdictOf(!slices.ContainsFunc(excluded, func(matches func(string) bool) bool { return matches(text) }))
 	}, nil
 }
 

@@ -15,24 +15,15 @@ import (
 
 const maxAttributes = 10
 
-var decimal = regexp.MustCompile(`^([+-]?)(\d*)(?:\.(\d*))?([eE][+-]?\d+)?$`)
-
-// isWord reports one or more letters, digits, hyphens and underscores.
-func isWord(text string) bool {
-	return text != "" && !strings.ContainsFunc(text, func(r rune) bool {
-		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '-' && r != '_'
-	})
-}
+var (
+	decimal       = regexp.MustCompile(`^([+-]?)(\d*)(?:\.(\d*))?([eE][+-]?\d+)?$`)
+	attributeName = regexp.MustCompile(`^[\w-]+(\.[\w-]+)*$`)
+)
 
 func validName(name string) bool {
-	for word := range strings.SplitSeq(name, ".") {
-		if !isWord(word) {
-			return false
-		}
-	}
 	first, _, dotted := strings.Cut(name, ".")
 	reserved := dotted && (strings.EqualFold(first, "aws") || strings.EqualFold(first, "amazon"))
-	return len(name) <= 256 && !reserved
+	return attributeName.MatchString(name) && len(name) <= 256 && !reserved
 }
 
 // validTokens checks group, deduplication and attempt IDs. An empty one is absent.

@@ -1,10 +1,13 @@
 package sandbox
 
 import (
+	"regexp"
 	"slices"
 )
 
 const maxBatch = 10
+
+var entryID = regexp.MustCompile(`^[\w-]{1,80}$`)
 
 // batchEntry is the part of an SQS or SNS batch's entry, and of its result, that names it.
 type batchEntry struct {
@@ -37,7 +40,7 @@ func checkBatch[E interface{ entryID() string }](prefix string, entries []E) err
 		return batchError(prefix, "TooManyEntriesInBatchRequest", "The maximum number of entries per request is 10.")
 	}
 	for i, e := range entries {
-		if id := e.entryID(); len(id) > 80 || !isWord(id) {
+		if !entryID.MatchString(e.entryID()) {
 			return batchError(prefix, "InvalidBatchEntryId", "A batch entry ID has at most 80 letters, digits, hyphens and underscores.")
 		}
 		if slices.ContainsFunc(entries[:i], func(earlier E) bool { return earlier.entryID() == e.entryID() }) {
@@ -55,7 +58,7 @@ func runBatch[E interface{ entryID() string }, Result any](c *call, entries []E,
 		switch {
 		case c.omits(i):
 		case err != nil:
-			out.Failed = append(out.Failed, failedEntry{batchEntry{e.entryID()}, err.Code, err.Message, err.blame() == "Sender"})
+			out.Failed = append(out.Failed, failedEntry{batchEntry{e.entryID()}, err.Code, err.Message, err.faultSide() == "Sender"})
 		default:
 			out.Successful = append(out.Successful, result)
 		}

@@ -28,9 +28,8 @@ type Target struct {
 	ARN, DeadLetterARN, RoleARN string
 	// Group is the message group for a FIFO queue.
 	Group string
-	// At most one of Input, InputPath and InputTemplate with InputPaths is set.
-	Input, InputPath, InputTemplate string
-	InputPaths                      map[string]string
+	// At most one of Input and InputPath is set.
+	Input, InputPath string
 }
 
 type rule struct {
@@ -39,12 +38,9 @@ type rule struct {
 }
 
 // Bus returns the bus of this name in the default account and region, which it creates if need be.
-func (sb *Sandbox) Bus(name string) *Bus { return sb.BusIn(Region, Account, name) }
-
-// BusIn is Bus for another region or account.
-func (sb *Sandbox) BusIn(region, account, name string) *Bus {
+func (sb *Sandbox) Bus(name string) *Bus {
 	defer sb.lock()()
-	return sb.bus(region, account, name)
+	return sb.bus(Region, Account, name)
 }
 
 func (sb *Sandbox) bus(region, account, name string) *Bus {

@@ -96,7 +96,7 @@ type call struct {
 	Call
 	service service
 	request *http.Request
-	form    url.Values // The decoded body, in the query protocol.
+	form    url.Values // The input, in the query and REST protocols.
 	body    []byte
 	fault   Fault
 }
@@ -106,8 +106,8 @@ func (c *call) arn(service, resource string) string {
 	return makeARN(service, c.Region, c.Account, resource)
 }
 
-// spell turns the errors that every service has into this one's.
-func (c *call) spell(e *Error) *Error {
+// serviceError turns the errors that every service has into this one's.
+func (c *call) serviceError(e *Error) *Error {
 	spelled := *e
 	switch e {
 	case ErrThrottled:
@@ -124,7 +124,7 @@ func (c *call) spell(e *Error) *Error {
 // entryFault is the failure that a hook chose for an entry, or nil.
 func (c *call) entryFault(index int) *Error {
 	if e := c.fault.FailEntries[index]; e != nil {
-		return c.spell(e)
+		return c.serviceError(e)
 	}
 	return nil
 }
@@ -138,6 +138,14 @@ type reply struct {
 	body   []byte
 	// hangs means that the second half of the body never comes.
 	hangs bool
+}
+
+func (r *reply) Header() http.Header    { return r.header }
+func (r *reply) WriteHeader(status int) { r.status = status }
+
+func (r *reply) Write(data []byte) (int, error) {
+	r.body = append(r.body, data...)
+	return len(data), nil
 }
 
 var (
@@ -216,7 +224,7 @@ func (sb *Sandbox) answer(r *http.Request) (*reply, error) {
 	out, err := sb.dispatch(c)
 	answer, raw := out.(*reply)
 	if refusal, ok := errors.AsType[*Error](err); ok {
-		answer = c.service.protocol.refuse(c, c.spell(refusal))
+		answer = c.service.protocol.refuse(c, c.serviceError(refusal))
 	} else if err != nil {
 		return nil, err
 	} else if !raw {

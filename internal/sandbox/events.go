@@ -17,7 +17,7 @@ func init() {
 	handleOn("events", "ListTargetsByRule", (*Sandbox).busOf, (*Bus).listTargetsByRule)
 	handle("events", "PutEvents", (*Sandbox).putEvents)
 
-	scheduler := restProtocol{routes: http.NewServeMux()}
+	scheduler := newRESTProtocol()
 	register("scheduler", service{protocol: scheduler, denied: &Error{Status: http.StatusForbidden, Code: "AccessDeniedException"}})
 	scheduler.route("GET /schedules/{Name}", "GetSchedule")
 	handle("scheduler", "GetSchedule", (*Sandbox).getSchedule)
@@ -88,16 +88,11 @@ type targetRow struct {
 	SqsParameters             struct {
 		Group string `json:"MessageGroupId"`
 	} `json:",omitzero"`
-	InputTransformer struct {
-		InputTemplate string
-		InputPathsMap map[string]string
-	} `json:",omitzero"`
 }
 
 func (t Target) row(id string) targetRow {
 	row := targetRow{ID: id, Arn: t.ARN, RoleArn: t.RoleARN, Input: t.Input, InputPath: t.InputPath}
 	row.DeadLetterConfig.Arn, row.SqsParameters.Group = t.DeadLetterARN, t.Group
-	row.InputTransformer.InputTemplate, row.InputTransformer.InputPathsMap = t.InputTemplate, t.InputPaths
 	return row
 }
 

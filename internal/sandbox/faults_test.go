@@ -64,8 +64,8 @@ func TestLatencyAndCancellation(t *testing.T) {
 		w.sb.SetConditions(Conditions{Latency: 20 * time.Millisecond, ClockSkew: time.Minute})
 		w.equal(ok(w.aws.Refresh(w.Context(), &awsx.Queue{URL: q.URL})).At.Sub(start), time.Minute)
 		w.equal(time.Since(start), 20*time.Millisecond)
-		for arrived, patience := range []time.Duration{5 * time.Millisecond, 15 * time.Millisecond} {
-			ctx, cancel := context.WithTimeout(w.Context(), patience)
+		for arrived, waitTime := range []time.Duration{5 * time.Millisecond, 15 * time.Millisecond} {
+			ctx, cancel := context.WithTimeout(w.Context(), waitTime)
 			_, err := w.sqs.SendMessage(ctx, &sqs.SendMessageInput{QueueUrl: &q.URL, MessageBody: new("x")})
 			cancel()
 			w.equal([]any{errors.Is(err, context.DeadlineExceeded), q.Len()}, []any{true, arrived})

@@ -9,7 +9,7 @@ import (
 )
 
 func init() {
-	rest := restProtocol{routes: http.NewServeMux()}
+	rest := newRESTProtocol()
 	register("lambda", service{
 		protocol: rest, actions: map[string]string{"Invoke": "InvokeFunction"},
 		throttled: &Error{Status: http.StatusTooManyRequests, Code: "TooManyRequestsException"},

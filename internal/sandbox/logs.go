@@ -34,12 +34,9 @@ type logEvent struct {
 }
 
 // LogGroup returns the group of this name in the default account and region, which it creates if need be.
-func (sb *Sandbox) LogGroup(name string) *LogGroup { return sb.LogGroupIn(Region, name) }
-
-// LogGroupIn is LogGroup for another region.
-func (sb *Sandbox) LogGroupIn(region, name string) *LogGroup {
+func (sb *Sandbox) LogGroup(name string) *LogGroup {
 	defer sb.lock()()
-	return sb.logGroup(region, Account, name)
+	return sb.logGroup(Region, Account, name)
 }
 
 func (sb *Sandbox) logGroup(region, account, name string) *LogGroup {

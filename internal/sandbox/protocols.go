@@ -3,14 +3,16 @@ package sandbox
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"encoding/xml"
 	"net/http"
 	"net/url"
 	"path"
+	"regexp"
 	"strings"
 
 	"github.com/fxamacker/cbor/v2"
-	"github.com/segmentio/encoding/json"
+	fastjson "github.com/segmentio/encoding/json"
 )
 
 // protocol is one of AWS's wire formats.
@@ -25,18 +27,20 @@ func newReply(status int, contentType string, body []byte) *reply {
 	return &reply{status: status, header: http.Header{"Content-Type": {contentType}}, body: body}
 }
 
-// blame is the query protocol's word for whose fault an error is.
-func (e *Error) blame() string {
+// faultSide is the query protocol's word for whose fault an error is.
+func (e *Error) faultSide() string {
 	if e.Status >= http.StatusInternalServerError {
 		return "Receiver"
 	}
 	return "Sender"
 }
 
-// jsonProtocol is AWS JSON 1.0 and 1.1. It does not use encoding/json, which took as much of the benchmark's CPU as the rest of the sandbox.
+// jsonProtocol is AWS JSON 1.0 and 1.1.
 type jsonProtocol struct {
 	// namespace is set for a service that left the query protocol, and still sends its error codes.
 	namespace string
+	// fast is for SQS, where encoding/json took as much of the benchmark's CPU as the rest of the sandbox. It ignores omitzero.
+	fast bool
 }
 
 func (jsonProtocol) operation(c *call) string {
@@ -44,17 +48,23 @@ func (jsonProtocol) operation(c *call) string {
 	return target[strings.LastIndexByte(target, '.')+1:]
 }
 
-func (jsonProtocol) decode(c *call, in any) error {
+func (p jsonProtocol) decode(c *call, in any) error {
 	if len(c.body) == 0 {
 		return nil
+	}
+	if p.fast {
+		return fastjson.Unmarshal(c.body, in)
 	}
 	return json.Unmarshal(c.body, in)
 }
 
-func (jsonProtocol) encode(c *call, out any) (answer *reply, err error) {
-	answer = newReply(http.StatusOK, cmp.Or(c.request.Header.Get("Content-Type"), "application/json"), nil)
-	answer.body, err = json.Marshal(out)
-	return answer, err
+func (p jsonProtocol) encode(c *call, out any) (*reply, error) {
+	marshal := json.Marshal
+	if p.fast {
+		marshal = fastjson.Marshal
+	}
+	body, err := marshal(out)
+	return newReply(http.StatusOK, cmp.Or(c.request.Header.Get("Content-Type"), "application/json"), body), err
 }
 
 func (p jsonProtocol) refuse(c *call, e *Error) *reply {
@@ -62,7 +72,7 @@ func (p jsonProtocol) refuse(c *call, e *Error) *reply {
 	answer, _ := p.encode(c, map[string]string{"__type": p.namespace + name, "message": e.Message}) // Strings always encode.
 	answer.status = e.Status
 	if p.namespace != "" {
-		answer.header.Set("X-Amzn-Query-Error", e.Code+";"+e.blame())
+		answer.header.Set("X-Amzn-Query-Error", e.Code+";"+e.faultSide())
 	} else {
 		answer.header.Set("X-Amzn-Errortype", name)
 	}
@@ -73,53 +83,31 @@ func (p jsonProtocol) refuse(c *call, e *Error) *reply {
 // route's wildcards and the query string; the body is in call.body.
 type restProtocol struct {
 	jsonProtocol
-	routes *http.ServeMux
+	routes map[*regexp.Regexp]string
 }
 
-// route gives a ServeMux pattern to an operation.
+func newRESTProtocol() restProtocol { return restProtocol{routes: map[*regexp.Regexp]string{}} }
+
+// route gives a pattern such as "GET /schedules/{Name}" to an operation.
 func (p restProtocol) route(pattern, operation string) {
-	p.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-		if m, ok := w.(*routeMatch); ok {
-			m.operation, m.request = operation, r
-		}
-	})
-}
-
-// routeMatch takes the place of a response, to learn what a ServeMux matched.
-type routeMatch struct {
-	reply
-	operation string
-	request   *http.Request
-}
-
-func (r *reply) Header() http.Header    { return r.header }
-func (r *reply) WriteHeader(status int) { r.status = status }
-
-func (r *reply) Write(data []byte) (int, error) {
-	r.body = append(r.body, data...)
-	return len(data), nil
+	p.routes[regexp.MustCompile("^"+strings.NewReplacer("{", "(?P<", "}", ">[^/]+)").Replace(pattern)+"/?$")] = operation
 }
 
 func (p restProtocol) operation(c *call) string {
-	request := c.request.Clone(c.request.Context())
-	if request.URL.Path != "/" {
-		request.URL.Path, request.URL.RawPath = strings.TrimSuffix(request.URL.Path, "/"), strings.TrimSuffix(request.URL.RawPath, "/")
-	}
-	match := &routeMatch{reply: reply{header: http.Header{}}, operation: request.Method + " " + request.URL.Path, request: request}
-	p.routes.ServeHTTP(match, request)
-	c.request = match.request
-	return match.operation
-}
-
-func (restProtocol) decode(c *call, in any) error {
-	values := c.request.URL.Query()
-	for part := range strings.SplitSeq(c.request.Pattern, "/") {
-		if name := strings.Trim(part, "{}"); name != part {
-			values.Set(name, c.request.PathValue(name))
+	line := c.request.Method + " " + c.request.URL.Path
+	for pattern, operation := range p.routes {
+		if match := pattern.FindStringSubmatch(line); match != nil {
+			c.form = c.request.URL.Query()
+			for i, name := range pattern.SubexpNames()[1:] {
+				c.form.Set(name, match[i+1])
+			}
+			return operation
 		}
 	}
-	return decodeForm(values, in)
+	return line
 }
+
+func (restProtocol) decode(c *call, in any) error { return decodeForm(c.form, in) }
 
 // queryProtocol takes forms and answers in XML. An output is the content of the Result element.
 type queryProtocol struct{}
@@ -144,7 +132,7 @@ type xmlError struct {
 }
 
 func (e *Error) xml() string {
-	body, _ := xml.Marshal(xmlError{Type: e.blame(), Code: e.Code, Message: e.Message}) // Strings always encode.
+	body, _ := xml.Marshal(xmlError{Type: e.faultSide(), Code: e.Code, Message: e.Message}) // Strings always encode.
 	return string(body)
 }
 
@@ -164,12 +152,10 @@ func (cborProtocol) decode(c *call, in any) error {
 	return cbor.Unmarshal(c.body, in)
 }
 
+var cborEncoding, _ = cbor.EncOptions{Time: cbor.TimeUnixDynamic, TimeTag: cbor.EncTagRequired, NilContainers: cbor.NilContainerAsEmpty}.EncMode() // The options are valid.
+
 func (cborProtocol) encode(_ *call, out any) (*reply, error) {
-	mode, err := cbor.EncOptions{Time: cbor.TimeUnixDynamic, TimeTag: cbor.EncTagRequired, NilContainers: cbor.NilContainerAsEmpty}.EncMode()
-	if err != nil {
-		return nil, err
-	}
-	body, err := mode.Marshal(out)
+	body, err := cborEncoding.Marshal(out)
 	answer := newReply(http.StatusOK, "application/cbor", body)
 	answer.header.Set("Smithy-Protocol", "rpc-v2-cbor")
 	return answer, err
@@ -178,6 +164,6 @@ func (cborProtocol) encode(_ *call, out any) (*reply, error) {
 func (p cborProtocol) refuse(c *call, e *Error) *reply {
 	answer, _ := p.encode(c, map[string]string{"__type": cmp.Or(e.Type, e.Code), "message": e.Message}) // Strings always encode.
 	answer.status = e.Status
-	answer.header.Set("X-Amzn-Query-Error", e.Code+";"+e.blame())
+	answer.header.Set("X-Amzn-Query-Error", e.Code+";"+e.faultSide())
 	return answer
 }

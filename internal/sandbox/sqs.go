@@ -14,7 +14,7 @@ import (
 
 func init() {
 	register("sqs", service{
-		protocol: jsonProtocol{namespace: "com.amazonaws.sqs#"},
+		protocol: jsonProtocol{namespace: "com.amazonaws.sqs#", fast: true},
 		actions: map[string]string{
 			"SendMessageBatch": "SendMessage", "DeleteMessageBatch": "DeleteMessage", "ChangeMessageVisibilityBatch": "ChangeMessageVisibility",
 		},

@@ -10,9 +10,9 @@ import (
 )
 
 func init() {
-	handle("sqs", "StartMessageMoveTask", (*Sandbox).startMoveTask)
-	handle("sqs", "ListMessageMoveTasks", (*Sandbox).listMoveTasks)
-	handle("sqs", "CancelMessageMoveTask", (*Sandbox).cancelMoveTask)
+	handleOn("sqs", "StartMessageMoveTask", (*Sandbox).moveSourceOf, (*Queue).startMoveTask)
+	handleOn("sqs", "ListMessageMoveTasks", (*Sandbox).moveSourceOf, (*Queue).listMoveTasks)
+	handleOn("sqs", "CancelMessageMoveTask", (*Sandbox).moveSourceOf, (*Queue).cancelMoveTask)
 }
 
 const (
@@ -65,6 +65,13 @@ func (sb *Sandbox) regionalQueue(arn, region string) *Queue {
 	return nil
 }
 
+func (sb *Sandbox) moveSourceOf(c *call) (*Queue, error) {
+	if q := sb.regionalQueue(c.Resource, c.Region); q != nil {
+		return q, nil
+	}
+	return nil, noResource("SourceArn or TaskHandle")
+}
+
 type startMoveInput struct {
 	onSource
 	DestinationArn string
@@ -81,25 +88,21 @@ func (in *moveHandle) describe(_ *Sandbox, c *call) {
 // StartMove starts a move task as someone else would, at rate messages a second, each to its own source.
 func (q *Queue) StartMove(rate int) error {
 	defer q.lock()()
-	_, err := q.sb.startMoveTask(&call{Call: Call{Region: q.options.Region}}, &startMoveInput{onSource: onSource{q.ARN}, Rate: &rate})
+	_, err := q.startMoveTask(nil, &startMoveInput{Rate: &rate})
 	return err
 }
 
-func (sb *Sandbox) startMoveTask(c *call, in *startMoveInput) (moveHandle, error) {
-	q := sb.regionalQueue(in.SourceArn, c.Region)
-	if q == nil {
-		return moveHandle{}, noResource("SourceArn")
-	}
+func (q *Queue) startMoveTask(_ *call, in *startMoveInput) (moveHandle, error) {
 	if err := q.checkMove(in); err != nil {
 		return moveHandle{}, err
 	}
 	q.advance()
 	task := &moveTask{source: q, moveStatus: moveStatus{
-		TaskHandle: sb.newID() + "/" + q.ARN, Status: "RUNNING", SourceArn: q.ARN, DestinationArn: in.DestinationArn,
-		Rate: in.Rate, ToMove: q.reportedDepth().visible, Started: sb.Now().UnixMilli(),
+		TaskHandle: q.sb.newID() + "/" + q.ARN, Status: "RUNNING", SourceArn: q.ARN, DestinationArn: in.DestinationArn,
+		Rate: in.Rate, ToMove: q.reportedDepth().visible, Started: q.sb.Now().UnixMilli(),
 	}}
 	q.moves = append(q.moves, task)
-	sb.spawn(task.run)
+	q.sb.spawn(task.run)
 	return moveHandle{task.TaskHandle}, nil
 }
 
@@ -189,11 +192,8 @@ type listMovesInput struct {
 	MaxResults *int
 }
 
-func (sb *Sandbox) listMoveTasks(c *call, in *listMovesInput) (out struct{ Results []moveStatus }, err error) {
-	q, most := sb.regionalQueue(in.SourceArn, c.Region), *cmp.Or(in.MaxResults, new(1))
-	if q == nil {
-		return out, noResource("SourceArn")
-	}
+func (q *Queue) listMoveTasks(_ *call, in *listMovesInput) (out struct{ Results []moveStatus }, err error) {
+	most := *cmp.Or(in.MaxResults, new(1))
 	if most < 1 || most > 10 {
 		return out, invalidValue("MaxResults must be between 1 and 10.")
 	}
@@ -208,20 +208,15 @@ func (sb *Sandbox) listMoveTasks(c *call, in *listMovesInput) (out struct{ Resul
 	return out, nil
 }
 
-func (sb *Sandbox) cancelMoveTask(c *call, in *moveHandle) (out struct{ ApproximateNumberOfMessagesMoved int }, err error) {
-	q := sb.regionalQueue(c.Resource, c.Region)
-	if q == nil {
+func (q *Queue) cancelMoveTask(_ *call, in *moveHandle) (out struct{ ApproximateNumberOfMessagesMoved int }, err error) {
+	task := find(q.moves, func(t *moveTask) bool { return t.TaskHandle == in.TaskHandle })
+	if task == nil {
 		return out, noResource("TaskHandle")
 	}
-	at := slices.IndexFunc(q.moves, func(t *moveTask) bool { return t.TaskHandle == in.TaskHandle })
-	if at < 0 {
-		return out, noResource("TaskHandle")
-	}
-	task := q.moves[at]
 	if task.Status != "RUNNING" {
 		return out, invalidValue("Only active tasks can be cancelled.")
 	}
-	task.Status, task.cancelAt = "CANCELLING", sb.Now().Add(sb.conditions.CancelLag)
+	task.Status, task.cancelAt = "CANCELLING", q.sb.Now().Add(q.sb.conditions.CancelLag)
 	out.ApproximateNumberOfMessagesMoved = task.reportedMoved()
 	return out, nil
 }

@@ -89,26 +89,26 @@ func secondsOr(given *int, fallback time.Duration) time.Duration {
 
 func (q *Queue) receive(c *call, in *receiveInput) ([]delivery, error) {
 	n := *cmp.Or(in.MaxNumberOfMessages, new(1))
-	visibility, patience := secondsOr(in.VisibilityTimeout, q.options.Visibility), secondsOr(in.WaitTimeSeconds, q.options.ReceiveWait)
+	visibility, waitTime := secondsOr(in.VisibilityTimeout, q.options.Visibility), secondsOr(in.WaitTimeSeconds, q.options.ReceiveWait)
 	switch {
 	case n < 1 || n > maxBatch:
 		return nil, invalidValue("Value %d for parameter MaxNumberOfMessages is invalid. Reason: Must be between 1 and 10.", n)
 	case visibility < 0 || visibility > maxVisibility:
 		return nil, invalidValue("VisibilityTimeout must be between 0 and 43200.")
-	case patience < 0 || patience > maxWait:
+	case waitTime < 0 || waitTime > maxWait:
 		return nil, invalidValue("WaitTimeSeconds must be between 0 and 20.")
 	case !validTokens(in.Attempt):
 		return nil, invalidValue("ReceiveRequestAttemptId has at most 128 letters, digits and punctuation marks.")
 	case q.keyError() != nil:
 		q.take(n, 0) // A refused receive still counts toward maxReceiveCount.
 		return nil, q.keyError()
-	case !q.fifo && patience == 0 && q.inFlight >= q.options.InFlightLimit:
+	case !q.fifo && waitTime == 0 && q.inFlight >= q.options.InFlightLimit:
 		return nil, errorf(http.StatusForbidden, "OverLimit", "The maximum number of in-flight messages is reached.")
 	}
 	if earlier, ok := q.attempts.get(q.sb.Now(), in.Attempt); ok {
 		return q.replay(earlier, visibility)
 	}
-	deliveries, err := q.receiveInexactly(c, n, visibility, patience)
+	deliveries, err := q.receiveInexactly(c, n, visibility, waitTime)
 	if q.fifo && in.Attempt != "" && len(deliveries) > 0 {
 		q.attempts.put(q.sb.Now(), in.Attempt, deliveries)
 	}
@@ -116,7 +116,7 @@ func (q *Queue) receive(c *call, in *receiveInput) ([]delivery, error) {
 }
 
 // receiveInexactly is poll with false empties, short replies and duplicates.
-func (q *Queue) receiveInexactly(c *call, n int, visibility, patience time.Duration) ([]delivery, error) {
+func (q *Queue) receiveInexactly(c *call, n int, visibility, waitTime time.Duration) ([]delivery, error) {
 	sb := q.sb
 	if c.fault.Empty || sb.happens(sb.conditions.FalseEmpties) {
 		return nil, nil
@@ -129,7 +129,7 @@ func (q *Queue) receiveInexactly(c *call, n int, visibility, patience time.Durat
 	if repeat && n > 1 {
 		fresh--
 	}
-	taken, err := q.poll(c.request.Context(), fresh, visibility, patience)
+	taken, err := q.poll(c.request.Context(), fresh, visibility, waitTime)
 	deliveries := make([]delivery, len(taken), n)
 	for i, it := range taken {
 		deliveries[i] = delivery{*it, it}

@@ -266,9 +266,9 @@ func (q *Queue) arrive(m Message, delay time.Duration) {
 	q.add(m, delay)
 }
 
-// poll is take, waiting up to patience for a message. It releases the lock while it waits.
-func (q *Queue) poll(ctx context.Context, n int, visibility, patience time.Duration) (taken []*item, err error) {
-	deadline := time.Now().Add(patience)
+// poll is take, waiting up to waitTime for a message. It releases the lock while it waits.
+func (q *Queue) poll(ctx context.Context, n int, visibility, waitTime time.Duration) (taken []*item, err error) {
+	deadline := time.Now().Add(waitTime)
 	for err == nil {
 		q.advance()
 		left := time.Until(deadline)

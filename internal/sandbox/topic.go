@@ -49,8 +49,7 @@ type TopicCounts struct{ Published, Delivered, Filtered, Failed, DeadLettered, N
 
 // CreateTopic panics if the topic exists.
 func (sb *Sandbox) CreateTopic(name string, options TopicOptions) *Topic {
-	sb.mu.Lock()
-	defer sb.mu.Unlock()
+	defer sb.lock()()
 	options.Region, options.Account, options.Attributes = cmp.Or(options.Region, Region), cmp.Or(options.Account, Account), cloned(options.Attributes)
 	t := &Topic{Name: name, ARN: makeARN("sns", options.Region, options.Account, name), sb: sb, options: options, fifo: strings.HasSuffix(name, ".fifo")}
 	if sb.topic(t.ARN) != nil {

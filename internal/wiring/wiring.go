@@ -9,6 +9,7 @@ package wiring
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -43,13 +44,12 @@ type Reader struct {
 type question struct{ topic, about string }
 
 type answer struct {
-	ready chan struct{}
-	// The rest is set, under the Reader's lock, before ready is closed.
+	// busy holds a token while one caller reads or fetches the answer. Unlike a mutex, a wait for it can be cancelled.
+	busy chan struct{}
+	// The Reader's lock guards the rest.
 	value   any
 	err     error
 	expires time.Time
-	// abandoned means that the caller who asked gave up, so err says nothing about AWS.
-	abandoned bool
 }
 
 // New calls nothing.
@@ -71,7 +71,7 @@ func (r *Reader) ForgetAllButFunctions() {
 	defer r.mu.Unlock()
 	for q, a := range r.answers {
 		switch {
-		case q.topic != listFunctions && q.topic != listDestinations, a.err != nil, a.abandoned:
+		case q.topic != listFunctions && q.topic != listDestinations, a.err != nil:
 			delete(r.answers, q)
 		case !a.expires.IsZero():
 			a.expires = time.Now().Add(Freshness)
@@ -81,62 +81,43 @@ func (r *Reader) ForgetAllButFunctions() {
 
 func (r *Reader) region(region string) string { return cmp.Or(region, r.clients.Region()) }
 
-func (a *answer) stale(now time.Time) bool { return !a.expires.IsZero() && !now.Before(a.expires) }
-
-// claim returns the answer to wait for, and whether the caller must fetch it.
-func (r *Reader) claim(q question) (a *answer, mine bool) {
+// answerTo also drops the answers that have expired, now and then.
+func (r *Reader) answerTo(q question) *answer {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	now := time.Now()
-	if a := r.answers[q]; a != nil && !a.stale(now) {
-		return a, false
-	}
-	if now.Sub(r.swept) > Freshness {
+	if now := time.Now(); now.Sub(r.swept) > Freshness {
 		r.swept = now
-		for old, a := range r.answers {
-			if a.stale(now) {
-				delete(r.answers, old)
-			}
-		}
+		maps.DeleteFunc(r.answers, func(_ question, a *answer) bool { return len(a.busy) == 0 && now.After(a.expires) })
 	}
-	a = &answer{ready: make(chan struct{})}
-	r.answers[q] = a
-	return a, true
+	if r.answers[q] == nil {
+		r.answers[q] = &answer{busy: make(chan struct{}, 1)}
+	}
+	return r.answers[q]
 }
 
-func (r *Reader) settle(a *answer, value any, err error, abandoned bool) {
+func remember[T any](ctx context.Context, r *Reader, q question, fetch func() (T, error)) (value T, err error) {
+	a := r.answerTo(q)
+	select {
+	case a.busy <- struct{}{}:
+		defer func() { <-a.busy }()
+	case <-ctx.Done():
+		return value, ctx.Err()
+	}
+	r.mu.Lock()
+	known := *a
+	r.mu.Unlock()
+	if time.Now().Before(known.expires) {
+		return known.value.(T), known.err
+	}
+	if value, err = fetch(); ctx.Err() != nil {
+		return value, err // The caller gave up, so the result says nothing about AWS.
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	a.value, a.err, a.abandoned = value, err, abandoned
-	switch {
-	case abandoned:
-		a.expires = time.Now()
-	case err != nil:
+	if a.value, a.err, a.expires = value, err, time.Now().Add(Freshness); err != nil {
 		a.expires = time.Now().Add(failureFreshness)
-	default:
-		a.expires = time.Now().Add(Freshness)
 	}
-	close(a.ready)
-}
-
-func remember[T any](ctx context.Context, r *Reader, q question, fetch func() (T, error)) (T, error) {
-	for {
-		a, mine := r.claim(q)
-		if mine {
-			value, err := fetch()
-			r.settle(a, value, err, ctx.Err() != nil)
-			return value, err
-		}
-		select {
-		case <-ctx.Done():
-			var zero T
-			return zero, ctx.Err()
-		case <-a.ready:
-			if !a.abandoned {
-				return a.value.(T), a.err
-			}
-		}
-	}
+	return value, err
 }
 
 // request names a call to AWS, for pacing it and for its error.

@@ -49,21 +49,14 @@ func appendCanonical(out []byte, v any) []byte {
 
 // AppendScalar writes a string, number, boolean or null as jq does.
 func AppendScalar(out []byte, v any) []byte {
-	if text, ok := v.(string); ok && needsNoEscape(text) {
+	if text, ok := v.(string); ok && !strings.ContainsFunc(text, mayNeedEscape) {
 		return append(append(append(out, '"'), text...), '"')
 	}
 	text, _ := gojq.Marshal(v) // It fails for no value that gojq makes.
 	return append(out, text...)
 }
 
-func needsNoEscape(text string) bool {
-	for _, c := range []byte(text) {
-		if c < ' ' || c > '~' || c == '"' || c == '\\' {
-			return false
-		}
-	}
-	return true
-}
+func mayNeedEscape(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' }
 
 // canonicalNumber gives 10.10 and 1.01e1 one spelling, without rounding either.
 func canonicalNumber(number string) string {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -16,17 +18,15 @@ func Value(doc gjson.Result) any {
 	switch {
 	case doc.IsObject():
 		object := map[string]any{}
-		doc.ForEach(func(key, member gjson.Result) bool {
+		for key, member := range doc.ForEach {
 			object[key.Str] = Value(member)
-			return true
-		})
+		}
 		return object
 	case doc.IsArray():
 		array := []any{}
-		doc.ForEach(func(_, element gjson.Result) bool {
+		for _, element := range doc.ForEach {
 			array = append(array, Value(element))
-			return true
-		})
+		}
 		return array
 	case doc.Type == gjson.Number:
 		return json.Number(strings.TrimSpace(doc.Raw))
@@ -61,21 +61,9 @@ func archiveLine(l *origin.Letter) (any, error) {
 }
 
 func holdsOnlyNull(key any) bool {
-	switch key := key.(type) {
-	case []any:
-		for _, element := range key {
-			if element != nil {
-				return false
-			}
-		}
-		return len(key) > 0
-	case map[string]any:
-		for _, member := range key {
-			if member != nil {
-				return false
-			}
-		}
-		return len(key) > 0
+	parts, _ := key.([]any)
+	if object, ok := key.(map[string]any); ok {
+		parts = slices.Collect(maps.Values(object))
 	}
-	return key == nil
+	return key == nil || len(parts) > 0 && !slices.ContainsFunc(parts, func(part any) bool { return part != nil })
 }

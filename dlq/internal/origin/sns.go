@@ -53,7 +53,7 @@ func snsEvent(l *Letter, doc gjson.Result) bool {
 // readEnvelope returns the envelope's Type, which is empty if doc is not one.
 func readEnvelope(doc gjson.Result) (envelope *Envelope, inner gjson.Result, kind string) {
 	envelope = &Envelope{}
-	doc.ForEach(func(key, value gjson.Result) bool {
+	for key, value := range doc.ForEach {
 		switch key.Str {
 		case "Type":
 			kind = value.Str
@@ -72,8 +72,7 @@ func readEnvelope(doc gjson.Result) (envelope *Envelope, inner gjson.Result, kin
 		case "MessageAttributes":
 			envelope.Attributes = envelopeAttributes(value)
 		}
-		return true
-	})
+	}
 	if envelope.TopicARN == "" || inner.Type != gjson.String {
 		kind = ""
 	}
@@ -109,7 +108,7 @@ func envelopeAttributes(doc gjson.Result) attributes {
 		return nil
 	}
 	all := attributes{}
-	doc.ForEach(func(name, entry gjson.Result) bool {
+	for name, entry := range doc.ForEach {
 		a := message.Attribute{DataType: entry.Get("Type").Str, StringValue: entry.Get("Value").String()}
 		if a.IsBinary() {
 			data, err := base64.StdEncoding.DecodeString(a.StringValue)
@@ -119,7 +118,6 @@ func envelopeAttributes(doc gjson.Result) attributes {
 			a.StringValue, a.BinaryValue = "", data
 		}
 		all[name.Str] = a
-		return true
-	})
+	}
 	return all
 }

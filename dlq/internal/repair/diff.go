@@ -106,7 +106,7 @@ func (f *fields) walk(doc gjson.Result) {
 	if doc.Type != gjson.JSON {
 		return
 	}
-	doc.ForEach(func(key, member gjson.Result) bool {
+	for key, member := range doc.ForEach {
 		step := "[]"
 		if plainKey.MatchString(key.Str) {
 			step = "." + key.Str
@@ -120,8 +120,7 @@ func (f *fields) walk(doc gjson.Result) {
 			f.steps, f.below[step] = append(f.steps, step), &fields{}
 		}
 		f.below[step].walk(member)
-		return true
-	})
+	}
 }
 
 func (f *fields) missingFrom(other *fields, path string) []string {

@@ -222,7 +222,7 @@ func splitContainer(doc gjson.Result) container {
 	var c container
 	doc.Index = 0
 	end := 1
-	doc.ForEach(func(key, value gjson.Result) bool {
+	for key, value := range doc.ForEach {
 		start := value.Index
 		if key.Type == gjson.String {
 			start, c.colon = key.Index, doc.Raw[key.Index+len(key.Raw):value.Index]
@@ -235,8 +235,7 @@ func splitContainer(doc gjson.Result) container {
 			c.comma = doc.Raw[end:start]
 		}
 		c.values, end = append(c.values, value), value.Index+len(value.Raw)
-		return true
-	})
+	}
 	if rest := doc.Raw[end:]; len(c.values) > 0 {
 		c.trailing = rest[:len(rest)-len(strings.TrimLeft(rest, " \t\r\n"))]
 	}

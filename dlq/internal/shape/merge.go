@@ -3,6 +3,7 @@ package shape
 import (
 	"cmp"
 	"maps"
+	"math/big"
 	"slices"
 	"strings"
 )
@@ -64,23 +65,16 @@ func Merge(seen []Seen) []Group {
 
 // cooccurrence returns a test of whether some payload, among the commonest, has both of two fields.
 func cooccurrence(seen []Seen, order []int) func(a, b string) bool {
-	const words = 8
-	holders := map[string]*[words]uint64{}
-	for rank, i := range order[:min(len(order), words*64)] {
+	const commonest = 512
+	holders := map[string]*big.Int{} // A bit for each payload that has the field.
+	for rank, i := range order[:min(len(order), commonest)] {
 		for path := range parse(seen[i].Signature) {
-			if holders[path] == nil {
-				holders[path] = new([words]uint64)
-			}
-			holders[path][rank/64] |= 1 << (rank % 64)
+			holders[path] = new(big.Int).SetBit(cmp.Or(holders[path], new(big.Int)), rank, 1)
 		}
 	}
+	var both big.Int
 	return func(a, b string) bool {
-		for i := 0; i < words && holders[a] != nil && holders[b] != nil; i++ {
-			if holders[a][i]&holders[b][i] != 0 {
-				return true
-			}
-		}
-		return false
+		return holders[a] != nil && holders[b] != nil && both.And(holders[a], holders[b]).Sign() != 0
 	}
 }
 

@@ -30,23 +30,11 @@ const (
 	mixed kind = 'm'
 )
 
-func (k kind) String() string {
-	switch k {
-	case text:
-		return "a string"
-	case number:
-		return "a number"
-	case boolean:
-		return "a boolean"
-	case object:
-		return "an object"
-	case array:
-		return "an array"
-	case mixed:
-		return "of several types"
-	}
-	return "null"
+var kindNames = map[kind]string{
+	null: "null", text: "a string", number: "a number", boolean: "a boolean", object: "an object", array: "an array", mixed: "of several types",
 }
+
+func (k kind) String() string { return kindNames[k] }
 
 func kindOf(value gjson.Result) kind {
 	switch {

@@ -24,14 +24,14 @@ const (
 	barePayload
 )
 
-// An entry indexes one record. Entries sort as bytes, so their fields lie in order of rank.
+// An entry indexes one record. Entries sort as bytes, so their fields lie in order of precedence.
 type entry [64]byte
 
 // The fields' offsets. Until repeats are dropped an entry begins with its
 // identity; then that is cleared, and the rest gives the replay order.
 const (
 	atIdentity = 0  // hash of queue and ID
-	atWorth    = 16 // the lowest is the best copy of a message
+	atRank     = 16 // the lowest is the best copy of a message
 	atOrdered  = 17
 	atSequence = 18
 	atOffset   = 39
@@ -45,7 +45,7 @@ func (e *entry) offset() int64 { return int64(binary.BigEndian.Uint64(e[atOffset
 func (e *entry) size() int     { return int(binary.BigEndian.Uint32(e[atSize:])) }
 func (e *entry) repeat() int   { return int(binary.BigEndian.Uint32(e[atRepeat:])) }
 
-func (e *entry) agrees(other *entry, from, to int) bool {
+func (e *entry) equalIn(other *entry, from, to int) bool {
 	return bytes.Equal(e[from:to], other[from:to])
 }
 
@@ -89,12 +89,12 @@ func (b *builder) add(m *message.Message, from form) error {
 	}
 	var e entry
 	identity := sha256.Sum256([]byte(m.Meta.Queue + "\x00" + m.ID))
-	copy(e[atIdentity:atWorth], identity[:])
+	copy(e[atIdentity:atRank], identity[:])
 	if m.Meta.Kept {
-		e[atWorth] += 2
+		e[atRank] += 2
 	}
 	if m.Meta.Payload == nil {
-		e[atWorth]++
+		e[atRank]++
 	}
 	if m.Ordered() {
 		e[atOrdered] = 1
@@ -154,11 +154,11 @@ func (b *builder) dropRepeats(ctx context.Context) error {
 	var repeats uint32
 	return b.byIdentity.each(ctx, func(e *entry) error {
 		switch {
-		case b.set.count == 0 || !e.agrees(&first, atIdentity, atWorth):
+		case b.set.count == 0 || !e.equalIn(&first, atIdentity, atRank):
 			first, repeats = *e, 0
 		case form(e[atForm]) == barePayload:
 			repeats++
-		case !e.agrees(&first, atBodyHash, atRepeat):
+		case !e.equalIn(&first, atBodyHash, atRepeat):
 			return b.conflict(e)
 		default:
 			return nil

@@ -35,7 +35,7 @@ func readFields(doc gjson.Result) (f fields) {
 		return f
 	}
 	capitals := 0
-	doc.ForEach(func(key, value gjson.Result) bool {
+	for key, value := range doc.ForEach {
 		f.count++
 		if key.Str == "MessageId" || key.Str == "Body" {
 			capitals++
@@ -65,8 +65,7 @@ func readFields(doc gjson.Result) (f fields) {
 		default:
 			f.foreign, f.firstForeign = f.foreign+1, cmp.Or(f.firstForeign, key.Str)
 		}
-		return true
-	})
+	}
 	f.marked = f.marked || capitals == 2
 	return f
 }
@@ -116,16 +115,15 @@ func members[V any](field string, object gjson.Result, read func(gjson.Result) (
 	if !object.IsObject() {
 		return nil, fmt.Errorf("this message's %s is %s, and must be an object; %s", field, quote(object.Raw), depthHint)
 	}
-	object.ForEach(func(name, value gjson.Result) bool {
+	for name, value := range object.ForEach {
 		if all == nil {
 			all = map[string]V{}
 		}
 		if all[name.Str], err = read(value); err != nil {
-			err = fmt.Errorf("%s in this message's %s %w", quote(name.Str), field, err)
+			return nil, fmt.Errorf("%s in this message's %s %w", quote(name.Str), field, err)
 		}
-		return err == nil
-	})
-	return all, err
+	}
+	return all, nil
 }
 
 const depthHint = "if PowerShell wrote the file, give ConvertTo-Json a -Depth of 10"
@@ -139,7 +137,7 @@ func systemAttribute(value gjson.Result) (string, error) {
 
 func messageAttribute(doc gjson.Result) (a message.Attribute, err error) {
 	var binary string
-	doc.ForEach(func(key, value gjson.Result) bool {
+	for key, value := range doc.ForEach {
 		switch strings.ToLower(strings.ReplaceAll(key.Str, "_", "")) {
 		case "datatype":
 			a.DataType = value.Str
@@ -148,8 +146,7 @@ func messageAttribute(doc gjson.Result) (a message.Attribute, err error) {
 		case "binaryvalue":
 			binary = bodyText(value)
 		}
-		return true
-	})
+	}
 	switch base, _, _ := strings.Cut(a.DataType, "."); {
 	case !doc.IsObject():
 		return a, fmt.Errorf("is %s, and must be an object with a DataType and a value; %s", quote(doc.Raw), depthHint)

@@ -1,6 +1,9 @@
 // Package yamlfile reads the YAML that people edit, strictly, and names each
 // mistake with its line and the likely fix. Mistakes are collected: read all
 // the values, then ask the File for its Err.
+//
+// It reads yaml.v3's nodes, not its structs. Decoding into a struct takes an
+// empty value for an absent one and 010 for 8, and keeps no line for later checks.
 package yamlfile
 
 import (

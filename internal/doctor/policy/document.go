@@ -80,7 +80,7 @@ type Document struct {
 
 // New makes a policy of these statements.
 func New(statements ...Statement) *Document {
-	d := &Document{header: map[string]json.RawMessage{"Version": encode("2012-10-17")}}
+	d := &Document{header: map[string]json.RawMessage{"Version": Encode("2012-10-17")}}
 	for _, s := range statements {
 		d.Add(s)
 	}
@@ -113,7 +113,7 @@ func (d *Document) Add(s Statement) {
 		s.Sid = base + strconv.Itoa(n)
 	}
 	d.statements = append(d.statements, s)
-	d.written = append(d.written, encode(s))
+	d.written = append(d.written, Encode(s))
 }
 
 // Statement returns the statement at a Decision's Index.
@@ -131,19 +131,20 @@ func (d *Document) Require(index int, operator, key, value string) {
 	if !slices.Contains(s.Condition[operator][key], value) {
 		s.Condition[operator][key] = append(s.Condition[operator][key], value)
 	}
-	d.written[index] = encode(s)
+	d.written[index] = Encode(s)
 }
 
 // String is the policy as compact JSON.
 func (d *Document) String() string {
-	statements := `"Statement":` + string(encode(d.written)) + "}"
+	statements := `"Statement":` + string(Encode(d.written)) + "}"
 	if len(d.header) == 0 {
 		return "{" + statements
 	}
-	return strings.TrimSuffix(string(encode(d.header)), "}") + "," + statements
+	return strings.TrimSuffix(string(Encode(d.header)), "}") + "," + statements
 }
 
-func encode[T any](value T) json.RawMessage {
+// Encode writes JSON as people do, with no escapes for <, > and &.
+func Encode[T any](value T) json.RawMessage {
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
