@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/present"
 	"github.com/undlq/undlq/internal/safe"
 	"github.com/undlq/undlq/internal/setting"
 )
@@ -14,18 +17,8 @@ import (
 type commandLine struct{ flags []string }
 
 func (a *app) commandsFor(source string) commandLine {
-	var flags []string
-	config, profile := a.aws, a.identity.Profile
-	if profile != "" {
-		flags = append(flags, "--profile", profile)
-	}
-	if config.Region != "" && awsx.ParseARN(source).Region == "" {
-		flags = append(flags, "--region", config.Region)
-	}
-	if config.BaseEndpoint != nil {
-		flags = append(flags, "--endpoint-url", safe.Endpoint(*config.BaseEndpoint))
-	}
-	return commandLine{flags}
+	region := unlessZero(awsx.ParseARN(source).Region == "", a.aws.Region)
+	return commandLine{present.ContextFlags(a.identity.Profile, region, aws.ToString(a.aws.BaseEndpoint))}
 }
 
 func (c commandLine) command(words ...string) string {

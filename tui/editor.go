@@ -16,6 +16,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/internal/present"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
@@ -121,8 +122,10 @@ func (m *messages) review(l *loadedMessage, d *draft, before string, editorErr e
 			if broken {
 				s.wrap(ui.Bad.S("The payload is no longer valid JSON."))
 			}
-			s.add(changedLines(preview.Diff, 10)...)
-			s.wrap(fixCaveats(preview))
+			for _, line := range present.Fix(preview, 10) {
+				s.wrap(styled(line))
+			}
+			s.wrap(signatureWarning(preview))
 		}, "Mark it", func() { m.sheet.markMessage(l.number, m.sheet.markOf(l.number).withFix(fix, true)) })
 	})
 }

@@ -205,7 +205,7 @@ func (m *moveScreen) draw(width, height int) []ui.Line {
 			s.field("Before", ui.Dim.F("a task started at %s: %s, %s moved", present.Clock(m.earlier.Started), strings.ToLower(string(m.earlier.Status)), phrase.Number(m.earlier.Moved)))
 		}
 		s.gap()
-		s.checks(m.proposal.Checks)
+		s.checks(m.proposal.Checks, dlq.CheckFailed, dlq.CheckWarning, dlq.CheckUnchecked, dlq.CheckOK)
 	}
 	body := m.scroll.Draw(s.lines, height-2)
 	panel.Foot = m.scroll.Position()

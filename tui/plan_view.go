@@ -72,22 +72,20 @@ func (p *planScreen) unseen() int {
 func (p *planScreen) describe(width int, spacious bool) []ui.Line {
 	proposal, s := p.proposal, sheet{width: width}
 	// What refuses the run comes first, where it cannot be scrolled out of sight.
-	var failed, others []dlq.Check
-	for _, check := range proposal.Checks {
-		if check.Status == dlq.CheckFailed {
-			failed = append(failed, check)
-		} else {
-			others = append(others, check)
-		}
-	}
-	s.checks(failed)
+	s.checks(proposal.Checks, dlq.CheckFailed)
 	s.gap()
 	p.describeSteps(&s, spacious && width >= 84)
 	s.gap()
 	s.list(advice, present.Terms(proposal)...)
-	p.describeFixes(&s, spacious)
+	if fixes := present.DistinctFixes(proposal.Fixes); spacious {
+		s.list(styled, present.Fixes(fixes, 12)...)
+	} else {
+		for _, fix := range fixes {
+			s.field("Fix", styled(present.Join("  ", present.Fix(fix, 6)...)))
+		}
+	}
 	s.gap()
-	s.checks(others)
+	s.checks(proposal.Checks, dlq.CheckWarning, dlq.CheckUnchecked, dlq.CheckOK)
 	return s.lines
 }
 
@@ -151,17 +149,4 @@ func (p *planScreen) describeSteps(s *sheet, causes bool) {
 
 func stepHead(count string, what ui.Line) ui.Line {
 	return ui.Cat(ui.Strong.S(count).FitRight(max(labelWidth-2, len(count))), ui.Gap(2), what.Fit(stepWidth))
-}
-
-// describeFixes shows the first sample's diff, and what is wrong with the fix on any sample.
-func (p *planScreen) describeFixes(s *sheet, spacious bool) {
-	fixes := present.DistinctFixes(p.proposal.Fixes)
-	if i := slices.IndexFunc(fixes, func(fix dlq.FixPreview) bool { return fix.Changed }); i >= 0 && spacious {
-		s.add(ui.Beside(ui.Dim.S("Fix").Fit(labelWidth), changedLines(fixes[i].Diff, 12))...)
-	} else if i >= 0 {
-		s.field("Fix", ui.Join(ui.Gap(2), changedLines(fixes[i].Diff, 6)...))
-	}
-	for _, fix := range fixes {
-		s.field("Fix", styled(present.FixTrouble(fix)))
-	}
 }

@@ -240,16 +240,10 @@ func (r *repair) status() ui.Line {
 	if failed > 0 {
 		parts = append(parts, ui.Bad.S(fmt.Sprintf("fails on %d, which would stay in the queue", failed)))
 	}
-	return ui.Dots(append(parts, fixCaveats(r.trials[r.sample].FixPreview))...)
+	preview := r.trials[r.sample].FixPreview
+	return ui.Dots(append(parts, styled(present.Drops(preview)), signatureWarning(preview))...)
 }
 
-func fixCaveats(preview dlq.FixPreview) ui.Line {
-	var parts []ui.Line
-	if len(preview.Dropped) > 0 {
-		parts = append(parts, ui.Warn.S("drops "+strings.Join(preview.Dropped, ", ")))
-	}
-	if preview.BreaksSignature {
-		parts = append(parts, ui.Warn.S("the SNS signature will no longer verify"))
-	}
-	return ui.Dots(parts...)
+func signatureWarning(preview dlq.FixPreview) ui.Line {
+	return ui.Warn.S(unlessZero(preview.BreaksSignature, "the SNS signature will no longer verify"))
 }

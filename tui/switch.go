@@ -45,11 +45,11 @@ func (h *home) askRegion() {
 
 // switchTo keeps the present connection unless the new one can be made.
 func (h *home) switchTo(profile, region string) {
-	a, present := h.app, h.app.identity.Region
+	a, oldRegion := h.app, h.app.identity.Region
 	h.switching.start(&h.page, func(ctx context.Context) func() {
 		engine, config, err := a.options.Connect(ctx, profile, region)
 		if err == nil && config.Region == "" {
-			engine, config, err = a.options.Connect(ctx, profile, present)
+			engine, config, err = a.options.Connect(ctx, profile, oldRegion)
 		}
 		return func() {
 			switch {

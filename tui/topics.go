@@ -102,11 +102,7 @@ func (t *topics) draw(width, height int) []ui.Line {
 	body = append(body, t.table.Draw([]ui.Column{
 		{Title: "TOPIC", Width: 20, Grow: 1}, {Title: "SUBS", Width: 5, Right: true}, {Title: "FLAGGED", Width: 28, Grow: 2},
 	}, t.row, w, top-2-len(body))...)
-	panel.Foot = t.table.Position()
-	panel.Aside = ui.Dots(ui.Dim.S(phrase.Count(t.census.Topics, "topic")), ui.Dim.S(phrase.Count(t.census.Subscriptions, "subscription")))
-	if n := len(t.census.Skipped); n > 0 {
-		panel.Aside = ui.Dots(panel.Aside, ui.Warn.F("%d not read", n))
-	}
+	panel.Foot, panel.Aside = t.table.Position(), styled(present.Census(t.census))
 	return slices.Concat(panel.Draw(body, width, top), t.drawSubscriptions(topic, width, middle),
 		t.doctorSummary.draw(topic, nil, width, height-top-middle))
 }
@@ -131,31 +127,10 @@ func (t *topics) row(i int) []ui.Line {
 	parts := []ui.Line{ui.Warn.S(t.skipped(topic))}
 	for _, flag := range []doctor.Flag{doctor.FlagPending, doctor.FlagDeleted, doctor.FlagNoDLQ, doctor.FlagNoFilter, doctor.FlagBodyScope, doctor.FlagRaw} {
 		if counts[flag] > 0 {
-			parts = append(parts, ui.Cat(ui.Dim.F("%d ", counts[flag]), flagLabel(flag)))
+			parts = append(parts, ui.Cat(ui.Dim.F("%d ", counts[flag]), styled(present.Flag(flag))))
 		}
 	}
 	return []ui.Line{ui.Strong.S(awsx.Name(topic)), styled(present.Figure(present.Plain, len(t.byTopic[topic]))), ui.Dots(parts...)}
-}
-
-func flagLabel(flag doctor.Flag) ui.Line {
-	switch flag {
-	case doctor.FlagPending, doctor.FlagDeleted:
-		return ui.Bad.S(string(flag))
-	case doctor.FlagNoDLQ:
-		return ui.Warn.S("no DLQ")
-	}
-	return ui.Dim.S(strings.ReplaceAll(string(flag), "_", " "))
-}
-
-func flagList(row doctor.Row) ui.Line {
-	var flags []ui.Line
-	for _, flag := range row.Flags {
-		flags = append(flags, flagLabel(flag))
-	}
-	if row.Unchecked != "" {
-		flags = append(flags, ui.Warn.S("not checked: "+row.Unchecked))
-	}
-	return ui.Dots(flags...)
 }
 
 func (t *topics) drawSubscriptions(topic string, width, height int) []ui.Line {
@@ -168,7 +143,7 @@ func (t *topics) drawSubscriptions(topic string, width, height int) []ui.Line {
 		{Title: "DLQ", Width: 20, Optional: 1}, {Title: "FILTER", Width: 24, Grow: 2, Optional: 2},
 	}, func(i int) []ui.Line {
 		row := rows[i]
-		return []ui.Line{ui.Dim.S(row.Protocol), ui.Plain.S(awsx.Name(row.Endpoint)), flagList(row), ui.Plain.S(awsx.Name(row.DLQ)), ui.JSON(row.Filter)}
+		return []ui.Line{ui.Dim.S(row.Protocol), ui.Plain.S(awsx.Name(row.Endpoint)), styled(present.Flags(row)), ui.Plain.S(awsx.Name(row.DLQ)), ui.JSON(row.Filter)}
 	}, w, h)
 	panel := ui.Panel{Title: ui.Strong.S("Subscriptions")}
 	if len(rows) >= h {
@@ -186,7 +161,7 @@ func (t *topics) details(topic string) *textScreen {
 			out.line()
 			out.line(ui.Strong.S(row.Protocol + " " + row.Endpoint))
 			out.field("ARN", ui.Plain.S(row.Subscription))
-			out.field("Flags", flagList(row))
+			out.field("Flags", styled(present.Flags(row)))
 			out.field("Filter", ui.JSON(row.Filter))
 			out.field("DLQ", ui.Plain.S(row.DLQ))
 		}

@@ -168,7 +168,7 @@ func (t *triage) drawDetail(width, height int) []ui.Line {
 	panel := ui.Panel{Title: causeTitle(cause), Aside: ui.Dim.S(cause.ID)}
 	if width < wideWidth {
 		t.describe(&s, row, false)
-		s.field("Sample", ui.JSON(strings.Join(strings.Fields(cause.Sample.Payload), " ")))
+		s.field("Sample", ui.JSON(present.OneLine(cause.Sample.Payload)))
 		return panel.Draw(s.lines, width, height)
 	}
 	left := width * 11 / 20

@@ -3,6 +3,7 @@ package tui
 import (
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/undlq/undlq/dlq"
@@ -94,12 +95,8 @@ func (s *sheet) fields(label string, tone ui.Tone, values []string) {
 
 // list adds labelled lines, drawn by styled or advice.
 func (s *sheet) list(draw func(present.Text) ui.Line, fields ...present.Field) {
-	var previous string
-	for _, field := range fields {
-		if field.Text != nil {
-			s.field(unlessZero(field.Label != previous, field.Label), draw(field.Text))
-			previous = field.Label
-		}
+	for _, field := range present.Shown(fields) {
+		s.field(field.Label, draw(field.Text))
 	}
 }
 
@@ -117,28 +114,16 @@ func (s *sheet) failure(err error) {
 	}
 }
 
-// checks adds pre-flight checks: those that need reading first and a line each, then those that passed.
-func (s *sheet) checks(checks []dlq.Check) {
-	for _, kind := range []struct {
-		status dlq.CheckStatus
-		label  ui.Line
-		tone   present.Tone
-	}{
-		{dlq.CheckFailed, ui.Bad.S("✗ "), present.Bad},
-		{dlq.CheckWarning, ui.Warn.S("! "), present.Warn},
-		{dlq.CheckUnchecked, ui.Warn.S("? "), present.Plain},
-		{dlq.CheckOK, ui.Good.S("✓ "), present.Dim},
-	} {
-		for _, check := range checks {
-			if check.Status != kind.status {
-				continue
-			}
-			text := advice(kind.tone.S(present.Check(check)))
-			if last := len(s.lines) - 1; kind.status == dlq.CheckOK && last >= 0 &&
+// checks adds the pre-flight checks of these statuses, in that order. Those that passed share lines.
+func (s *sheet) checks(checks []dlq.Check, statuses ...dlq.CheckStatus) {
+	for _, status := range statuses {
+		for _, check := range slices.DeleteFunc(slices.Clone(checks), func(c dlq.Check) bool { return c.Status != status }) {
+			sign, summary := present.Check(check)
+			if last, text := len(s.lines)-1, advice(summary); status == dlq.CheckOK && last >= 0 &&
 				strings.HasPrefix(s.lines[last].String(), "✓") && s.lines[last].Width()+text.Width()+5 <= s.width {
-				s.lines[last] = ui.Cat(s.lines[last], ui.Gap(3), kind.label, text)
+				s.lines[last] = ui.Cat(s.lines[last], ui.Gap(3), styled(sign), text)
 			} else {
-				s.hang(kind.label, text)
+				s.hang(styled(sign), text)
 			}
 		}
 	}
@@ -174,14 +159,6 @@ func shortID(id string) string {
 		return start
 	}
 	return id
-}
-
-// changedLines are the first lines of a diff that are not context.
-func changedLines(diff []string, most int) (lines []ui.Line) {
-	for _, change := range present.Changes(diff, most) {
-		lines = append(lines, styled(change))
-	}
-	return lines
 }
 
 // listHeight is the height of a panel of rows above another panel: what the rows need, up to about half.

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/undlq/undlq/dlq"
@@ -50,18 +49,9 @@ func (v causeView) detail(cause dlq.Cause) {
 	if cause.Sample.Error != cause.Title {
 		field("Error", clip(cause.Sample.Error, 2*room-20))
 	}
-	field("Sample", clip(oneLine(cause.Sample.Payload), room))
+	field("Sample", clip(present.OneLine(cause.Sample.Payload), room))
 	field("Its ID", cause.Sample.ID)
 	v.linef("")
-}
-
-// oneLine drops the indentation of a payload that was printed for people.
-func oneLine(text string) string {
-	lines := strings.Split(text, "\n")
-	for i, line := range lines {
-		lines[i] = strings.Trim(line, " \t\r")
-	}
-	return strings.Join(lines, " ")
 }
 
 // coverage says how much was seen, which all else rests on.

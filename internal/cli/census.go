@@ -10,6 +10,7 @@ import (
 
 	"github.com/undlq/undlq/internal/doctor"
 	"github.com/undlq/undlq/internal/phrase"
+	"github.com/undlq/undlq/internal/present"
 	"github.com/undlq/undlq/internal/safe"
 )
 
@@ -56,7 +57,7 @@ func showCensus(s *stream, census *doctor.Census, all bool) {
 	listed := map[string]bool{}
 	for _, row := range shown {
 		listed[row.Topic] = true
-		rows = append(rows, []string{shortName(row.Topic), safe.Line(row.Protocol), shortName(row.Endpoint), censusFlags(s, row)})
+		rows = append(rows, []string{shortName(row.Topic), safe.Line(row.Protocol), shortName(row.Endpoint), cmp.Or(s.say(present.Flags(row)), "-")})
 	}
 	for _, skipped := range census.Skipped {
 		listed[skipped.Resource] = true
@@ -71,11 +72,7 @@ func showCensus(s *stream, census *doctor.Census, all bool) {
 		s.linef("")
 	}
 
-	totals := phrase.Count(census.Topics, "topic") + ", " + phrase.Count(census.Subscriptions, "subscription") + ", " + phrase.Number(len(census.Flagged)) + " flagged"
-	if len(census.Skipped) > 0 {
-		totals += ", " + phrase.Number(len(census.Skipped)) + " not checked"
-	}
-	s.linef("%s", totals)
+	s.linef("%s", s.say(present.Census(census)))
 	protocols := slices.SortedFunc(maps.Keys(census.Protocols), func(a, b string) int {
 		return cmp.Or(census.Protocols[b]-census.Protocols[a], strings.Compare(a, b))
 	})
@@ -85,19 +82,4 @@ func showCensus(s *stream, census *doctor.Census, all bool) {
 	if len(protocols) > 0 {
 		s.linef("By protocol: %s", strings.Join(protocols, ", "))
 	}
-}
-
-func censusFlags(s *stream, row doctor.Row) string {
-	var words []string
-	for _, flag := range row.Flags {
-		if flag == doctor.FlagPending || flag == doctor.FlagDeleted {
-			words = append(words, s.red(string(flag)))
-		} else {
-			words = append(words, string(flag))
-		}
-	}
-	if row.Unchecked != "" {
-		words = append(words, "not checked")
-	}
-	return cmp.Or(strings.Join(words, " "), "-")
 }

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/charmbracelet/x/ansi"
-
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/phrase"
@@ -22,7 +20,7 @@ func showProposal(s *stream, identity dlq.Identity, p *dlq.Proposal, fixes []dlq
 	s.linef("%s  %s", s.bold(shortName(p.Plan.Source)), s.dim(accountLine(identity, p.Plan.Source)))
 	showSteps(s, p)
 	s.fields("", present.Terms(p)...)
-	showFixes(s, fixes)
+	s.fields("", present.Fixes(fixes, diffLinesShown)...)
 	showChecks(s, p.Checks)
 	s.linef("")
 }
@@ -60,34 +58,14 @@ func showSteps(s *stream, p *dlq.Proposal) {
 	s.linef("")
 }
 
-func showFixes(s *stream, fixes []dlq.FixPreview) {
-	const indent = "        "
-	for _, fix := range fixes {
-		label := "Fix     "
-		if fix.Error == "" && fix.Changed {
-			s.hang(label, "on "+safe.Line(fix.MessageID)+":")
-			for _, line := range present.Changes(fix.Diff, diffLinesShown) {
-				s.linef("%s%s", indent, ansi.Truncate(s.say(line), s.width()-len(indent)-1, "…"))
-			}
-			label = indent
-		}
-		if trouble := present.FixTrouble(fix); trouble != nil {
-			s.hang(label, s.say(trouble))
-		}
-	}
-}
-
+// showChecks has words for signs, which a log can be searched for.
 func showChecks(s *stream, checks []dlq.Check) {
+	words := map[dlq.CheckStatus]string{dlq.CheckOK: "ok", dlq.CheckWarning: "warning", dlq.CheckUnchecked: "?", dlq.CheckFailed: "FAILED"}
 	for _, check := range checks {
-		switch summary := safe.Line(present.Check(check)); check.Status {
-		case dlq.CheckOK:
-			s.hang(s.green("ok      "), summary)
-		case dlq.CheckWarning:
-			s.hang(s.yellow("warning "), summary)
-		case dlq.CheckUnchecked:
-			s.hang(s.yellow("?       "), summary)
-		case dlq.CheckFailed:
-			s.hang(s.red("FAILED  "), safe.Line(check.Name)) // The refusal that follows says why.
+		sign, summary := present.Check(check)
+		if check.Status == dlq.CheckFailed {
+			summary = present.Plain.S(check.Name) // The refusal that follows says why.
 		}
+		s.hang(s.say(sign[0].Tone.F("%-7s ", words[check.Status])), s.say(summary))
 	}
 }

@@ -37,15 +37,8 @@ func (a *app) command(words ...string) string {
 	return "undlq " + safe.Command(words...)
 }
 
-func (a *app) contextFlags() (words []string) {
-	for _, flag := range [][2]string{
-		{"--profile", a.flags.profile}, {"--region", a.flags.region}, {"--endpoint-url", safe.Endpoint(a.flags.endpoint)},
-	} {
-		if flag[1] != "" {
-			words = append(words, flag[:]...)
-		}
-	}
-	return words
+func (a *app) contextFlags() []string {
+	return present.ContextFlags(a.flags.profile, a.flags.region, a.flags.endpoint)
 }
 
 // quoted marks a command within a sentence, as the engine does.
@@ -70,16 +63,7 @@ func (s *stream) say(text present.Text) string {
 
 // fields prints labelled lines.
 func (s *stream) fields(indent string, fields ...present.Field) {
-	var previous string
-	for _, field := range fields {
-		if field.Text == nil {
-			continue
-		}
-		label := field.Label
-		if label == previous {
-			label = ""
-		}
-		s.hang(s.dim(fmt.Sprintf("%s%-7s ", indent, label)), s.say(field.Text))
-		previous = field.Label
+	for _, field := range present.Shown(fields) {
+		s.hang(s.dim(fmt.Sprintf("%s%-7s ", indent, field.Label)), s.say(field.Text))
 	}
 }

@@ -23,3 +23,22 @@ func Findings(report *doctor.Report) Text {
 func Delivery(verdict doctor.Verdict) Text {
 	return cmp.Or(map[doctor.Verdict]Tone{doctor.Delivered: Good, doctor.Blocked: Bad}[verdict], Warn).S(string(verdict))
 }
+
+// Flag names what is notable about a subscription.
+func Flag(flag doctor.Flag) Text {
+	return cmp.Or(map[doctor.Flag]Tone{doctor.FlagPending: Bad, doctor.FlagDeleted: Bad, doctor.FlagNoDLQ: Warn}[flag], Dim).S(string(flag))
+}
+
+// Flags lists a subscription's flags.
+func Flags(row doctor.Row) (text Text) {
+	for _, flag := range row.Flags {
+		text = Join(" ", text, Flag(flag))
+	}
+	return Join(" ", text, when(row.Unchecked != "", Warn.S("not checked: "+row.Unchecked)))
+}
+
+// Census counts topics and subscriptions.
+func Census(census *doctor.Census) Text {
+	return Join(", ", Plain.F("%s, %s, %s flagged", phrase.Count(census.Topics, "topic"), phrase.Count(census.Subscriptions, "subscription"), phrase.Number(len(census.Flagged))),
+		counted(Warn, len(census.Skipped), "not checked"))
+}

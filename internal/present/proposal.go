@@ -2,8 +2,11 @@ package present
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/charmbracelet/x/ansi"
 
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/awsx"
@@ -93,15 +96,35 @@ func DistinctFixes(fixes []dlq.FixPreview) (kept []dlq.FixPreview) {
 	return kept
 }
 
-// FixTrouble says that a fix fails on a message, changes nothing, or drops fields.
-func FixTrouble(fix dlq.FixPreview) Text {
+// Fixes show what each sample's fix does, with up to most lines of its diff.
+func Fixes(fixes []dlq.FixPreview, most int) (fields []Field) {
+	for _, fix := range fixes {
+		for _, line := range Fix(fix, most) {
+			fields = append(fields, Field{"Fix", line})
+		}
+	}
+	return fields
+}
+
+// Fix shows what a fix does to one message: the first changed lines of the diff, and the fields that it drops.
+func Fix(fix dlq.FixPreview, most int) []Text {
 	switch {
 	case fix.Error != "":
-		return Join(" ", Bad.S("fails"), Plain.F("on %s: %s", fix.MessageID, fix.Error))
+		return []Text{Join(" ", Bad.S("fails"), Plain.F("on %s: %s", fix.MessageID, fix.Error))}
 	case !fix.Changed:
-		return Plain.F("leaves %s as it is", fix.MessageID)
+		return []Text{Plain.F("leaves %s as it is", fix.MessageID)}
 	}
-	return when(len(fix.Dropped) > 0, Warn.S("drops "), Plain.F("%.400s", strings.Join(fix.Dropped, ", ")))
+	lines := []Text{Dim.F("on %s:", fix.MessageID)}
+	changed := slices.DeleteFunc(slices.Clone(fix.Diff), func(line string) bool { return DiffTone(line) == Dim })
+	for _, line := range changed[:min(len(changed), most)] {
+		lines = append(lines, DiffTone(line).S(ansi.Truncate(fmt.Sprintf("%.1s %.800s", line, strings.TrimSpace(line[1:])), 100, "…")))
+	}
+	return append(lines, when(len(changed) > most, Dim.F("… and %s more", phrase.Count(len(changed)-most, "line"))), Drops(fix))
+}
+
+// Drops names the fields that a fix removes.
+func Drops(fix dlq.FixPreview) Text {
+	return when(len(fix.Dropped) > 0, Warn.F("drops %.400s", strings.Join(fix.Dropped, ", ")))
 }
 
 // DiffTone is the tone of a line of a FixPreview's diff.
@@ -109,22 +132,15 @@ func DiffTone(line string) Tone {
 	return cmp.Or(map[string]Tone{"+": Good, "-": Bad}[line[:min(len(line), 1)]], Dim)
 }
 
-// Changes are the first lines of a diff that are not context.
-func Changes(diff []string, most int) (lines []Text) {
-	changed := slices.DeleteFunc(slices.Clone(diff), func(line string) bool { return DiffTone(line) == Dim })
-	for _, line := range changed[:min(len(changed), most)] {
-		lines = append(lines, DiffTone(line).F("%.1s %.1000s", line, strings.TrimSpace(line[1:])))
+// Check is a pre-flight check: a sign for its status, and its summary.
+func Check(check dlq.Check) (sign, summary Text) {
+	switch check.Status {
+	case dlq.CheckFailed:
+		return Bad.S("✗ "), Bad.S(check.Summary)
+	case dlq.CheckWarning:
+		return Warn.S("! "), Warn.S(check.Summary)
+	case dlq.CheckOK:
+		return Good.S("✓ "), Dim.S(check.Summary)
 	}
-	if more := len(changed) - most; more > 0 {
-		lines = append(lines, Dim.F("… and %s more", phrase.Count(more, "line")))
-	}
-	return lines
-}
-
-// Check is the summary of a pre-flight check, which says so if it could not be made.
-func Check(check dlq.Check) string {
-	if check.Status == dlq.CheckUnchecked && !strings.Contains(check.Summary, "checked") {
-		return "not checked: " + check.Summary
-	}
-	return check.Summary
+	return Warn.S("? "), append(when(!strings.Contains(check.Summary, "checked"), Plain.S("not checked: ")), Plain.S(check.Summary)...)
 }

@@ -71,8 +71,19 @@ func when(condition bool, parts ...Text) Text {
 	return slices.Concat(parts...)
 }
 
-// Field is a labelled line. Front ends leave out a field without text, and show a repeated label once.
+// Field is a labelled line.
 type Field struct {
 	Label string
 	Text  Text
+}
+
+// Shown leaves out the fields without text, and blanks a label that repeats the one above.
+func Shown(fields []Field) []Field {
+	fields = slices.DeleteFunc(slices.Clone(fields), func(field Field) bool { return field.Text == nil })
+	for i := len(fields) - 1; i > 0; i-- {
+		if fields[i].Label == fields[i-1].Label {
+			fields[i].Label = ""
+		}
+	}
+	return fields
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/phrase"
+	"github.com/undlq/undlq/internal/safe"
 )
 
 // Percent never rounds some to none, or most to all.
@@ -118,4 +119,17 @@ func Destination(to, source string) string {
 		return awsx.Name(to)
 	}
 	return to
+}
+
+// OneLine drops the layout of a payload that was printed for people.
+func OneLine(payload string) string { return strings.Join(strings.Fields(payload), " ") }
+
+// ContextFlags make a command that is pasted reach the same account.
+func ContextFlags(profile, region, endpoint string) (words []string) {
+	for _, flag := range [][2]string{{"--profile", profile}, {"--region", region}, {"--endpoint-url", safe.Endpoint(endpoint)}} {
+		if flag[1] != "" {
+			words = append(words, flag[:]...)
+		}
+	}
+	return words
 }
