@@ -211,7 +211,6 @@ func (v Value) Int(least int) int {
 	return n
 }
 
-
 // Time is RFC 3339, with a T or a space. It needs a zone, so that a file means the same to all who read it.
 func (v Value) Time() time.Time {
 	text := v.Text()
