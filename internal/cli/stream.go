@@ -117,7 +117,6 @@ func (s *stream) paint(code, text string) string {
 func (s *stream) bold(text string) string   { return s.paint("1", text) }
 func (s *stream) dim(text string) string    { return s.paint("2", text) }
 func (s *stream) red(text string) string    { return s.paint("1;31", text) }
-func (s *stream) green(text string) string  { return s.paint("32", text) }
 func (s *stream) yellow(text string) string { return s.paint("33", text) }
 func (s *stream) cyan(text string) string   { return s.paint("36", text) }
 
