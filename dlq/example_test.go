@@ -50,7 +50,7 @@ func Example() {
 	// Output:
 	// 20 by shape
 	// 2 by payload
-	// Covers exactly these 22 messages; later arrivals are left alone.
+	// Covers exactly these 22 messages; later arrivals stay.
 	// 20 sent, 2 archived, complete: true
 }
 

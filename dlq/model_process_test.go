@@ -24,6 +24,10 @@ const runLimit = 10 * time.Minute
 type process struct {
 	plan           dlq.Plan
 	survey, resume bool
+	// only narrows the plan, or the resume.
+	only dlq.Selection
+	// dryRunFirst has the run checked against its dry run and its confirmation.
+	dryRunFirst bool
 	// state is the state folder of another machine, and outsider means that its ledger is its own.
 	state           string
 	outsider, alone bool
@@ -47,6 +51,7 @@ type process struct {
 
 	// The model's lock guards the rest.
 	name      string
+	dryRun    *dlq.Proposal
 	interrupt context.CancelFunc
 	run       *dlq.Run
 	// proposed is the plan as prepared, which in a resume is an earlier one.
@@ -97,6 +102,10 @@ func (m *model) invoke(p *process) *dlq.Result {
 		m.violate("%s was not refused on a read-only queue: %v", p.name, err)
 	case result != nil && !p.dead:
 		m.checkResult(p, proposal, result)
+		if p.dryRunFirst {
+			m.checkForecast(p, "dry run", p.dryRun, result)
+			m.checkForecast(p, "confirmation", proposal, result)
+		}
 		return result
 	case p.troubleFree() && !p.readOnly && p.alone:
 		m.violate("%s failed without a fault: %v", p.name, err)
@@ -106,12 +115,13 @@ func (m *model) invoke(p *process) *dlq.Result {
 
 func (m *model) prepareAndRun(ctx context.Context, p *process) (proposal *dlq.Proposal, result *dlq.Result, err error) {
 	engine := m.engineFor(p)
-	if runs, _ := os.ReadDir(filepath.Join(m.State, "runs")); p.resume && len(runs) > 0 {
-		proposal, err = engine.PrepareResume(ctx, "", nil, dlq.PrepareOptions{})
-	} else {
-		proposal, err = engine.Prepare(ctx, p.plan, dlq.PrepareOptions{Survey: p.survey})
+	if p.dryRunFirst {
+		if p.dryRun, err = m.prepare(ctx, engine, p, dlq.PrepareOptions{DryRun: true}); err != nil {
+			return nil, nil, err
+		}
+		defer func() { _ = p.dryRun.Close() }()
 	}
-	if err != nil {
+	if proposal, err = m.prepare(ctx, engine, p, dlq.PrepareOptions{Survey: p.survey}); err != nil {
 		return nil, nil, err
 	}
 	defer func() { _ = proposal.Close() }()
@@ -129,6 +139,15 @@ func (m *model) prepareAndRun(ctx context.Context, p *process) (proposal *dlq.Pr
 	}
 	result, err = run.Wait()
 	return proposal, result, err
+}
+
+func (m *model) prepare(ctx context.Context, engine *dlq.Engine, p *process, options dlq.PrepareOptions) (*dlq.Proposal, error) {
+	if runs, _ := os.ReadDir(filepath.Join(m.State, "runs")); p.resume && len(runs) > 0 {
+		return engine.PrepareResume(ctx, "", func(plan *dlq.Plan) { plan.Only = p.only }, options)
+	}
+	plan := p.plan
+	plan.Only = p.only
+	return engine.Prepare(ctx, plan, options)
 }
 
 func (m *model) engineFor(p *process) *dlq.Engine {

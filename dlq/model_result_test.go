@@ -111,7 +111,7 @@ func (m *model) leftBy(p *process, result *dlq.Result) (left []string) {
 		return nil
 	}
 	for id, covered := range m.covered[result.Run] {
-		if covered && !done(id) {
+		if covered && !done(id) && (len(plan.Only.IDs) == 0 || slices.Contains(plan.Only.IDs, id)) {
 			left = append(left, id)
 		}
 	}

@@ -115,12 +115,11 @@ func (m *model) drawScenario() {
 		},
 	}
 	// On DynamoDB each ledger write is a call, so faults and kills reach those too.
-	// Dedupe waits for the ledger under a mutex, which would stop the fake clock.
-	if m.chance(0.7) && !m.dedupe {
+	if m.chance(0.7) {
 		m.ledger = "dynamodb://ledger"
 	}
-	if m.outsiders {
-		// Only a shared ledger can know a message that SQS delivers again after its delete.
+	// Only a shared ledger can know a message that SQS delivers again after its delete, and no forecast can.
+	if m.outsiders || m.chance(0.3) {
 		m.conditions.Duplicates, m.conditions.IgnoreStaleDeletes = 0, false
 	}
 }

@@ -17,6 +17,9 @@ func (m *model) play() {
 	source := m.Dead.Name
 	if viaArchive {
 		m.struggle(func() dlq.Plan { return m.plan(m.Dead.Name, dlq.Archive) })
+		if m.chance(0.3) {
+			m.foretell(m.plan(m.Dead.Name, dlq.Archive))
+		}
 		m.calmly(m.plan(m.Dead.Name, dlq.Archive))
 		if source = m.place; m.fifo {
 			m.fillRate = 0
@@ -30,6 +33,9 @@ func (m *model) play() {
 	m.repaired.Store(true)
 	// Sometimes long enough for a FIFO send in doubt to be past retrying.
 	time.Sleep(time.Duration(m.random.IntN(2)) * 5 * time.Minute)
+	if m.chance(0.6) {
+		m.foretell(m.anyPlan(source))
+	}
 	m.calmly(m.plan(m.Dead.Name, dlq.Redrive))
 	if len(m.lines) > 0 {
 		m.calmly(m.plan(m.place, dlq.Redrive))

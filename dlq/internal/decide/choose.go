@@ -6,12 +6,13 @@ import (
 	"slices"
 
 	"github.com/undlq/undlq/dlq/dlqtype"
+	"github.com/undlq/undlq/dlq/internal/history"
 	"github.com/undlq/undlq/dlq/internal/origin"
 	"github.com/undlq/undlq/dlq/internal/scan"
 )
 
-// Choose returns the first rule that selects a letter, and counts it towards the limits.
-func (j *Job) Choose(ctx context.Context, letter *origin.Letter) (int, error) {
+// choose returns the first rule that selects a letter, and counts it towards the limits.
+func (j *Job) choose(ctx context.Context, letter *origin.Letter) (int, error) {
 	var failed bool
 	var fatal error
 	matches := func(r *rule) bool {
@@ -42,13 +43,23 @@ func (j *Job) Choose(ctx context.Context, letter *origin.Letter) (int, error) {
 	return NoRule, cmp.Or(ctx.Err(), fatal)
 }
 
-// outsideAttempt reports whether a resumed attempt's own selection leaves out a letter that the run covers.
-func (j *Job) outsideAttempt(ctx context.Context, letter *origin.Letter) (bool, error) {
+// inAttempt reports whether a resumed attempt's own selection takes a letter that the run covers.
+func (j *Job) inAttempt(ctx context.Context, letter *origin.Letter) (bool, error) {
+	if j.attemptIDs != nil {
+		return j.attemptIDs[letter.Message.ID], nil
+	}
 	matched, err := j.onlyNow.selector.Match(ctx, letter)
 	if err != nil {
 		j.WhereErrors.Add(1)
 	}
-	return !matched || err != nil || !j.onlyNow.take(), scan.WhereFailure(j.Workspace, err)
+	return matched && err == nil && j.onlyNow.take(), scan.WhereFailure(j.Workspace, err)
+}
+
+// Retract gives back what a decision took of this attempt's limit, as the message will be decided again.
+func (j *Job) Retract(d Decision) {
+	if d.Counts() && d.Reason.Code != history.ReasonNarrowed && j.onlyNow.Select.Limit > 0 {
+		j.onlyNow.matches.Add(-1)
+	}
 }
 
 // nameIDs makes the run account for each ID that was asked for, under the first rule that could take it.

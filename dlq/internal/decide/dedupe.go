@@ -3,151 +3,167 @@ package decide
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/undlq/undlq/dlq/dlqtype"
+	"github.com/undlq/undlq/dlq/internal/history"
 	"github.com/undlq/undlq/idempotency"
+	"github.com/undlq/undlq/internal/advice"
 )
 
-const conflictReason = "another message has the same dedupe key and a different payload; --on-conflict send or archive settles it"
+// duplicateMarker is part of the archive format: it starts the reason of a duplicate's line, and the keeper's ID follows.
+const duplicateMarker = "duplicate of "
 
-// dedupeAll picks one message to keep for each business key, and decides the others.
-func (a *Assessor) dedupeAll(ctx context.Context, items []*Item) error {
-	// One that was or may have been sent stands too, so that its copies are not sent after it.
-	items = slices.DeleteFunc(slices.Clone(items), func(it *Item) bool {
-		return it.business == "" || it.Outcome == dlqtype.Failed || it.Outcome == dlqtype.Left
-	})
-	conflicts, err := a.contend(ctx, items)
+// dedupe picks one message to keep for each business key, and replaces the decisions of the others.
+func (dr *Decider) dedupe(ctx context.Context, decisions []Decision) error {
+	var keyed []*Decision
+	for i, d := range decisions {
+		if dr.withheldBefore(d) {
+			decisions[i] = d.Left(Reason{history.ReasonWithheld, "an earlier run set it aside as a duplicate; pass --force to send it anyway"})
+		} else if d.businessKey != "" && d.Outcome != dlqtype.Failed && d.Outcome != dlqtype.Left {
+			// A message that was or may have been sent stands for election too, so that its copies are not sent after it.
+			keyed = append(keyed, &decisions[i])
+		}
+	}
+	conflicts, err := dr.markDuplicates(ctx, keyed)
 	if err != nil {
 		return err
 	}
-	conflicts = slices.DeleteFunc(conflicts, func(it *Item) bool { return it.Outcome != "" })
-	for _, it := range conflicts {
-		switch a.Plan.OnConflict {
+	conflicts = slices.DeleteFunc(conflicts, func(d *Decision) bool { return d.Kind != Send })
+	for _, d := range conflicts {
+		switch dr.Plan.OnConflict {
 		case dlqtype.ChooseSend:
 			// Its own exact repeats are still duplicates.
-			it.business = idempotency.Digest(it.business, it.payload)
+			d.businessKey = idempotency.Digest(d.businessKey, d.payload)
 		case dlqtype.ChooseArchive:
-			a.setAside(it, dlqtype.Archived, "dedupe conflict")
+			*d = dr.archiveInstead(*d, dlqtype.Archived, "dedupe conflict")
 		default:
-			it.End(dlqtype.Left, conflictReason)
+			*d = d.Left(Reason{history.ReasonConflict, "another message has the same dedupe key and a different payload; " + advice.SettleConflict.In(ctx)})
 		}
 	}
-	if a.Plan.OnConflict == dlqtype.ChooseSend {
-		_, err = a.contend(ctx, conflicts)
+	if dr.Plan.OnConflict == dlqtype.ChooseSend {
+		_, err = dr.markDuplicates(ctx, conflicts)
 	}
 	return err
 }
 
-// contend marks keepers and duplicates, and returns the items whose keeper has another payload.
-func (a *Assessor) contend(ctx context.Context, items []*Item) (conflicts []*Item, err error) {
-	if len(items) == 0 {
+// withheldBefore keeps a replay from sending what an earlier run archived as a duplicate. A restore only undoes the archiving.
+func (dr *Decider) withheldBefore(d Decision) bool {
+	return dr.Set != nil && !dr.Plan.Force && d.Kind == Send && dr.Rules[d.Rule].Action != dlqtype.Restore &&
+		(d.Entry.Duplicate() || strings.HasPrefix(d.Message().Meta.Reason, duplicateMarker))
+}
+
+// markDuplicates marks keepers and duplicates, and returns the messages whose keeper has another payload.
+func (dr *Decider) markDuplicates(ctx context.Context, keyed []*Decision) (conflicts []*Decision, err error) {
+	if len(keyed) == 0 {
 		return nil, nil
 	}
-	keepers, err := a.earlierKeepers(ctx, items)
+	keepers, err := dr.earlierKeepers(ctx, keyed)
 	if err != nil {
 		return nil, err
 	}
 	inherited := map[idempotency.Key]bool{}
 	var (
-		candidates []idempotency.Keeper
-		standing   []int
+		nominees []idempotency.Keeper
+		standing []int
 	)
-	for i, it := range items {
-		switch first, known := a.firstPayloads[it.business]; {
+	for i, d := range keyed {
+		switch first, known := dr.firstPayloads[d.businessKey]; {
 		case keepers[i] != idempotency.Keeper{}:
 			inherited[keepers[i].Message] = true
-		case known && first != it.payload:
+		case known && first != d.payload:
 			keepers[i].Payload = first
 		default:
 			standing = append(standing, i)
-			candidates = append(candidates, idempotency.Keeper{BusinessKey: it.business, Payload: it.payload, Message: it.Entry.Key})
+			nominees = append(nominees, idempotency.Keeper{BusinessKey: d.businessKey, Payload: d.payload, Message: d.Entry.Key})
 		}
 	}
-	if len(candidates) > 0 {
-		if candidates, err = a.Elect(ctx, candidates); err != nil {
-			return nil, err
-		}
+	if nominees, err = dr.elect(ctx, nominees); err != nil {
+		return nil, err
 	}
 	for n, i := range standing {
-		keepers[i] = candidates[n]
+		keepers[i] = nominees[n]
 	}
 	var (
-		duplicates []*Item
-		queries    []idempotency.Query
+		duplicates, cameBack []*Decision
+		queries              []idempotency.Query
 	)
-	for i, it := range items {
-		switch keeper := keepers[i]; {
-		case keeper.Message == it.Entry.Key:
-			it.KeptAs = &keeper.Message
-		case keeper.Payload != it.payload:
-			conflicts = append(conflicts, it)
-		case it.Taken:
+	for i, d := range keyed {
+		keeper := keepers[i]
+		isKeeperAgain, err := dr.cameBackFrom(ctx, d, keeper.Message)
+		switch {
+		case err != nil:
+			return nil, err
+		case keeper.Message == d.Entry.Key:
+			d.KeptAs = &keeper.Message
+		case isKeeperAgain:
+			d.businessKey, cameBack = idempotency.Digest(d.businessKey, keeper.Message.ID), append(cameBack, d)
+		case keeper.Payload != d.payload:
+			conflicts = append(conflicts, d)
+		case d.ClaimedBy != "":
 			// If that send is refused, this run must not make it in its place.
-			it.End(dlqtype.Left, "it is a duplicate, but another run is sending it")
-		case it.Outcome == "":
-			a.setAside(it, dlqtype.Duplicate, duplicateOf+keeper.Message.ID)
-			it.Awaits, it.to = &keeper.Message, ""
-			duplicates, queries = append(duplicates, it), append(queries, idempotency.Query{Key: keeper.Message})
+			*d = d.Left(Because("it is a duplicate, but another run is sending it"))
+		case d.Kind == Send:
+			*d = dr.archiveInstead(*d, dlqtype.Duplicate, duplicateMarker+keeper.Message.ID)
+			d.Keeper, d.to = &keeper.Message, ""
+			duplicates, queries = append(duplicates, d), append(queries, idempotency.Query{Key: keeper.Message})
 		}
 	}
-	if len(queries) == 0 {
-		return conflicts, nil
+	more, err := dr.markDuplicates(ctx, cameBack)
+	if conflicts = append(conflicts, more...); err != nil || len(queries) == 0 {
+		return conflicts, err
 	}
-	entries, err := a.Ledger.Lookup(ctx, queries)
+	entries, err := dr.Ledger.Lookup(ctx, queries)
 	for i, entry := range entries {
 		kind := duplicates[i].Intent.Send.Kind
 		if slices.ContainsFunc(entry.Sends(), func(s idempotency.Send) bool {
-			return s.Acknowledged() && s.Kind == kind && (kind == idempotency.Move || s.Run == a.Run || inherited[queries[i].Key])
+			return s.Acknowledged() && s.Kind == kind && (kind == idempotency.Move || s.Run == dr.RunID || inherited[queries[i].Key])
 		}) {
-			duplicates[i].Awaits = nil
+			duplicates[i].Keeper = nil
 		}
 	}
 	return conflicts, err
 }
 
-// Twins holds duplicates back until their kept copy is acknowledged.
-type Twins struct {
-	// delivered has the keepers that are through, and whether they were sent.
-	delivered map[idempotency.Key]bool
-	Waiting   map[idempotency.Key][]*Item
-	Parked    int
+// cameBackFrom reports whether a message may be its keeper, sent by another run and dead-lettered
+// again. It is then the only copy left to deliver, and no duplicate.
+func (dr *Decider) cameBackFrom(ctx context.Context, d *Decision, keeper idempotency.Key) (bool, error) {
+	own := d.Entry
+	if own.Laps == 0 || keeper == own.Key || keeper.ID == "" {
+		return false, nil
+	}
+	entries, err := dr.Ledger.Lookup(ctx, []idempotency.Query{{Key: keeper}})
+	return err == nil && slices.ContainsFunc(entries[0].Sends(), func(s idempotency.Send) bool {
+		return s.Kind == idempotency.Move && s.Run != dr.RunID && (s.Run == own.SentBy || s.Run == own.EchoOf || own.Laps > entries[0].Laps+1)
+	}), err
 }
 
-// Park reports whether the duplicate must wait. If its kept copy failed, it stays.
-func (t *Twins) Park(it *Item) bool {
-	delivered, decided := t.delivered[*it.Awaits]
-	switch {
-	case !decided:
-		if t.Waiting == nil {
-			t.Waiting = map[idempotency.Key][]*Item{}
+// elect returns the keeper of each nominee's business key: the first that was ever nominated in this run.
+func (dr *Decider) elect(ctx context.Context, nominees []idempotency.Keeper) (_ []idempotency.Keeper, err error) {
+	if len(nominees) == 0 {
+		return nil, nil
+	}
+	if dr.forecastKeepers == nil {
+		return dr.Ledger.Elect(ctx, dr.RunID, nominees)
+	}
+	keepers := make([]idempotency.Keeper, len(nominees))
+	if dr.Resumed != nil {
+		elections := make([]idempotency.Election, len(nominees))
+		for i, nominee := range nominees {
+			elections[i] = idempotency.Election{Run: dr.RunID, BusinessKey: nominee.BusinessKey}
 		}
-		t.Waiting[*it.Awaits] = append(t.Waiting[*it.Awaits], it)
-		t.Parked++
-	case delivered:
-		it.Awaits = nil
-	default:
-		it.End(dlqtype.Left, "it is a duplicate, but the copy that was kept has not been sent")
+		if keepers, err = dr.Ledger.Keepers(ctx, elections); err != nil {
+			return nil, err
+		}
 	}
-	return !decided
-}
-
-// Decide records a keeper's fate, and returns the duplicates that waited for it.
-func (t *Twins) Decide(keeper idempotency.Key, delivered bool) []*Item {
-	if t.delivered == nil {
-		t.delivered = map[idempotency.Key]bool{}
+	for i, nominee := range nominees {
+		if keepers[i].Message != (idempotency.Key{}) {
+			nominee = keepers[i]
+		}
+		if _, elected := dr.forecastKeepers[nominee.BusinessKey]; !elected {
+			dr.forecastKeepers[nominee.BusinessKey] = nominee
+		}
+		keepers[i] = dr.forecastKeepers[nominee.BusinessKey]
 	}
-	t.delivered[keeper] = delivered
-	waiting := t.Waiting[keeper]
-	delete(t.Waiting, keeper)
-	t.Parked -= len(waiting)
-	return waiting
-}
-
-// TakeAll returns the duplicates that wait, and decides nothing.
-func (t *Twins) TakeAll() (items []*Item) {
-	for _, waiting := range t.Waiting {
-		items = append(items, waiting...)
-	}
-	t.Waiting, t.Parked = nil, 0
-	return items
+	return keepers, nil
 }

@@ -10,10 +10,7 @@ import (
 	"github.com/undlq/undlq/internal/awsx"
 )
 
-const (
-	postToIsFor     = "--post-to takes only messages that failed at an HTTP subscription"
-	notPostedReason = postToIsFor + ", and this one did not; resume without --post-to"
-)
+const postToIsFor = "--post-to takes only messages that failed at an HTTP subscription"
 
 // checkEffects refuses a setting that no rule can honour, where to pass over it would mislead.
 // A resumed run goes on with the settings that it began with.
@@ -51,7 +48,7 @@ func mayCarryAttributes(r dlqtype.Rule) bool {
 
 // effectChecks covers the settings whose effect depends on the messages.
 func (f *forecast) effectChecks() (checks []dlqtype.Check) {
-	if f.Plan.PostTo != "" && f.Resumed == nil && !f.posts && (len(f.destinations) > 0 || f.hidden > 0) {
+	if f.Plan.PostTo != "" && f.Resumed == nil && !f.posts && (len(f.destinations) > 0 || f.unread > 0) {
 		checks = append(checks, dlqtype.Check{Name: "post-to", Status: dlqtype.CheckFailed,
 			Summary: postToIsFor + ", and none of the selected messages did; leave it out to send them to where they failed, or name a destination with --to"})
 	}

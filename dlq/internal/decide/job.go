@@ -20,6 +20,7 @@ import (
 	"github.com/undlq/undlq/dlq/internal/stored"
 	"github.com/undlq/undlq/dlq/internal/usage"
 	"github.com/undlq/undlq/dlq/internal/workspace"
+	"github.com/undlq/undlq/internal/advice"
 	"github.com/undlq/undlq/internal/awsx"
 )
 
@@ -37,10 +38,12 @@ type Job struct {
 	index     ruleIndex
 	// only is the plan's Only, and onlyNow that of one resumed attempt.
 	only, onlyNow *rule
-	Dedupe        *jq.Program
-	Decoder       *origin.BatchDecoder
-	// aside takes originals, duplicates, and what a Choice archives.
-	aside *archive.Archive
+	// attemptIDs is nil unless a survey has shown which messages fill onlyNow's limit.
+	attemptIDs map[string]bool
+	Dedupe     *jq.Program
+	Decoder    *origin.BatchDecoder
+	// originalsArchive takes originals, duplicates, and what a Choice archives.
+	originalsArchive *archive.Archive
 
 	// The source is either queue or set.
 	Queue *awsx.Queue
@@ -65,8 +68,10 @@ type Job struct {
 	ownQueues workspace.OwnQueues
 	// onlyPosts leaves what does not go to the webhook. AsksForBreaker means that MaxBounces is no mere default.
 	onlyPosts, AsksForBreaker bool
+	blockedReason             Reason
 }
 
+// Coverage is how a run covers a named message.
 type Coverage struct {
 	Rule int `json:"rule"`
 	// Matched is false for an ID that was asked for but not seen, to which the rules are yet to be applied.
@@ -75,10 +80,10 @@ type Coverage struct {
 
 type rule struct {
 	dlqtype.Rule
-	selector   *scan.Selector
-	FixProgram *jq.Program
-	router     *dest.Router
-	archive    *archive.Archive
+	selector *scan.Selector
+	fix      *jq.Program
+	router   *dest.Router
+	archive  *archive.Archive
 	// matches counts towards the selection's limit.
 	matches atomic.Int64
 }
@@ -86,7 +91,13 @@ type rule struct {
 func (r *rule) full() bool { return r.Select.Limit > 0 && r.matches.Load() >= int64(r.Select.Limit) }
 
 // take counts a match, and reports whether it is within the limit.
-func (r *rule) take() bool { return r.Select.Limit == 0 || r.matches.Add(1) <= int64(r.Select.Limit) }
+func (r *rule) take() bool {
+	if r.Select.Limit > 0 && r.matches.Add(1) > int64(r.Select.Limit) {
+		r.matches.Add(-1)
+		return false
+	}
+	return true
+}
 
 func validatePlan(p *dlqtype.Plan) error {
 	switch {
@@ -137,6 +148,7 @@ func newJob(ctx context.Context, ws *workspace.Workspace, plan dlqtype.Plan, res
 	}
 	j := &Job{Workspace: ws, Plan: plan, DryRun: dryRun, Resumed: resumed, Named: map[string]Coverage{}, Expected: make([]int, len(plan.Rules))}
 	j.ownQueues.Workspace = ws
+	j.blockedReason = Because("an earlier message of its FIFO group stays behind; %s", advice.ArchiveEarlier.In(ctx))
 	if err := j.checkEffects(); err != nil {
 		return nil, err
 	}
@@ -154,6 +166,7 @@ func newJob(ctx context.Context, ws *workspace.Workspace, plan dlqtype.Plan, res
 	return j, nil
 }
 
+// Close frees the source and the snapshot.
 func (j *Job) Close() error {
 	var errs []error
 	if j.Set != nil {
@@ -178,7 +191,7 @@ func (j *Job) compile(context.Context) (err error) {
 	for _, planned := range j.Plan.Rules {
 		r := &rule{Rule: planned}
 		if r.Fix != "" {
-			if r.FixProgram, err = jq.Compile(r.Fix); err != nil {
+			if r.fix, err = jq.Compile(r.Fix); err != nil {
 				return usage.Errorf("fix: %v", err)
 			}
 		}
@@ -204,8 +217,6 @@ func (j *Job) selections() []*rule { return append([]*rule{j.only, j.onlyNow}, j
 func (j *Job) anySelection(holds func(dlqtype.Selection) bool) bool {
 	return slices.ContainsFunc(j.selections(), func(r *rule) bool { return holds(r.Select) })
 }
-
-func (j *Job) limited() bool { return j.index.limited }
 
 func (j *Job) forgetMatches() {
 	for _, r := range j.selections() {
@@ -269,10 +280,10 @@ func (j *Job) openSnapshot(ctx context.Context) error {
 }
 
 func (j *Job) openDestinations(ctx context.Context) (err error) {
-	if j.aside, err = j.OpenArchive(ctx, j.Plan.ArchiveTo); err != nil {
+	if j.originalsArchive, err = j.OpenArchive(ctx, j.Plan.ArchiveTo); err != nil {
 		return err
 	}
-	j.Plan.ArchiveTo, j.Plan.Rules = j.aside.Place(), slices.Clone(j.Plan.Rules)
+	j.Plan.ArchiveTo, j.Plan.Rules = j.originalsArchive.Place(), slices.Clone(j.Plan.Rules)
 	target, err := j.targetClients(ctx)
 	if err != nil {
 		return err
@@ -282,7 +293,7 @@ func (j *Job) openDestinations(ctx context.Context) (err error) {
 		to     string
 	}
 	routers := map[route]*dest.Router{}
-	archives := map[string]*archive.Archive{"": j.aside}
+	archives := map[string]*archive.Archive{"": j.originalsArchive}
 	for i, r := range j.Rules {
 		switch key := (route{r.Action, r.To}); {
 		case r.Action == dlqtype.Archive:
@@ -305,6 +316,7 @@ func (j *Job) openDestinations(ctx context.Context) (err error) {
 	return nil
 }
 
+// OpenArchive opens a place with the plan's encryption.
 func (j *Job) OpenArchive(ctx context.Context, place string) (*archive.Archive, error) {
 	opened, err := archive.Open(ctx, archive.Options{AWS: j.Workspace.Options.AWS, Place: place, SSE: j.Plan.SSE, SSEKMSKeyID: j.Plan.SSEKMSKeyID})
 	if err != nil {
@@ -330,7 +342,7 @@ func (j *Job) targetClients(ctx context.Context) (*awsx.Clients, error) {
 
 func (j *Job) newRouter(ctx context.Context, r dlqtype.Rule, target *awsx.Clients) (*dest.Router, error) {
 	if strings.Contains(j.Plan.PostTo, "****") {
-		return nil, usage.Errorf("the webhook's secrets are never stored; pass its URL again with --post-to")
+		return nil, usage.Errorf("the webhook's secrets are never stored; %s", advice.PostToAgain.In(ctx))
 	}
 	router, err := dest.NewRouter(ctx, dest.Options{
 		Clients: j.Workspace.Clients, Target: target, Wiring: j.Workspace.Wiring, Source: j.Queue,
@@ -343,6 +355,7 @@ func (j *Job) newRouter(ctx context.Context, r dlqtype.Rule, target *awsx.Client
 	return router, err
 }
 
+// Warn gives each warning once.
 func (j *Job) Warn(text string) { j.Workspace.Warnf("%s", text) }
 
 // Deletes reports whether what is done leaves the source.

@@ -2,7 +2,9 @@ package decide
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/undlq/undlq/archive"
@@ -20,27 +22,31 @@ func Prepare(ctx context.Context, ws *workspace.Workspace, plan dlqtype.Plan, op
 	if err != nil {
 		return nil, err
 	}
-	return j.propose(ctx, func(f *forecast) error { return f.survey(ctx, options) })
+	j.nameIDs()
+	return j.propose(ctx, options)
 }
 
 // propose closes the job if it fails.
-func (j *Job) propose(ctx context.Context, predict func(*forecast) error) (*dlqtype.Proposal, error) {
+func (j *Job) propose(ctx context.Context, options dlqtype.PrepareOptions) (*dlqtype.Proposal, error) {
 	proposal := &dlqtype.Proposal{}
 	*private.Of(proposal) = j
 	err := j.Workspace.ReadLedger(ctx, j.Plan.Ledger, func(ledger *idempotency.Ledger) error {
 		f := newForecast(j, ledger)
 		var err error
-		if proposal.Checks, err = j.checkQueue(ctx, ledger); err != nil {
+		if proposal.Checks, err = f.checkQueue(ctx); err != nil {
 			return err
 		}
 		// Reading would hide messages from a move task that is under way.
 		if proposal.Refusal() == nil {
-			if err := predict(f); err != nil {
+			if err := f.recallDone(ctx); err != nil {
+				return err
+			}
+			if err := f.survey(ctx, options); err != nil {
 				return err
 			}
 		}
 		f.describe(ctx, proposal)
-		proposal.Checks = append(proposal.Checks, j.checkArchives(ctx, f.usesAside)...)
+		proposal.Checks = append(proposal.Checks, j.checkArchives(ctx, f.archivesOriginals)...)
 		return ctx.Err()
 	})
 	if err != nil {
@@ -54,20 +60,31 @@ func (j *Job) propose(ctx context.Context, predict func(*forecast) error) (*dlqt
 	return proposal, nil
 }
 
-func (j *Job) checkQueue(ctx context.Context, ledger *idempotency.Ledger) ([]dlqtype.Check, error) {
-	if j.Queue == nil {
+func (f *forecast) checkQueue(ctx context.Context) ([]dlqtype.Check, error) {
+	if f.Queue == nil {
 		return nil, nil
 	}
-	checks := []dlqtype.Check{j.CheckNoMove(ctx)}
-	runs, err := ledger.LiveRuns(ctx, j.Queue.ARN)
+	checks := []dlqtype.Check{f.checkNoMove(ctx)}
+	runs, err := f.Ledger.LiveRuns(ctx, f.Queue.ARN)
 	if len(runs) > 0 {
 		checks = append(checks, dlqtype.Check{Name: "other-runs", Status: dlqtype.CheckWarning,
 			Summary: fmt.Sprintf("run %s is working on this queue, or was killed just now; what it holds is left to it", runs[0])})
 	}
+	if i := slices.IndexFunc(runs, func(run string) bool { return run != f.RunID }); i >= 0 {
+		f.otherRun = runs[i]
+	}
 	return checks, err
 }
 
-func (j *Job) CheckNoMove(ctx context.Context) dlqtype.Check {
+// MoveTaskRunning returns an error if a move task is draining the source queue.
+func (j *Job) MoveTaskRunning(ctx context.Context) error {
+	if check := j.checkNoMove(ctx); check.Status == dlqtype.CheckFailed {
+		return errors.New(check.Summary)
+	}
+	return nil
+}
+
+func (j *Job) checkNoMove(ctx context.Context) dlqtype.Check {
 	check := dlqtype.Check{Name: "move-task", Status: dlqtype.CheckOK, Summary: "no move task is running"}
 	if running, err := movetask.IsActive(ctx, j.Workspace, j.Queue); err != nil {
 		check.Status, check.Summary = dlqtype.CheckUnchecked, fmt.Sprintf("move tasks not checked (%s)", awsx.Unchecked(err))
@@ -81,7 +98,7 @@ func (j *Job) CheckNoMove(ctx context.Context) dlqtype.Check {
 	return check
 }
 
-func (j *Job) checkArchives(ctx context.Context, usesAside bool) []dlqtype.Check {
+func (j *Job) checkArchives(ctx context.Context, archivesOriginals bool) []dlqtype.Check {
 	var places []*archive.Archive
 	listed := map[*archive.Archive]bool{nil: true}
 	for _, r := range j.Rules {
@@ -89,8 +106,8 @@ func (j *Job) checkArchives(ctx context.Context, usesAside bool) []dlqtype.Check
 			places, listed[r.archive] = append(places, r.archive), true
 		}
 	}
-	if usesAside && !listed[j.aside] {
-		places = append(places, j.aside)
+	if archivesOriginals && !listed[j.originalsArchive] {
+		places = append(places, j.originalsArchive)
 	}
 	var checks []dlqtype.Check
 	for _, place := range places {

@@ -29,13 +29,13 @@ type covered struct {
 type resumption struct {
 	Record *history.Record
 	// Done is keyed by doneKey.
-	Done    map[string]deed
+	Done    map[string]priorOutcome
 	Bounces map[string]bool
-	// lingering has the journal's line for each message that is done but may still be in the queue.
-	lingering map[string]history.Line
+	// undeleted has the journal's line for each message that is done but may still be in the queue.
+	undeleted map[string]history.Line
 }
 
-type deed struct {
+type priorOutcome struct {
 	Rule    int
 	Outcome dlqtype.Outcome
 }
@@ -67,14 +67,7 @@ func PrepareResume(ctx context.Context, ws *workspace.Workspace, run string, adj
 	if err != nil {
 		return nil, err
 	}
-	return j.propose(ctx, func(f *forecast) error {
-		if err := j.Recall(ctx, f.Ledger); err != nil {
-			return err
-		}
-		f.findSources(ctx)
-		f.predictRest()
-		return nil
-	})
+	return j.propose(ctx, options)
 }
 
 // Recall reads what the run covers and what it has done.
@@ -83,8 +76,8 @@ func (j *Job) Recall(ctx context.Context, ledger *idempotency.Ledger) error {
 	if err := j.loadCovered(); err != nil {
 		return err
 	}
-	j.Exact, past.Done, past.Bounces = past.Record.Exact, map[string]deed{}, map[string]bool{}
-	var lingering []string
+	j.Exact, past.Done, past.Bounces = past.Record.Exact, map[string]priorOutcome{}, map[string]bool{}
+	var undeleted []string
 	for line, err := range history.Lines(j.Workspace, past.Record.ID) {
 		if err == nil && (line.Rule < 0 || line.Rule >= len(j.Rules)) {
 			err = fmt.Errorf("the journal of run %s is damaged: it names a rule that the plan lacks", past.Record.ID)
@@ -96,13 +89,13 @@ func (j *Job) Recall(ctx context.Context, ledger *idempotency.Ledger) error {
 		case line.Bounce:
 			past.Bounces[line.ID] = true
 		case results.IsDone(line.Outcome):
-			past.Done[doneKey(j.queueOf(line), line.ID)] = deed{Rule: line.Rule, Outcome: line.Outcome}
+			past.Done[doneKey(j.queueOf(line), line.ID)] = priorOutcome{Rule: line.Rule, Outcome: line.Outcome}
 			if delete(j.Named, line.ID); j.Deletes() {
-				lingering = append(lingering, line.ID)
+				undeleted = append(undeleted, line.ID)
 			}
 		case j.Queue != nil && line.Outcome != dlqtype.NotFound:
 			// An ID that was asked for is left by a stop whether or not the rules would have taken it.
-			if _, named := j.Named[line.ID]; !named || line.Reason != StoppedReason {
+			if _, named := j.Named[line.ID]; !named || line.ReasonCode != history.ReasonStopped {
 				j.Named[line.ID] = Coverage{Rule: line.Rule, Matched: true}
 			}
 		}
@@ -121,7 +114,7 @@ func (j *Job) Recall(ctx context.Context, ledger *idempotency.Ledger) error {
 			j.only.take()
 		}
 	}
-	return j.nameUndeleted(ctx, ledger, lingering)
+	return j.nameUndeleted(ctx, ledger, undeleted)
 }
 
 // nameClaimed puts what a killed attempt had claimed, and not journalled, ahead of other messages for a limit.
@@ -129,12 +122,12 @@ func (j *Job) Recall(ctx context.Context, ledger *idempotency.Ledger) error {
 func (j *Job) nameClaimed(ctx context.Context, ledger *idempotency.Ledger) error {
 	sends := func(r *rule) bool { return plans.IsSend(r.Action) }
 	sender := slices.IndexFunc(j.Rules, sends)
-	if j.Queue == nil || j.Exact || !j.limited() || sender < 0 || slices.ContainsFunc(j.Rules[sender+1:], sends) {
+	if j.Queue == nil || j.Exact || !j.index.limited || sender < 0 || slices.ContainsFunc(j.Rules[sender+1:], sends) {
 		return nil
 	}
 	entries, err := ledger.Unsettled(ctx, j.Queue.ARN)
 	for _, entry := range entries {
-		_, done := j.DoneBefore(j.Queue.ARN, entry.Key.ID)
+		_, done := j.priorOutcome(j.Queue.ARN, entry.Key.ID)
 		own := slices.ContainsFunc(entry.Sends(), func(s idempotency.Send) bool { return s.Run == j.Resumed.Record.ID })
 		// A restored copy is in the queue under another ID.
 		if own && !done && entry.Restores() == 0 {
@@ -147,7 +140,7 @@ func (j *Job) nameClaimed(ctx context.Context, ledger *idempotency.Ledger) error
 // nameUndeleted makes the run look for the messages that were done but are not known to be gone.
 func (j *Job) nameUndeleted(ctx context.Context, ledger *idempotency.Ledger, ids []string) error {
 	past := j.Resumed
-	past.lingering = map[string]history.Line{}
+	past.undeleted = map[string]history.Line{}
 	for batch := range slices.Chunk(ids, workspace.LookupBatch) {
 		entries, err := ledger.Lookup(ctx, j.queriesFor(batch))
 		if err != nil {
@@ -156,11 +149,11 @@ func (j *Job) nameUndeleted(ctx context.Context, ledger *idempotency.Ledger, ids
 		for i, entry := range entries {
 			if !entry.Deleted() {
 				j.Named[batch[i]] = Coverage{Rule: past.Done[doneKey(j.Plan.Source, batch[i])].Rule, Matched: true}
-				past.lingering[batch[i]] = history.Line{}
+				past.undeleted[batch[i]] = history.Line{}
 			}
 		}
 	}
-	if len(past.lingering) == 0 {
+	if len(past.undeleted) == 0 {
 		return nil
 	}
 	// A second reading spares keeping every line of the first.
@@ -168,20 +161,20 @@ func (j *Job) nameUndeleted(ctx context.Context, ledger *idempotency.Ledger, ids
 		if err != nil {
 			return err
 		}
-		if first, wanted := past.lingering[line.ID]; wanted && first.ID == "" && results.IsDone(line.Outcome) {
+		if first, wanted := past.undeleted[line.ID]; wanted && first.ID == "" && results.IsDone(line.Outcome) {
 			if line.Undeleted {
 				line.Undeleted, line.Reason = false, ""
 			}
-			past.lingering[line.ID] = line
+			past.undeleted[line.ID] = line
 		}
 	}
 	return nil
 }
 
-// Lingered returns a fresh line for a message that an earlier attempt had done all but delete.
-func (j *Job) Lingered(id string) (line history.Line, ok bool) {
+// Undeleted returns a fresh line for a message that an earlier attempt had done all but delete.
+func (j *Job) Undeleted(id string) (line history.Line, ok bool) {
 	if j.Resumed != nil {
-		line, ok = j.Resumed.lingering[id]
+		line, ok = j.Resumed.undeleted[id]
 		line.At = time.Now().UTC()
 	}
 	return line, ok
@@ -202,10 +195,10 @@ func (j *Job) queueOf(line history.Line) string {
 	return line.Queue
 }
 
-// DoneBefore reports what an earlier attempt did with a message.
-func (j *Job) DoneBefore(queue, id string) (deed, bool) {
+// priorOutcome reports what an earlier attempt did with a message.
+func (j *Job) priorOutcome(queue, id string) (priorOutcome, bool) {
 	if j.Resumed == nil {
-		return deed{}, false
+		return priorOutcome{}, false
 	}
 	done, ok := j.Resumed.Done[doneKey(queue, id)]
 	return done, ok
@@ -230,6 +223,7 @@ func (j *Job) loadCovered() error {
 	return nil
 }
 
+// SaveCovered stores what a resume must know of the survey.
 func (j *Job) SaveCovered(run string) error {
 	data, err := json.Marshal(covered{Messages: j.Named, FirstPayloads: j.firstPayloads})
 	if err != nil {
@@ -238,20 +232,15 @@ func (j *Job) SaveCovered(run string) error {
 	return statedir.WriteFile(history.Path(j.Workspace, run, coveredFile), data)
 }
 
-// predictRest counts the whole run: what is done, and the rest as if it will all work.
-func (f *forecast) predictRest() {
+// recallDone counts what the earlier attempts of a resumed run got done.
+func (f *forecast) recallDone(ctx context.Context) error {
+	if f.Resumed == nil {
+		return nil
+	}
+	err := f.Recall(ctx, f.Ledger)
 	for _, done := range f.Resumed.Done {
 		f.tally.AddMany(done.Rule, done.Outcome, 1)
 		f.steps[dlqtype.Step{Rule: done.Rule, Action: f.Rules[done.Rule].Action, Outcome: done.Outcome, Note: "done already"}]++
 	}
-	for id, covered := range f.Named {
-		if _, done := f.DoneBefore(f.Plan.Source, id); !done {
-			f.assume(covered.Rule, 1, "")
-		}
-	}
-	if last := slices.IndexFunc(f.Rules, func(r *rule) bool { return r.Action != dlqtype.Leave }); !f.Exact && last >= 0 {
-		f.assume(last, max(0, f.Resumed.Record.Expected-f.tally.Outcomes.Total()), "")
-	}
+	return err
 }
-
-const StoppedReason = "the run stopped before its turn"

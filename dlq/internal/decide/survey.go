@@ -3,8 +3,11 @@ package decide
 import (
 	"context"
 	"iter"
+	"sync"
+	"time"
 
 	"github.com/undlq/undlq/dlq/dlqtype"
+	"github.com/undlq/undlq/dlq/internal/lease"
 	"github.com/undlq/undlq/dlq/internal/plans"
 	"github.com/undlq/undlq/dlq/internal/scan"
 )
@@ -18,44 +21,58 @@ const (
 
 // survey finds out what the plan covers, reading no more than it must.
 func (f *forecast) survey(ctx context.Context, options dlqtype.PrepareOptions) error {
-	f.nameIDs()
 	if options.Progress == nil {
 		options.Progress = func(int, int) {}
 	}
-	needed := options.Survey || options.DryRun || f.Plan.Expect != nil || f.Dedupe != nil || f.Plan.PostTo != "" ||
-		!plans.SelectsAll(f.Plan.Only) || f.anySelection(func(s dlqtype.Selection) bool {
-		return len(s.Causes)+len(s.Where) > 0 || !s.Since.IsZero() || !s.Until.IsZero()
-	})
 	switch {
-	case !needed && (f.Set == nil || f.Set.Len() > quickSurvey):
+	case !options.Survey && !options.DryRun && !f.needsSurvey():
 		f.estimate(ctx)
 		return nil
 	case f.Set != nil:
 		return f.surveyStored(ctx, options.Progress)
-	case f.showsAll():
-		f.Exact, f.stale = !f.Snapshot.Sample, true
-		return f.surveySnapshot(ctx, f.Snapshot)
+	case f.snapshotShowsAll():
+		f.stale = true
+		if err := f.findReceivable(ctx); err != nil {
+			return err
+		}
+		return f.surveySnapshot(ctx, f.Snapshot, !f.Snapshot.Sample)
 	}
 	peek := dlqtype.PeekOptions{
 		Source: f.Queue.ARN, Visibility: f.Plan.Visibility, FetchPayloads: f.Plan.FetchPayloads,
 		Progress: func(p dlqtype.PeekProgress) { options.Progress(p.Scanned, p.ApproximateDepth) },
 	}
-	if only := f.Rules[0].Select; len(f.Rules) == 1 && plans.SelectsAll(f.Plan.Only) && only.Limit > 0 && len(only.Causes)+len(only.IDs) == 0 && !f.Queue.FIFO {
+	only := f.Rules[0].Select
+	if f.Resumed == nil && len(f.Rules) == 1 && plans.SelectsAll(f.Plan.Only) && only.Limit > 0 && len(only.Causes)+len(only.IDs) == 0 && !f.Queue.FIFO {
 		peek.Select = only
 	}
-	snapshot, err := scan.Survey(ctx, f.Workspace, f.Queue, peek)
+	var patience time.Duration
+	if f.Resumed != nil && !f.Resumed.Record.Finished() {
+		// What a killed attempt held comes back when its visibility timeout runs out.
+		patience = f.Resumed.Record.Plan.Visibility + time.Second
+	}
+	snapshot, err := scan.Survey(ctx, f.Workspace, f.Queue, peek, patience)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = snapshot.Close() }() // It only removes temporary files.
 	f.WhereErrors.Add(int64(snapshot.WhereErrors))
-	f.Exact = snapshot.Complete
-	return f.surveySnapshot(ctx, snapshot)
+	return f.surveySnapshot(ctx, snapshot, snapshot.Complete)
 }
 
-// showsAll reports that the plan selects only among what a saved snapshot showed.
-func (f *forecast) showsAll() bool {
-	return f.Snapshot != nil && !plans.AnyRule(&f.Plan, func(r dlqtype.Rule) bool {
+// needsSurvey reports whether an estimate from the depth alone would mislead.
+func (f *forecast) needsSurvey() bool {
+	return f.Plan.Expect != nil || f.Dedupe != nil || f.Plan.PostTo != "" || f.otherRun != "" || (f.Set != nil && f.Set.Len() <= quickSurvey) ||
+		!plans.SelectsAll(f.Plan.Only) || !plans.SelectsAll(f.onlyNow.Select) || (f.Resumed != nil && len(f.Rules) > 1) ||
+		f.anySelection(func(s dlqtype.Selection) bool {
+			s.IDs, s.Limit = nil, 0
+			return !plans.SelectsAll(s)
+		})
+}
+
+// snapshotShowsAll reports that the plan selects only among what a saved snapshot showed.
+// A resume reads the queue itself, as much can have happened since the snapshot.
+func (f *forecast) snapshotShowsAll() bool {
+	return f.Snapshot != nil && f.Resumed == nil && !plans.AnyRule(&f.Plan, func(r dlqtype.Rule) bool {
 		if r.Action == dlqtype.Leave || len(r.Select.Causes) > 0 {
 			return false
 		}
@@ -68,63 +85,58 @@ func (f *forecast) showsAll() bool {
 	})
 }
 
+// findReceivable reads the queue while another run is at work on it, since a snapshot cannot say what that run holds.
+func (f *forecast) findReceivable(ctx context.Context) error {
+	if f.otherRun == "" {
+		return nil
+	}
+	var mu sync.Mutex
+	f.receivable = map[string]bool{}
+	_, err := lease.Scan(ctx, f.Workspace.Clients, f.Queue, lease.Options{Visibility: f.Plan.Visibility, Warn: f.Warn}, func(batch []*dlqtype.Message) (bool, error) {
+		mu.Lock()
+		defer mu.Unlock()
+		for _, m := range batch {
+			f.receivable[m.ID] = true
+		}
+		return true, nil
+	})
+	return err
+}
+
 func (f *forecast) surveyStored(ctx context.Context, progress func(read, about int)) error {
 	read := 0
 	err := InBatches(f.Set.All(), func(batch []*dlqtype.Message) error {
 		read += len(batch)
 		progress(read, f.Set.Len())
-		return f.consider(ctx, batch)
+		return f.play(ctx, batch)
 	})
 	if err == nil {
-		err = f.missNamed(ctx, NotInStored)
+		err = f.endSurvey(ctx, true)
 	}
 	// The run reads the same messages in the same order, and so makes the same choices.
 	f.forgetMatches()
-	f.surveyed = true
 	return err
 }
 
-func (f *forecast) surveySnapshot(ctx context.Context, snapshot *scan.Snapshot) error {
-	if err := InBatches(snapshot.Messages(), func(batch []*dlqtype.Message) error { return f.consider(ctx, batch) }); err != nil {
+// surveySnapshot takes whether the snapshot holds all that the plan can select.
+func (f *forecast) surveySnapshot(ctx context.Context, snapshot *scan.Snapshot, sawAll bool) error {
+	if err := InBatches(snapshot.Messages(), func(batch []*dlqtype.Message) error { return f.play(ctx, batch) }); err != nil {
 		return err
 	}
-	f.surveyed = true
-	for id, covered := range f.Named {
-		if f.seen[id] && !covered.Matched {
-			delete(f.Named, id)
-		}
+	if f.Resumed == nil {
+		f.Exact = sawAll || f.Bounded()
 	}
-	if f.Exact || f.Bounded() {
-		f.Exact = true
-		return f.missNamed(ctx, NotInQueue)
+	if f.unreadBecause, f.sample = snapshot.StoppedBecause, snapshot.Sample; !sawAll && !f.Bounded() {
+		f.unread = max(0, f.Queue.Depth()-f.present)
 	}
-	f.hiddenBy, f.sample = snapshot.StoppedBecause, snapshot.Sample
-	f.hidden = max(0, f.Queue.Depth()-f.present)
-	return nil
+	if f.onlyNow.Select.Limit > 0 && f.onlyNow.full() {
+		// The run receives in another order, and must still take the messages that were shown.
+		f.attemptIDs = f.attempted
+	}
+	return f.endSurvey(ctx, sawAll)
 }
 
-// estimate gives the whole depth to the rules in order, without reading a message.
-func (f *forecast) estimate(ctx context.Context) {
-	f.findSources(ctx)
-	var left int
-	if f.Set != nil {
-		left = f.Set.Len()
-	} else {
-		left = f.Queue.Depth()
-	}
-	for i, r := range f.Rules {
-		count := left
-		if len(r.Select.IDs) > 0 {
-			count = min(count, len(r.Select.IDs))
-		}
-		if r.Select.Limit > 0 {
-			count = min(count, r.Select.Limit)
-		}
-		left -= count
-		f.assume(i, count, "")
-	}
-}
-
+// InBatches passes messages on in batches of a size that suits a ledger lookup.
 func InBatches(messages iter.Seq2[*dlqtype.Message, error], each func([]*dlqtype.Message) error) error {
 	const maxBytes = 4 << 20
 	var (

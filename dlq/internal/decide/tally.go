@@ -1,7 +1,7 @@
 package decide
 
 import (
-	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,6 +11,7 @@ import (
 	"github.com/undlq/undlq/dlq/internal/history"
 	"github.com/undlq/undlq/dlq/internal/plans"
 	"github.com/undlq/undlq/dlq/internal/results"
+	"github.com/undlq/undlq/internal/advice"
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/safe"
 )
@@ -27,21 +28,23 @@ type Tally struct {
 	sentTo    map[string]bool
 	// undeleted holds the IDs of messages that are done but still in the queue.
 	undeleted map[string]bool
-	// worn counts messages that were sent although they had come back too often.
-	worn int
+	// overLaps counts messages that were sent although they had come back too often.
+	overLaps int
 }
 
+// NewTally takes the number of rules.
 func NewTally(rules int) *Tally {
 	return &Tally{ByRule: make([]dlqtype.Outcomes, rules), left: map[string]int{}, Archives: map[string]bool{}, sentTo: map[string]bool{}, undeleted: map[string]bool{}}
 }
 
+// Add counts one message.
 func (t *Tally) Add(line history.Line) {
 	t.AddMany(line.Rule, line.Outcome, 1)
 	switch {
 	case line.Outcome == dlqtype.Left:
 		t.left[line.Reason]++
 	case line.Outcome == dlqtype.Sent && line.Laps >= dlqtype.ArchiveAtLaps:
-		t.worn++
+		t.overLaps++
 	}
 	if line.Outcome == dlqtype.Sent && line.To != "" {
 		t.sentTo[line.To] = true
@@ -49,23 +52,25 @@ func (t *Tally) Add(line history.Line) {
 	if line.Resent {
 		t.resent = append(t.resent, line.ID)
 	}
-	if !results.IsDone(line.Outcome) && (line.Outcome != dlqtype.Left || line.Reason == conflictReason) {
+	if !results.IsDone(line.Outcome) && (line.Outcome != dlqtype.Left || line.ReasonCode == history.ReasonConflict) {
 		t.Attention = append(t.Attention, dlqtype.Attention{ID: line.ID, Outcome: line.Outcome, Reason: line.Reason})
 	}
 }
 
+// AddMany counts messages of which only the outcome is known.
 func (t *Tally) AddMany(rule int, outcome dlqtype.Outcome, n int) {
 	results.Add(&t.Outcomes, outcome, n)
 	results.Add(&t.ByRule[rule], outcome, n)
 }
 
-// Linger notes that a message that is done may still be in the queue.
-func (t *Tally) Linger(line history.Line) {
+// AddUndeleted notes that a message that is done may still be in the queue.
+func (t *Tally) AddUndeleted(line history.Line) {
 	t.undeleted[line.ID] = true
 	t.Attention = append(t.Attention, dlqtype.Attention{ID: line.ID, Outcome: line.Outcome, Reason: line.Reason})
 }
 
-func (t *Tally) Result(j *Job, unreached int) dlqtype.Result {
+// Result takes about how many covered messages were never received.
+func (t *Tally) Result(ctx context.Context, j *Job, unreached int) dlqtype.Result {
 	result := dlqtype.Result{
 		Selected: t.Outcomes.Total(), Outcomes: t.Outcomes, Unreached: unreached, Canary: dlqtype.CanaryNone,
 		Remaining:   t.Outcomes.Total() - t.Outcomes.Done() + len(t.undeleted) + unreached,
@@ -78,14 +83,13 @@ func (t *Tally) Result(j *Job, unreached int) dlqtype.Result {
 	}
 	result.Complete = result.Remaining == 0
 	result.MatchedNothing = result.Selected == 0 && plans.IsSelective(&j.Plan)
-	for reason, count := range t.left {
-		result.LeftBecause = append(result.LeftBecause, dlqtype.Tally{Label: reason, Count: count})
+	if len(t.left) > 0 {
+		result.LeftBecause = results.Tallies(t.left)
 	}
-	slices.SortFunc(result.LeftBecause, func(a, b dlqtype.Tally) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Label, b.Label)) })
 
 	advise := func(format string, args ...any) { result.Advice = append(result.Advice, fmt.Sprintf(format, args...)) }
 	if t.Outcomes.InDoubt > 0 {
-		advise("Messages in doubt may or may not have arrived. Check the destination, then run again with --in-doubt resend or --in-doubt archive.")
+		advise("Messages in doubt may or may not have arrived. Check the destination, then %s.", advice.SettleDoubt.In(ctx))
 	}
 	if len(t.resent) > 0 {
 		advise("%d in doubt were sent again as asked, and may have arrived twice: %s.", len(t.resent), firstFew(t.resent, "resent"))
@@ -97,8 +101,8 @@ func (t *Tally) Result(j *Job, unreached int) dlqtype.Result {
 	if len(t.undeleted) > 0 {
 		advise("%d could not be deleted. Running again deletes them, and sends none of them twice.", len(t.undeleted))
 	}
-	if t.worn > 0 {
-		advise("%d of these had already come back %d times or more. Archive them rather than send them again.", t.worn, dlqtype.ArchiveAtLaps)
+	if t.overLaps > 0 {
+		advise("%d of these had already come back %d times or more. Archive them rather than send them again.", t.overLaps, dlqtype.ArchiveAtLaps)
 	}
 	return result
 }

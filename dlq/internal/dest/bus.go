@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/undlq/undlq/dlq/internal/origin"
+	"github.com/undlq/undlq/internal/advice"
 )
 
 const (
@@ -71,7 +71,7 @@ func toBusEvent(d *Delivery, l *origin.Letter) error {
 		return errors.New(`it is not an EventBridge event; make it one with --fix '{source: "…", "detail-type": "…", detail: .}'`)
 	}
 	if strings.HasPrefix(event.source, "aws.") {
-		return fmt.Errorf("its source is %.64s, and only AWS may put such events on a bus; send it to the rule's target with --to", event.source)
+		return advice.Problemf(advice.NameDestination, "its source is %.64s, and only AWS may put such events on a bus, so it must go to the rule's target", event.source)
 	}
 	d.event, d.Body, d.TraceHeader = event, event.detail, l.Message.TraceHeader()
 	d.Size = timeBytes + len(event.source) + len(event.detailType) + len(event.detail) + len(strings.Join(event.resources, ""))

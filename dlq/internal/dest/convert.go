@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/undlq/undlq/dlq/internal/origin"
+	"github.com/undlq/undlq/internal/advice"
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/message"
 	"github.com/undlq/undlq/internal/wiring"
@@ -35,7 +36,7 @@ func asEvent(d *Delivery, l *origin.Letter) error {
 	}
 	if l.Schedule != nil {
 		if l.Schedule.Truncated {
-			return noRoute("Scheduler cut its request short, so it cannot be replayed")
+			return noRoute(advice.Step{}, "Scheduler cut its request short, so it cannot be replayed")
 		}
 		d.GroupID, d.Subject = l.Schedule.GroupID, l.Schedule.Subject
 	}
@@ -48,10 +49,10 @@ func asFailedEvent(d *Delivery, l *origin.Letter) error {
 		return err
 	}
 	if l.Event == "" {
-		return noRoute("the record does not hold the original event; --to QUEUE passes the record on")
+		return noRoute(advice.NameDestination, "the record does not hold the original event, and only a queue can take the record itself")
 	}
 	if l.Kind == origin.LambdaDestination && gjson.Get(l.Message.Body, "requestContext.condition").Str == "Success" {
-		return noRoute("it records an invocation that succeeded; archive it, or name a destination with --to")
+		return noRoute(advice.ArchiveOrName, "it records an invocation that succeeded")
 	}
 	return nil
 }
@@ -64,10 +65,10 @@ func asTargetInput(target wiring.Target) converter {
 		d.GroupID = cmp.Or(d.GroupID, target.GroupID)
 		switch {
 		case target.Transforms && parseBusEvent(d.Body) != nil:
-			return noRoute("the rule %s transforms events for its target, and this is the event before that; --to sends it untransformed",
+			return noRoute(advice.NameDestination, "the rule %s transforms events for its target, and this event is untransformed",
 				awsx.Name(target.RuleARN))
 		case l.Failure != nil && l.Failure.Code == "INVALID_JSON" && !json.Valid([]byte(d.Body)):
-			return noRoute("the rule's input transformer made invalid JSON of it; mend it with --fix, or archive it")
+			return noRoute(advice.FixOrArchive, "the rule's input transformer made invalid JSON of it")
 		}
 		return nil
 	}
@@ -129,7 +130,7 @@ type snsAttribute struct{ Type, Value string }
 func asSNSEvent(subscriptionARN string) converter {
 	return func(d *Delivery, l *origin.Letter) error {
 		if l.Kind != origin.SNS {
-			return noRoute("it has no SNS envelope to make the function's event from; name a destination with --to")
+			return noRoute(advice.NameDestination, "it has no SNS envelope to make the function's event from")
 		}
 		envelope := l.Envelope
 		signed := gjson.GetMany(l.Message.Body, "Timestamp", "SignatureVersion", "Signature", "SigningCertURL", "UnsubscribeURL")

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/undlq/undlq/internal/advice"
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/message"
 	"github.com/undlq/undlq/internal/wiring"
@@ -110,12 +111,10 @@ type Return struct {
 
 // NoRoute says why a message has nowhere to go, and so is left. Its text names no
 // message, so that it can be tallied.
-type NoRoute struct{ Reason string }
+type NoRoute struct{ advice.Problem }
 
-func (e *NoRoute) Error() string { return e.Reason }
-
-func noRoute(format string, args ...any) error {
-	return &NoRoute{Reason: fmt.Sprintf(format, args...)}
+func noRoute(next advice.Step, format string, args ...any) error {
+	return &NoRoute{advice.Problemf(next, format, args...)}
 }
 
 // BadOption is an option that is wrong whatever AWS holds, such as a To that names no destination.

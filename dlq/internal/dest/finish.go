@@ -6,13 +6,12 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
 
 	"github.com/undlq/undlq/dlq/internal/origin"
+	"github.com/undlq/undlq/internal/advice"
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/message"
 )
@@ -36,7 +35,7 @@ func (r *Router) finish(d *Delivery, request Request, queueARN string) error {
 			return err
 		}
 	case d.To.Kind == Function && !json.Valid([]byte(d.Body)):
-		return errors.New("it is not JSON, and a function takes nothing else; mend it with --fix, or archive it")
+		return advice.Problemf(advice.FixOrArchive, "it is not JSON, and a function takes nothing else")
 	}
 	return d.checkSize()
 }
@@ -106,7 +105,7 @@ func (r *Router) addDedupeAttribute(d *Delivery, request Request) error {
 		return nil
 	}
 	if r.options.DedupeAttribute != "" {
-		return noRoute("the attribute %s would %s; send it without --dedupe-attribute", name, problem)
+		return noRoute(advice.DropAttribute, "the attribute %s would %s", name, problem)
 	}
 	r.warnf("some messages go without the attribute %s, which would %s", name, problem)
 	return nil
@@ -142,6 +141,6 @@ func (d *Delivery) checkSize() error {
 	if d.Size <= d.To.maxBytes {
 		return nil
 	}
-	return fmt.Errorf("it is too large: %d bytes, and the %s %s takes %d (%s); shrink it with --fix, or archive it",
+	return advice.Problemf(advice.FixOrArchive, "it is too large: %d bytes, and the %s %s takes %d (%s)",
 		d.Size, d.To.Kind, awsx.Name(d.To.Name), d.To.maxBytes, d.To.limit)
 }

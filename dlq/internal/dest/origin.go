@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/undlq/undlq/dlq/internal/origin"
+	"github.com/undlq/undlq/internal/advice"
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/safe"
 	"github.com/undlq/undlq/internal/wiring"
@@ -30,7 +31,7 @@ func (r *Router) originRoute(ctx context.Context, c statedOrigin) (route, error)
 	case origin.Scheduler:
 		return r.scheduleRoute(ctx, c)
 	case origin.StreamPointer, origin.Pipes:
-		return route{}, noRoute("it only points into a stream, and does not hold the records; --to QUEUE passes the pointer on")
+		return route{}, noRoute(advice.NameDestination, "it only points into a stream, and only a queue can take the pointer")
 	default:
 		return r.unmarkedRoute(ctx, c)
 	}
@@ -49,15 +50,15 @@ func (c statedOrigin) notLinked(err error) error {
 	from := fmt.Sprintf("%.*s", longestARN, safe.Line(c.from))
 	switch {
 	case c.from == "":
-		return noRoute("it does not name where it failed; name a destination with --to")
+		return noRoute(advice.NameDestination, "it does not name where it failed")
 	case err == nil:
-		return noRoute("it names %s, which AWS's configuration does not link to %s; name a destination with --to", from, awsx.Name(c.queue))
+		return noRoute(advice.NameDestination, "it names %s, which AWS's configuration does not link to %s", from, awsx.Name(c.queue))
 	case awsx.IsNotFound(err):
-		return noRoute("it names %s, which no longer exists; name a destination with --to", from)
+		return noRoute(advice.NameDestination, "it names %s, which no longer exists", from)
 	case isTransient(err) || awsx.FateOf(err) == awsx.Unknown || awsx.FateOf(err) == awsx.Busy:
 		return err
 	default:
-		return noRoute("it names %s, whose link to %s could not be checked (%s); name a destination with --to", from, awsx.Name(c.queue), awsx.Unchecked(err))
+		return noRoute(advice.NameDestination, "it names %s, whose link to %s could not be checked (%s)", from, awsx.Name(c.queue), awsx.Unchecked(err))
 	}
 }
 
@@ -107,7 +108,7 @@ func (r *Router) unmarkedRoute(ctx context.Context, c statedOrigin, functions ..
 	if !bySNS {
 		var err error
 		if sources, err = r.sourceQueues(ctx, c); awsx.IsDenied(err) || awsx.IsNotFound(err) {
-			return route{}, noRoute("it does not say where it failed, and the source queues of %s are not known (%s); name a destination with --to",
+			return route{}, noRoute(advice.NameDestination, "it does not say where it failed, and the source queues of %s are not known (%s)",
 				awsx.Name(c.queue), awsx.Unchecked(err))
 		} else if err != nil {
 			return route{}, err
@@ -115,13 +116,13 @@ func (r *Router) unmarkedRoute(ctx context.Context, c statedOrigin, functions ..
 	}
 	raw, err := r.rawSubscriptions(ctx, c)
 	if err != nil && !isTransient(err) && (bySNS || r.policyAllowsTopic(ctx, c.queue, "")) {
-		return route{}, noRoute("it may have failed at a raw SNS subscription, and those could not be read (%s); name a destination with --to", awsx.Unchecked(err))
+		return route{}, noRoute(advice.NameDestination, "it may have failed at a raw SNS subscription, and those could not be read (%s)", awsx.Unchecked(err))
 	}
 	if err := r.warnUnchecked(err, "SNS subscriptions that feed "+awsx.Name(c.queue)); err != nil {
 		return route{}, err
 	}
 	if bySNS && len(raw) == 0 {
-		return route{}, noRoute("SNS left it, but no raw subscription uses %s now; name a destination with --to", awsx.Name(c.queue))
+		return route{}, noRoute(advice.NameDestination, "SNS dead-lettered this message, but no raw subscription uses %s any more", awsx.Name(c.queue))
 	}
 	endpoints := slices.Concat(sources, functions)
 	for _, s := range raw {
@@ -144,7 +145,7 @@ func (c statedOrigin) checkOnlyOne(candidates []string) error {
 	candidates = slices.Compact(slices.Sorted(slices.Values(candidates)))
 	switch len(candidates) {
 	case 0:
-		return noRoute("it does not say where it failed, and nothing was found that feeds %s; name a destination with --to", awsx.Name(c.queue))
+		return noRoute(advice.NameDestination, "it does not say where it failed, and nothing was found that feeds %s", awsx.Name(c.queue))
 	case 1:
 		return nil
 	}
@@ -155,7 +156,7 @@ func (c statedOrigin) checkOnlyOne(candidates []string) error {
 	if more := len(candidates) - mostNamed; more > 0 {
 		names = append(names, fmt.Sprintf("%d more", more))
 	}
-	return noRoute("it could have failed at any of %s, which share %s; name a destination with --to", strings.Join(names, ", "), awsx.Name(c.queue))
+	return noRoute(advice.NameDestination, "it could have failed at any of %s, which share %s", strings.Join(names, ", "), awsx.Name(c.queue))
 }
 
 func (r *Router) functionDLQRoute(ctx context.Context, c statedOrigin) (route, error) {
@@ -174,11 +175,11 @@ func (r *Router) functionDLQRoute(ctx context.Context, c statedOrigin) (route, e
 		}
 		return r.unmarkedRoute(ctx, c, feeders...)
 	case awsx.IsDenied(err):
-		return route{}, noRoute("Lambda's dead letters do not name their function, and it could not be looked up (%s); name it with --to", awsx.Unchecked(err))
+		return route{}, noRoute(advice.NameDestination, "Lambda's dead letters do not name their function, and it could not be looked up (%s)", awsx.Unchecked(err))
 	case err != nil:
 		return route{}, err
 	case len(feeders) == 0:
-		return route{}, noRoute("Lambda left it, but no function's latest version uses %s now; name the function with --to", awsx.Name(c.queue))
+		return route{}, noRoute(advice.NameDestination, "Lambda dead-lettered this message, but no function's latest version uses %s any more", awsx.Name(c.queue))
 	}
 	if err := c.checkOnlyOne(feeders); err != nil {
 		return route{}, err

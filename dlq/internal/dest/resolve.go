@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/undlq/undlq/internal/advice"
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/safe"
 	"github.com/undlq/undlq/internal/wiring"
@@ -92,7 +93,7 @@ func (r *Router) destination(ctx context.Context, arn string) (*Destination, err
 		case Bus:
 			return d, r.describeBus(ctx, d)
 		default:
-			return nil, noRoute("%s is not a queue, topic, function or event bus; name another destination with --to", arn)
+			return nil, noRoute(advice.NameDestination, "%s is not a queue, topic, function or event bus", arn)
 		}
 	})
 }

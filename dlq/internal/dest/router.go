@@ -3,11 +3,11 @@ package dest
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 
 	"github.com/undlq/undlq/dlq/internal/origin"
+	"github.com/undlq/undlq/internal/advice"
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/wiring"
 )
@@ -115,7 +115,7 @@ func NewRouter(ctx context.Context, options Options) (*Router, error) {
 		return nil, badOption("%s is the queue being read, so it cannot be the destination", options.Source.Name)
 	}
 	if options.Source != nil && options.Source.FIFO && r.losesOrder(r.named) {
-		return nil, errors.New(orderLost(r.named))
+		return nil, orderLost(r.named)
 	}
 	return r, nil
 }
@@ -124,7 +124,7 @@ func NewRouter(ctx context.Context, options Options) (*Router, error) {
 func (r *Router) Route(ctx context.Context, request Request) (*Delivery, error) {
 	letter := request.Letter
 	if letter.Kind == origin.BusSubscriber && !r.parks(letter) {
-		return nil, noRoute("it is a custom event bus's failure record, which does not hold the events; replay them in EventBridge by their IDs, then archive the record")
+		return nil, noRoute(advice.Step{}, "it is a custom event bus's failure record, which does not hold the events; replay them in EventBridge by their IDs, then archive the record")
 	}
 	stated := r.statedOriginOf(request)
 	found, err := r.routes.get(stated, func() (route, error) { return r.find(ctx, stated) })
@@ -132,9 +132,9 @@ func (r *Router) Route(ctx context.Context, request Request) (*Delivery, error) 
 	case err != nil:
 		return nil, err
 	case r.isSource(found.to):
-		return nil, noRoute("it would go back into %s, the queue being read; name another destination with --to", r.options.Source.Name)
+		return nil, noRoute(advice.NameDestination, "it would go back into %s, the queue being read", r.options.Source.Name)
 	case letter.Message.Ordered() && r.losesOrder(found.to):
-		return nil, &NoRoute{Reason: orderLost(found.to)}
+		return nil, &NoRoute{orderLost(found.to)}
 	}
 	delivery := &Delivery{To: found.to}
 	if err := found.convert(delivery, letter); err != nil {
@@ -197,7 +197,7 @@ func (r *Router) find(ctx context.Context, c statedOrigin) (route, error) {
 	case c.queue == "" && c.kind == origin.SNS && r.webhook != nil && r.options.Action == Redrive:
 		return r.webhookRoute(wiring.Subscription{TopicARN: c.from, ARN: c.via}), nil
 	case awsx.ParseARN(c.queue).Service != "sqs":
-		return route{}, noRoute("the file does not say which queue it was read from; name a destination with --to")
+		return route{}, noRoute(advice.NameDestination, "the file does not say which queue it was read from")
 	case r.options.Action == Restore:
 		return r.routeTo(ctx, c.queue, asIs)
 	default:
@@ -219,9 +219,8 @@ func (r *Router) losesOrder(d *Destination) bool {
 	return !r.options.AllowReorder && !d.FIFO && d.Kind != Function && d.Kind != Webhook
 }
 
-func orderLost(d *Destination) string {
-	return fmt.Sprintf("the %s %s is not FIFO, so messages from a FIFO queue would lose their order; pass --allow-reorder to accept that",
-		d.Kind, awsx.Name(d.Name))
+func orderLost(d *Destination) advice.Problem {
+	return advice.Problemf(advice.AllowReorder, "the %s %s is not FIFO, so messages from a FIFO queue would lose their order", d.Kind, awsx.Name(d.Name))
 }
 
 func (r *Router) warnf(format string, args ...any) {

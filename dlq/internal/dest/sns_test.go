@@ -57,7 +57,7 @@ func TestRedriveToSubscriber(t *testing.T) {
 		topic.Subscribe(subscribe{Queue: w.plain("billing")})
 		w.wantLeft(w.router(dest.Options{}), m, "does not link")
 		topic.Subscribe(subscribe{Queue: w.Queue("analytics"), DeadLetter: w.dead})
-		w.wantLeft(w.router(dest.Options{}), m, "if analytics took its place, name that with --to")
+		w.wantLeft(w.router(dest.Options{}), m, "analytics may have taken its place; name a destination with --to")
 		topic.Subscribe(subscribe{Queue: w.plain("shipping"), DeadLetter: w.dead})
 		w.wantLeft(w.router(dest.Options{}), m, "analytics, shipping")
 	})

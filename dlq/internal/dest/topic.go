@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sns"
 	"github.com/aws/aws-sdk-go-v2/service/sns/types"
 
+	"github.com/undlq/undlq/internal/advice"
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/filterpolicy"
 	"github.com/undlq/undlq/internal/message"
@@ -81,11 +82,11 @@ func (r *Router) setAudience(d *Delivery) error {
 	case len(d.Audience) > 0, topic.subscribersUnknown:
 		return nil
 	case len(topic.subscribers) == 0:
-		return noRoute("the topic %s has no confirmed subscription, so nobody would receive it", awsx.Name(topic.Name))
+		return noRoute(advice.Step{}, "the topic %s has no confirmed subscription, so nobody would receive it", awsx.Name(topic.Name))
 	case dropped:
-		return noRoute("it has more than %d attributes, which the raw subscriptions of %s cannot receive", maxAttributes, awsx.Name(topic.Name))
+		return noRoute(advice.Step{}, "it has more than %d attributes, which the raw subscriptions of %s cannot receive", maxAttributes, awsx.Name(topic.Name))
 	default:
-		return noRoute("no filter policy on the topic %s matches it, so nobody would receive it; `undlq explain %[1]s` names the clauses", awsx.Name(topic.Name))
+		return noRoute(advice.Step{}, "no filter policy on the topic %s matches it, so nobody would receive it; `undlq explain %[1]s` names the clauses", awsx.Name(topic.Name))
 	}
 }
 

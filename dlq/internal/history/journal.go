@@ -3,6 +3,7 @@ package history
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -41,11 +42,31 @@ type Line struct {
 	Resent bool `json:"resent,omitempty"`
 	// Segment holds the message, or its original.
 	Segment string `json:"segment,omitempty"`
-	Reason  string `json:"reason,omitempty"`
+	// Reason is for people, and ReasonCode for whatever acts on it.
+	Reason     string     `json:"reason,omitempty"`
+	ReasonCode ReasonCode `json:"reason_code,omitempty"`
 	// Undeleted means that the outcome stands but the delete failed.
 	Undeleted bool `json:"undeleted,omitempty"`
 	Laps      int  `json:"laps,omitempty"`
 }
+
+// ReasonCode names a reason that the engine acts on. Other reasons have none.
+type ReasonCode string
+
+// The codes.
+const (
+	// ReasonStopped means that the run stopped before the message's turn.
+	ReasonStopped ReasonCode = "stopped"
+	// ReasonNarrowed means that a resumed attempt's own selection left the message out.
+	ReasonNarrowed ReasonCode = "narrowed"
+	// ReasonConflict means that another message has the same dedupe key and a different payload.
+	ReasonConflict ReasonCode = "conflict"
+	// ReasonWithheld means that an earlier run archived the message as a duplicate.
+	ReasonWithheld ReasonCode = "withheld"
+)
+
+// codesBySentence serves journals from before the codes. A resume acts on no other reason.
+var codesBySentence = map[string]ReasonCode{"the run stopped before its turn": ReasonStopped}
 
 // Lines reads a run's lines in order. It passes over a last line that a crash cut short.
 func Lines(ws *workspace.Workspace, id string) iter.Seq2[Line, error] {
@@ -72,6 +93,7 @@ func Lines(ws *workspace.Workspace, id string) iter.Seq2[Line, error] {
 				yield(line, fmt.Errorf("%s is damaged at line %d: %w", file.Name(), number, err))
 				return
 			}
+			line.ReasonCode = cmp.Or(line.ReasonCode, codesBySentence[line.Reason])
 			if !yield(line, nil) {
 				return
 			}

@@ -37,7 +37,9 @@ var ErrLapsed = errors.New("the visibility timeout ran out")
 type Options struct {
 	// Visibility is how long messages stay hidden if the process dies. Zero means 30 s.
 	Visibility time.Duration
-	Warn       func(text string)
+	// Patience is how long a Scan waits for messages that others hold, if that is more than a few seconds.
+	Patience time.Duration
+	Warn     func(text string)
 	// Changed is called on a goroutine of its own when Lapsed or Sight may have changed.
 	Changed func()
 }

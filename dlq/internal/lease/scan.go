@@ -39,7 +39,7 @@ func Scan(ctx context.Context, clients *awsx.Clients, queue *awsx.Queue, options
 	holder := Hold(clients, queue, options)
 	var read, late atomic.Int64
 	reach, err := holder.Pump(ctx, Reader{
-		Patience: scanPatience, Outage: scanOutage,
+		Patience: max(scanPatience, options.Patience), Outage: scanOutage,
 		Take: func(batch []*message.Message) (counted int, err error) {
 			read.Add(int64(len(batch)))
 			for _, m := range batch {

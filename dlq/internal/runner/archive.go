@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"sync"
@@ -10,7 +11,7 @@ import (
 	"github.com/undlq/undlq/dlq/dlqtype"
 	"github.com/undlq/undlq/dlq/internal/decide"
 	"github.com/undlq/undlq/idempotency"
-	"github.com/undlq/undlq/internal/message"
+	format "github.com/undlq/undlq/internal/message"
 )
 
 const (
@@ -19,103 +20,114 @@ const (
 	segmentWriters  = 4
 )
 
-// archiveKey is what the messages of one segment have in common.
-type archiveKey struct {
+// archiver writes messages, and the originals of altered sends, in verified segments.
+type archiver struct {
+	r       *Run
+	who     string
+	stages  map[segmentKey]*stage
+	earlier *segmentCache
+}
+
+// segmentKey is what the messages of one segment have in common.
+type segmentKey struct {
 	archive *archive.Archive
 	queue   string
 	// deleting is false for a copy, and for the original of a message that is still to be sent.
 	deleting bool
 }
 
-func (r *Run) archiveItem(it *decide.Item) {
-	key := archiveKey{archive: it.Archive, queue: it.Message().Meta.Queue, deleting: r.Deletes() && it.Outcome != ""}
-	if r.flow.archivers[key] == nil {
-		linger := 250 * time.Millisecond
-		if it.Lane != nil {
+func (a *archiver) add(m *message) {
+	key := segmentKey{archive: m.Archive, queue: m.Message().Meta.Queue, deleting: a.r.Deletes() && m.Done()}
+	if a.stages[key] == nil {
+		delay := 250 * time.Millisecond
+		if m.group != nil {
 			// SQS shows no more of a FIFO group until these are gone.
-			linger = 20 * time.Millisecond
+			delay = 20 * time.Millisecond
 		}
-		r.flow.archivers[key] = &stage{
-			run: r, maxItems: segmentMessages, maxBytes: segmentBytes, workers: segmentWriters, linger: linger, pausable: true,
-			work: func(batch []*decide.Item) func() { return r.writeSegment(key, batch) },
+		a.stages[key] = &stage{
+			r: a.r, maxMessages: segmentMessages, maxBytes: segmentBytes, workers: segmentWriters, delay: delay, pausable: true,
+			work: func(batch []*message) func() { return a.writeSegment(key, batch) },
 		}
 	}
-	it.Archiving = true
-	r.flow.archivers[key].add(it)
+	a.stages[key].add(m)
 }
 
-// writeSegment gives an item its segment only when that was read back, matched and recorded.
-func (r *Run) writeSegment(key archiveKey, batch []*decide.Item) (then func()) {
-	bySegment, err := r.store(key, batch)
-	for segment, items := range bySegment {
+func (a *archiver) takeAll() (waiting []*message) {
+	for _, s := range a.stages {
+		waiting = append(waiting, s.takeAll()...)
+	}
+	return waiting
+}
+
+// writeSegment gives a message its segment only when that was read back, matched and recorded. It and all that follows are unlocked.
+func (a *archiver) writeSegment(key segmentKey, batch []*message) (then func()) {
+	r := a.r
+	bySegment, err := a.store(key, batch)
+	for segment, messages := range bySegment {
 		if err == nil && r.Queue != nil {
-			err = r.owner.Archived(r.calls, entriesOf(items), segment, key.deleting)
+			err = r.owner.Archived(r.calls, entriesOf(messages), segment, key.deleting)
 		}
 	}
 	return func() {
 		if err != nil {
-			for _, it := range batch {
-				it.End(dlqtype.Failed, err.Error())
+			for _, m := range batch {
+				m.Decision = m.Failed(err.Error())
 			}
 			r.stop(err)
 		} else {
-			r.tally.Archives[key.archive.Place()], r.touched = true, r.touched || batch[0].Outcome != ""
-			for segment, items := range bySegment {
-				for _, it := range items {
-					it.Segment = segment
+			r.tally.Archives[key.archive.Place()], r.touched = true, r.touched || batch[0].Done()
+			for segment, messages := range bySegment {
+				for _, m := range messages {
+					m.segment = segment
 				}
 			}
 		}
-		for _, it := range batch {
-			r.proceed(it)
+		for _, m := range batch {
+			r.flow.advance(m)
 		}
 	}
 }
 
 // store writes the messages that this archive does not hold yet, so that a rerun adds no second line.
-func (r *Run) store(key archiveKey, batch []*decide.Item) (map[string][]*decide.Item, error) {
+func (a *archiver) store(key segmentKey, batch []*message) (map[string][]*message, error) {
 	var (
-		bySegment = map[string][]*decide.Item{}
-		fresh     []*decide.Item
+		bySegment = map[string][]*message{}
+		fresh     []*message
 		lines     []*dlqtype.Message
 	)
 	now := time.Now().UTC()
-	for _, it := range batch {
-		line := r.archiveLine(it, !key.deleting, now)
-		if earlier := it.Entry.Segment(); strings.HasPrefix(earlier, key.archive.Place()) && r.flow.segments.holds(r.calls, r.Job, key.archive, earlier, line) {
-			bySegment[earlier] = append(bySegment[earlier], it)
+	for _, m := range batch {
+		line := a.line(m, !key.deleting, now)
+		if earlier := m.Entry.Segment(); strings.HasPrefix(earlier, key.archive.Place()) && a.earlier.holds(a.r.calls, a.r.Job, key.archive, earlier, line) {
+			bySegment[earlier] = append(bySegment[earlier], m)
 		} else {
-			fresh, lines = append(fresh, it), append(lines, line)
+			fresh, lines = append(fresh, m), append(lines, line)
 		}
 	}
 	if len(lines) == 0 {
 		return bySegment, nil
 	}
-	segment, err := key.archive.Write(r.calls, lines)
+	segment, err := key.archive.Write(a.r.calls, lines)
 	bySegment[segment] = fresh
 	return bySegment, err
 }
 
-func (r *Run) archiveLine(it *decide.Item, kept bool, now time.Time) *dlqtype.Message {
-	line := *it.Message()
-	reason := it.Reason
-	switch {
-	case it.Outcome == "" || it.Outcome == dlqtype.AlreadySent || it.Outcome == dlqtype.Sent:
-		reason = "original of a " + string(r.Rules[it.Rule].Action)
-	case reason == "":
-		reason = "archived on request"
+func (a *archiver) line(m *message, kept bool, now time.Time) *dlqtype.Message {
+	r, line, reason := a.r, *m.Message(), cmp.Or(m.Reason.Text, "archived on request")
+	if m.Kind == decide.Send || m.Delivered() {
+		reason = "original of a " + string(r.Rules[m.Rule].Action)
 	}
-	line.Meta = message.Meta{
-		Version: message.FormatVersion, Queue: line.Meta.Queue, Origin: string(it.Letter.Kind), Cause: it.Cause, CauseTitle: it.CauseTitle,
-		Run: r.Run, Incident: r.record.Incident, Reason: reason, Who: r.who, When: now, Kept: kept, Payload: line.Meta.Payload,
+	line.Meta = format.Meta{
+		Version: format.FormatVersion, Queue: line.Meta.Queue, Origin: string(m.Letter.Kind), Cause: m.Cause, CauseTitle: m.CauseTitle,
+		Run: r.RunID, Incident: r.record.Incident, Reason: reason, Who: a.who, When: now, Kept: kept, Payload: line.Meta.Payload,
 	}
 	return &line
 }
 
-func entriesOf(items []*decide.Item) []*idempotency.Entry {
-	entries := make([]*idempotency.Entry, len(items))
-	for i, it := range items {
-		entries[i] = it.Entry
+func entriesOf(messages []*message) []*idempotency.Entry {
+	entries := make([]*idempotency.Entry, len(messages))
+	for i, m := range messages {
+		entries[i] = m.Entry
 	}
 	return entries
 }
@@ -166,7 +178,7 @@ func readSegment(ctx context.Context, j *decide.Job, segment string) map[string]
 func fingerprint(m *dlqtype.Message) string {
 	line, _ := archive.Marshal(&dlqtype.Message{ // A message that cannot be marshalled is in no segment.
 		ID: m.ID, Body: m.Body, MessageAttributes: m.MessageAttributes,
-		Meta: message.Meta{Version: message.FormatVersion, Queue: m.Meta.Queue, Kept: m.Meta.Kept, Payload: m.Meta.Payload},
+		Meta: format.Meta{Version: format.FormatVersion, Queue: m.Meta.Queue, Kept: m.Meta.Kept, Payload: m.Meta.Payload},
 	})
 	return idempotency.Digest(m.ID, string(line))
 }

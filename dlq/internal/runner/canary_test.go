@@ -198,7 +198,7 @@ func TestCanaryInDoubtDoesNotPass(t *testing.T) {
 		consume(d, false)
 		d.Dead.SeedFrom(d.Source, 30)
 		d.Sandbox.FailNext("sqs:SendMessage", 1, sandbox.Fault{OmitEntries: []int{0}})
-		verdict(d, d.Run(canaryPlan(d)), dlq.CanaryUnchecked, 3, "no clear answer")
+		verdict(d, d.Run(canaryPlan(d)), dlq.CanaryUnchecked, 3, "not acknowledged")
 	})
 }
 

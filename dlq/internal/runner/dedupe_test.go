@@ -66,9 +66,10 @@ func TestDuplicatesWaitForTheKeptCopyAcrossResumes(t *testing.T) {
 		plan := d.Redrive()
 		plan.DedupeBy = "."
 		d.Sandbox.FailNext("sqs:SendMessage", 1, sandbox.Fault{Err: &sandbox.Error{Code: "InvalidParameterValue"}})
-		d.Expect(d.Run(plan), dlq.Outcomes{Failed: 1, Left: 2}, 3)
+		first := d.Run(plan)
+		d.Expect(first, dlq.Outcomes{Failed: 1, Left: 2}, 3)
 		d.Holds(0, 3)
-		d.Expect(d.Resume(func(p *dlq.Plan) { p.Only.Limit = 1 }), dlq.Outcomes{Sent: 1, Left: 2}, 2)
+		d.Expect(d.Resume(func(p *dlq.Plan) { p.Only.IDs = []string{first.Attention[0].ID} }), dlq.Outcomes{Sent: 1, Left: 2}, 2)
 		d.Expect(d.Resume(nil), dlq.Outcomes{Sent: 1, Duplicate: 2}, 0)
 		d.Holds(1, 0)
 	})

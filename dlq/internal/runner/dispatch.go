@@ -7,28 +7,33 @@ import (
 	"time"
 
 	"github.com/undlq/undlq/dlq/dlqtype"
-	"github.com/undlq/undlq/dlq/internal/decide"
 	"github.com/undlq/undlq/dlq/internal/dest"
+	"github.com/undlq/undlq/dlq/internal/pace"
 )
 
-// outbox holds what is ready to be sent, by destination.
-type outbox struct {
-	trays []*tray
-	turn  int
-	// flights has a channel for each call between its claim and its record.
-	flights map[chan struct{}]bool
+// sender holds the messages that are ready, by destination, and sends them at the run's pace.
+type sender struct {
+	r      *Run
+	queues []*destQueue
+	turn   int
+	rate   dlqtype.Rate
+	pacer  *pace.Pacer
+	// repace wakes dispatch from its wait for the rate limiter.
+	repace chan struct{}
+	// unsettled has a channel for each call between its claim and its record.
+	unsettled map[chan struct{}]bool
 
 	// unknownCalls counts the calls in a row that got no clear answer.
 	unknownCalls int
 	// unreachable means that the last call got no connection.
-	unreachable bool
-	busySince   time.Time
-	lastSend    time.Time
+	unreachable         bool
+	busySince, lastSend time.Time
 }
 
-type tray struct {
+// destQueue is what is ready for one destination.
+type destQueue struct {
 	to    *dest.Destination
-	items []*decide.Item
+	ready []*message
 	// barred is why the destination will take nothing.
 	barred error
 	// running counts its calls under way, and maxRunning, if not zero, is how many it has shown that it takes at once.
@@ -37,86 +42,101 @@ type tray struct {
 	notBefore time.Time
 }
 
-func (o *outbox) takeAll() (items []*decide.Item) {
-	for _, t := range o.trays {
-		items, t.items = append(items, t.items...), nil
-	}
-	return items
+func newSender(r *Run) sender {
+	return sender{r: r, rate: r.Plan.Rate, pacer: pace.New(float64(r.Plan.Rate)), repace: make(chan struct{}, 1), unsettled: map[chan struct{}]bool{}}
 }
 
-func (r *Run) trayFor(to *dest.Destination) *tray {
-	for _, t := range r.outbox.trays {
-		if t.to == to {
-			return t
-		}
-	}
-	r.outbox.trays = append(r.outbox.trays, &tray{to: to})
-	r.watchReturns(to)
-	return r.outbox.trays[len(r.outbox.trays)-1]
+func (s *sender) setRate(rate dlqtype.Rate) {
+	s.rate = rate
+	s.pacer.Set(float64(rate))
+	s.wake()
 }
 
-func (r *Run) post(it *decide.Item) {
-	t := r.trayFor(it.Delivery.To)
-	switch {
-	case t.barred != nil:
-		it.End(dlqtype.Failed, t.barred.Error())
-		r.clear(it)
-	case it.Refusals > 0 || it.Alone:
-		t.items = slices.Insert(t.items, 0, it)
+func (s *sender) wake() {
+	select {
+	case s.repace <- struct{}{}:
 	default:
-		t.items = append(t.items, it)
+	}
+	s.r.changed.Broadcast()
+}
+
+func (s *sender) add(m *message) {
+	i := slices.IndexFunc(s.queues, func(q *destQueue) bool { return q.to == m.Delivery.To })
+	if i < 0 {
+		i, s.queues = len(s.queues), append(s.queues, &destQueue{to: m.Delivery.To})
+		s.r.watch.addDestination(m.Delivery.To)
+	}
+	switch q := s.queues[i]; {
+	case q.barred != nil:
+		m.Decision = m.Failed(q.barred.Error())
+		s.r.flow.advance(m)
+	case m.refusals > 0 || m.alone:
+		q.ready = slices.Insert(q.ready, 0, m)
+	default:
+		q.ready = append(q.ready, m)
 	}
 }
 
-// dispatch starts sends at the run's pace. A message is claimed only once the limiter has let it go.
-func (r *Run) dispatch() {
+func (s *sender) takeAll() (ready []*message) {
+	for _, q := range s.queues {
+		ready, q.ready = append(ready, q.ready...), nil
+	}
+	return ready
+}
+
+// dispatch starts the sends. A message is claimed only once the limiter has let it go. Unlocked.
+func (s *sender) dispatch() {
+	r := s.r
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.outbox.flights = map[chan struct{}]bool{}
 	for {
-		var next *tray
-		if !r.until(func() bool { next = r.nextTray(); return next != nil || r.reading.Err() != nil }) || next == nil {
+		var q *destQueue
+		if !r.until(func() bool { q = s.nextQueue(); return q != nil }) {
 			return
 		}
-		if safe := r.firstSafeMoment(next.to); time.Now().Before(safe) {
-			r.untilTime(safe, func() bool { return r.intake.closed })
+		if safe := s.firstSafeMoment(q.to); time.Now().Before(safe) {
+			r.untilTime(safe, func() bool { return r.intake.wasOver })
 			continue
 		}
-		if time.Now().Before(next.notBefore) {
-			r.untilTime(next.notBefore, func() bool { return false })
+		if time.Now().Before(q.notBefore) {
+			r.untilTime(q.notBefore, func() bool { return false })
 			continue
 		}
-		size := r.batchSize(next)
-		if !r.awaitTurn(size) || !r.maySend() || len(next.items) == 0 {
+		size := s.batchSize(q)
+		if !s.awaitTurn(size) || !s.maySend() || len(q.ready) == 0 {
 			continue
 		}
-		size = min(size, r.batchSize(next))
-		batch := slices.Clone(next.items[:size])
-		clear(next.items[:size])
-		next.items = next.items[size:]
-		r.outbox.turn++
-		next.running++
-		r.canary.sending(r.watch.sightLosses)
-		flight := make(chan struct{})
-		r.outbox.flights[flight] = true
-		r.underWay.Go(func() { r.send(next, batch, flight) })
+		size = min(size, s.batchSize(q))
+		batch := slices.Clone(q.ready[:size])
+		clear(q.ready[:size])
+		q.ready = q.ready[size:]
+		for _, m := range batch {
+			r.flow.enter(m, sending)
+		}
+		s.turn++
+		q.running++
+		r.canary.beforeSend()
+		settled := make(chan struct{})
+		s.unsettled[settled] = true
+		r.workers.Go(func() { s.send(q, batch, settled) })
 	}
 }
 
 // maySend is asked before every claim.
-func (r *Run) maySend() bool { return r.halt == nil && !r.paused && !r.leaseLapsed() && !r.blind() }
+func (s *sender) maySend() bool {
+	return !s.r.stopped() && !s.r.paused && !s.r.recovery.lapsed() && !s.r.watch.blind()
+}
 
-// nextTray takes destinations in turn.
-func (r *Run) nextTray() *tray {
-	box := &r.outbox
-	for i := range box.trays {
-		t := box.trays[(box.turn+i)%len(box.trays)]
+// nextQueue takes destinations in turn.
+func (s *sender) nextQueue() *destQueue {
+	for i := range s.queues {
+		q := s.queues[(s.turn+i)%len(s.queues)]
 		switch {
-		case len(t.items) == 0, len(box.flights) >= r.pacer.Calls(r.batchSize(t)), t.maxRunning > 0 && t.running >= t.maxRunning:
-		case box.unknownCalls > 0 && len(box.flights) > 0:
+		case len(q.ready) == 0, len(s.unsettled) >= s.pacer.Calls(s.batchSize(q)), q.maxRunning > 0 && q.running >= q.maxRunning:
+		case s.unknownCalls > 0 && len(s.unsettled) > 0:
 			// Each call in an outage puts its messages in doubt.
-		case r.maySend():
-			return t
+		case s.maySend():
+			return q
 		}
 	}
 	return nil
@@ -125,17 +145,18 @@ func (r *Run) nextTray() *tray {
 // firstSafeMoment keeps a bounce from being stamped with the very second that
 // the run still covers. An unpaced send to a queue does not wait: the ledger
 // knows such a bounce by its ID.
-func (r *Run) firstSafeMoment(to *dest.Destination) time.Time {
-	if r.Queue == nil || r.Exact || r.intake.closed || (to.Kind == dest.Queue && r.pacer.Unlimited()) {
+func (s *sender) firstSafeMoment(to *dest.Destination) time.Time {
+	r := s.r
+	if r.Queue == nil || r.Exact || r.intake.wasOver || (to.Kind == dest.Queue && s.pacer.Unlimited()) {
 		return time.Time{}
 	}
 	return r.began.Add(time.Second)
 }
 
-func (r *Run) batchSize(t *tray) int {
-	size, bytes := 1, t.items[0].Delivery.Size
-	for most := min(len(t.items), t.to.MaxBatch, r.pacer.Batch()); size < most && !t.items[0].Alone && !t.items[size].Alone; size++ {
-		if bytes += t.items[size].Delivery.Size; bytes > t.to.MaxBatchBytes {
+func (s *sender) batchSize(q *destQueue) int {
+	size, bytes := 1, q.ready[0].Delivery.Size
+	for most := min(len(q.ready), q.to.MaxBatch, s.pacer.Batch()); size < most && !q.ready[0].alone && !q.ready[size].alone; size++ {
+		if bytes += q.ready[size].Delivery.Size; bytes > q.to.MaxBatchBytes {
 			break
 		}
 	}
@@ -143,37 +164,35 @@ func (r *Run) batchSize(t *tray) int {
 }
 
 // awaitTurn reports false if the pace was changed meanwhile.
-func (r *Run) awaitTurn(size int) (granted bool) {
-	reservation := r.pacer.Reserve(size)
+func (s *sender) awaitTurn(size int) (granted bool) {
+	reservation := s.pacer.Reserve(size)
 	delay := reservation.Delay()
 	if delay == 0 {
 		return true
 	}
-	r.unlocked(func() {
-		timer := time.NewTimer(delay)
-		defer timer.Stop()
+	s.r.unlocked(func() {
 		select {
-		case <-timer.C:
+		case <-time.After(delay):
 			granted = true
-		case <-r.repace:
+		case <-s.repace:
 			reservation.Cancel()
 		}
 	})
 	return granted
 }
 
-// awaitSettlements waits briefly for the sends under way to be recorded, so that one that bounces at once is known.
-func (r *Run) awaitSettlements() {
-	var flights []chan struct{}
-	r.locked(func() { flights = slices.Collect(maps.Keys(r.outbox.flights)) })
-	if len(flights) == 0 {
+// awaitSettlements waits briefly for the sends under way to be recorded, so that one that bounces at once is known. Unlocked.
+func (s *sender) awaitSettlements() {
+	var calls []chan struct{}
+	s.r.locked(func() { calls = slices.Collect(maps.Keys(s.unsettled)) })
+	if len(calls) == 0 {
 		return
 	}
-	ctx, cancel := context.WithTimeout(r.reading, 2*time.Second)
+	ctx, cancel := context.WithTimeout(s.r.reading, 2*time.Second)
 	defer cancel()
-	for _, flight := range flights {
+	for _, settled := range calls {
 		select {
-		case <-flight:
+		case <-settled:
 		case <-ctx.Done():
 		}
 	}

@@ -1,254 +1,272 @@
 package runner
 
 import (
-	"fmt"
-	"strings"
-	"time"
+	"slices"
 
-	"github.com/undlq/undlq/dlq/dlqtype"
 	"github.com/undlq/undlq/dlq/internal/decide"
-	"github.com/undlq/undlq/dlq/internal/results"
 	"github.com/undlq/undlq/idempotency"
-	"github.com/undlq/undlq/internal/pause"
 )
 
-const takenPoll = 250 * time.Millisecond
+// state is where a message is in the run. docs/architecture.md draws the transitions.
+type state uint8
 
-// flow moves items from step to step. All of it runs with the Run's lock held.
-//
-//	admit → lane → kept copy → canary gate → archive → send → journal and delete
-//
-// An item skips the steps that it does not need.
+const (
+	received state = iota
+	// queued waits behind earlier messages of its FIFO group. archivingQueued has its original written meanwhile.
+	queued
+	archivingQueued
+	// awaitingClaim waits for another run's send to be settled, and awaitingKeeper for the kept copy of a duplicate.
+	awaitingClaim
+	awaitingKeeper
+	// gated waits for the canary's verdict.
+	gated
+	archiving
+	// ready waits for its turn at the run's pace, and sending is between its claim and the record of the answer.
+	ready
+	sending
+	// closing is being journalled and, if it is done, deleted.
+	closing
+	// retired has left memory with its outcome counted. dropped has left without one, after a lapse.
+	retired
+	dropped
+	states
+)
+
+// message is a message on its way through a run.
+type message struct {
+	decide.Decision
+	state state
+	// group is nil unless the message is from a FIFO queue.
+	group *fifoGroup
+	// segment holds the message or its original, verified.
+	segment string
+	// inCanary means that the canary picked it.
+	inCanary bool
+	sendAttempts
+}
+
+func (m *message) id() string { return m.Message().ID }
+
+func (m *message) needsArchive() bool { return m.Archive != nil && m.segment == "" }
+
+// fifoGroup keeps one FIFO message group in order.
+type fifoGroup struct {
+	key     decide.Group
+	waiting []*message
+	// active counts the messages that have had their turn and have no outcome yet.
+	active int
+	// blocked means that a message stays behind, so that no later one may be sent.
+	blocked bool
+	// hidesLater means that a message of the group stays in flight, so that SQS delivers none behind it.
+	hidesLater bool
+	// releasing guards release against calling itself.
+	releasing bool
+}
+
+// flow moves messages from state to state.
 type flow struct {
-	// active counts the items that are admitted and not yet counted, and bytes their size.
+	r *Run
+	// in counts the messages in each state. active counts all in memory, and bytes is their size.
+	in            [states]int
 	active, bytes int
-	// queued counts those that wait in a lane.
-	queued int
-	// strays counts the copies that SQS delivered again after their delete.
+	// strays counts the active messages that SQS delivered again after their delete.
 	strays int
-	lanes  map[decide.LaneKey]*decide.Lane
-	twins  decide.Twins
-
-	archivers map[archiveKey]*stage
-	closer    *stage
-	// segments caches what earlier segments hold.
-	segments segmentCache
-	// settled has the latest messages that are done, which the ledger cannot always tell from those of an earlier run.
-	settled recentIDs
+	groups map[decide.Group]*fifoGroup
+	// duplicates wait for their keeper. delivered says of each keeper that has an outcome whether it was sent.
+	duplicates map[idempotency.Key][]*message
+	delivered  map[idempotency.Key]bool
 }
 
-// recentIDs remembers at least the last holdAhead IDs, and at most twice as many.
-type recentIDs struct{ newer, older map[string]bool }
-
-func (r *recentIDs) add(id string) {
-	if r.newer == nil || len(r.newer) >= holdAhead {
-		r.older, r.newer = r.newer, map[string]bool{}
-	}
-	r.newer[strings.Clone(id)] = true
+func newFlow(r *Run) flow {
+	return flow{r: r, groups: map[decide.Group]*fifoGroup{}, duplicates: map[idempotency.Key][]*message{}, delivered: map[idempotency.Key]bool{}}
 }
 
-func (r *recentIDs) has(id string) bool { return r.newer[id] || r.older[id] }
-
-func (r *Run) setUpFlow() {
-	r.flow.lanes, r.flow.archivers = map[decide.LaneKey]*decide.Lane{}, map[archiveKey]*stage{}
-	r.flow.closer = r.newCloser()
-}
-
-func weigh(it *decide.Item) int { return it.Letter.Weight() }
-
-func (r *Run) admit(it *decide.Item) {
-	key, ordered := decide.LaneOf(it.Message())
-	if it.Rule == decide.NoRule && !ordered {
+// admit takes a decided message into the run.
+func (f *flow) admit(d decide.Decision) {
+	key, ordered := decide.GroupOf(d.Message())
+	if d.Kind == decide.Skip && !ordered {
 		return
 	}
-	if r.flow.active++; it.Again {
-		r.flow.strays++
-	}
-	r.flow.bytes += weigh(it)
+	m := &message{Decision: d}
+	f.in[received]++
+	f.count(m, 1)
 	if !ordered {
-		r.advance(it)
+		f.advance(m)
 		return
 	}
-	if r.flow.lanes[key] == nil {
-		r.flow.lanes[key] = &decide.Lane{Key: key}
+	if f.groups[key] == nil {
+		f.groups[key] = &fifoGroup{key: key}
 	}
-	it.Lane = r.flow.lanes[key]
-	it.Lane.Waiting = append(it.Lane.Waiting, it)
-	r.flow.queued++
-	if it.Outcome == "" && it.Archive != nil && !r.canary.gated && !it.Lane.Blocked && r.halt == nil && !r.lapse.dropping {
-		// Originals are written together, not one segment for each turn.
-		r.archiveItem(it)
-	}
-	r.pumpLane(it.Lane)
-}
-
-// pumpLane lets go all that may go. A send waits until all before it are through.
-func (r *Run) pumpLane(l *decide.Lane) {
-	if l.Pumping {
-		return
-	}
-	l.Pumping = true
-	for len(l.Waiting) > 0 {
-		it := l.Waiting[0]
-		toSend := it.Rule != decide.NoRule && it.Outcome == ""
-		if it.Archiving || ((toSend || it.Rule == decide.NoRule || it.Stays()) && l.Out > 0) {
-			break
-		}
-		l.Waiting[0], l.Waiting = nil, l.Waiting[1:]
-		if r.flow.queued--; r.lapse.dropping {
-			r.drop(it)
-			continue
-		}
-		if toSend && l.Blocked && r.halt == nil {
-			it.End(dlqtype.Left, decide.OvertakeReason)
-		}
-		l.Out++
-		it.Released = true
-		r.advance(it)
-	}
-	l.Pumping = false
-	if len(l.Waiting) == 0 && l.Out == 0 && !l.Blocked && !l.Holding {
-		delete(r.flow.lanes, l.Key)
-	}
-}
-
-// advance hands an item to its next step.
-func (r *Run) advance(it *decide.Item) {
-	pending := it.Outcome == "" || it.Taken || it.Awaits != nil || (it.Archive != nil && it.Segment == "")
-	switch {
-	case it.Rule == decide.NoRule || it.Stays() || !pending:
-		r.clear(it)
-	case r.lapse.dropping:
-		r.drop(it)
-	case r.halt != nil:
-		it.End(dlqtype.Left, decide.StoppedReason)
-		r.clear(it)
-	case it.Taken:
-		r.underWay.Go(func() { r.awaitOwner(it) })
-	case it.Awaits != nil:
-		if !r.flow.twins.Park(it) {
-			r.advance(it)
-		}
-	case r.canary.holds(it):
-		r.canary.pool = append(r.canary.pool, it)
-	case it.Archive != nil && it.Segment == "":
-		r.archiveItem(it)
-	default:
-		r.post(it)
-	}
-}
-
-// clear ends an item's decisions, and lets go whatever waited for them.
-func (r *Run) clear(it *decide.Item) {
-	if it.Rule == decide.NoRule {
-		r.retire(it)
+	m.group = f.groups[key]
+	m.group.waiting = append(m.group.waiting, m)
+	if m.Kind == decide.Send && m.Archive != nil && !f.r.canary.gating() && !m.group.blocked && f.r.state == running {
+		// A group's originals go into one segment, not one for each turn.
+		f.enter(m, archivingQueued)
 	} else {
-		if r.Deletes() && results.IsDone(it.Outcome) && !r.owner.Handled(it.Entry) {
-			r.flow.settled.add(it.Message().ID)
-		}
-		r.flow.closer.add(it)
-	}
-	r.canary.landed(it)
-	if it.KeptAs != nil {
-		for _, duplicate := range r.flow.twins.Decide(*it.KeptAs, it.Outcome == dlqtype.Sent || it.Outcome == dlqtype.AlreadySent) {
-			r.advance(duplicate)
-		}
-	}
-	if l := it.Lane; l != nil {
-		l.Out--
-		l.Blocked = l.Blocked || r.HoldsBack(it)
-		l.Holding = l.Holding || (r.Queue != nil && (it.Rule == decide.NoRule || it.Stays() || r.Plan.Keep))
-		r.pumpLane(l)
+		f.enter(m, queued)
 	}
 }
 
-func (r *Run) retire(it *decide.Item) {
-	if r.flow.active--; it.Again {
-		r.flow.strays--
+func (f *flow) count(m *message, n int) {
+	f.active, f.bytes = f.active+n, f.bytes+n*m.Letter.Weight()
+	if m.Kind == decide.Stray {
+		f.strays += n
 	}
-	r.flow.bytes -= weigh(it)
 }
 
-// awaitOwner waits for another run to settle its claim, or to fall silent.
-func (r *Run) awaitOwner(it *decide.Item) {
-	var (
-		verdict = idempotency.Verdict{Ruling: idempotency.Taken}
-		err     error
-	)
-	deadline := time.Now().Add(r.Plan.Visibility + time.Second)
-	for err == nil && verdict.Ruling == idempotency.Taken && time.Now().Before(deadline) && pause.For(r.reading, takenPoll) == nil {
-		if err = r.Ledger.Reload(r.calls, []*idempotency.Entry{it.Entry}); err == nil {
-			verdict, err = r.Ledger.Judge(r.calls, it.Intent)
-		}
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
+// advance moves on a message whose wait or call has ended.
+func (f *flow) advance(m *message) { f.enter(m, f.next(m)) }
+
+// next chooses a message's next state. Only three transitions are made elsewhere: the sender takes a
+// message from ready to sending, the closer from closing to retired, and the canary can let archiving go ahead.
+func (f *flow) next(m *message) state {
+	r := f.r
+	awaitsNothing := m.Kind != decide.Send && m.ClaimedBy == "" && m.Keeper == nil && !m.needsArchive()
 	switch {
-	case err != nil:
-		r.stop(err)
-	case verdict.Ruling != idempotency.Taken:
-		r.Obey(it, verdict)
-	case r.halt == nil:
-		it.End(dlqtype.Left, fmt.Sprintf("run %s is sending it", verdict.Earlier.Run))
+	case m.state == archivingQueued:
+		return queued
+	case r.state == recovering && (m.state == queued || !awaitsNothing):
+		return dropped
+	case m.Kind == decide.Skip:
+		return retired
+	case awaitsNothing:
+		return closing
+	case r.stopped():
+		m.Decision = m.Left(decide.Stopped)
+		return closing
+	case m.ClaimedBy != "":
+		return awaitingClaim
+	case m.Keeper != nil:
+		return awaitingKeeper
+	case r.canary.holdsBack(m):
+		return gated
+	case m.needsArchive():
+		return archiving
 	}
-	r.advance(it)
-	r.unstall()
+	return ready
 }
 
-// unstall wakes whatever waits on the flow. It gives up on duplicates whose
-// kept copy, chosen by an earlier attempt, can no longer arrive.
-func (r *Run) unstall() {
-	twins := &r.flow.twins
-	moving := r.flow.active - r.flow.queued - twins.Parked
-	starved := r.intake.over || r.full() || (r.intake.dry && r.Queue != nil && r.Queue.FIFO)
-	if twins.Parked > 0 && moving == 0 && r.intake.taking == 0 && starved {
-		r.abandonDuplicates()
+// enter is the only place that changes a message's state. It hands the message to that state's owner.
+func (f *flow) enter(m *message, next state) {
+	r, previous := f.r, m.state
+	f.in[previous]--
+	f.in[next]++
+	switch m.state = next; next {
+	case queued:
+		f.release(m.group)
+	case awaitingClaim:
+		r.workers.Go(func() { r.sender.awaitOtherRun(m) })
+	case awaitingKeeper:
+		f.awaitKeeper(m)
+	case gated:
+		r.canary.held = append(r.canary.held, m)
+	case archiving, archivingQueued:
+		r.archiver.add(m)
+	case ready:
+		r.sender.add(m)
+	case closing:
+		r.closer.add(m)
+		f.concluded(m)
+	case retired:
+		if f.count(m, -1); previous != closing {
+			f.concluded(m)
+		}
+	case dropped:
+		f.count(m, -1)
+		r.recovery.drop(m)
+		r.canary.dropped(m)
+		f.endTurn(m)
 	}
-	if !r.full() {
-		r.roomy.Signal()
+}
+
+// concluded lets go of whatever waited for a message's outcome.
+func (f *flow) concluded(m *message) {
+	r := f.r
+	r.canary.concluded(m)
+	if m.KeptAs != nil {
+		f.keeperConcluded(*m.KeptAs, m.Delivered())
+	}
+	if g := m.group; g != nil {
+		g.blocked = g.blocked || r.BlocksGroup(m.Decision)
+		g.hidesLater = g.hidesLater || (r.Queue != nil && (!m.Done() || r.Plan.Keep))
+	}
+	f.endTurn(m)
+}
+
+func (f *flow) endTurn(m *message) {
+	if m.group != nil {
+		m.group.active--
+		f.release(m.group)
+	}
+}
+
+// release gives a group's waiting messages their turn. One that is done need not wait for those before it.
+func (f *flow) release(g *fifoGroup) {
+	if g.releasing {
+		return
+	}
+	g.releasing = true
+	for len(g.waiting) > 0 && g.waiting[0].state == queued && (g.active == 0 || g.waiting[0].Done()) {
+		m := g.waiting[0]
+		g.waiting[0], g.waiting = nil, g.waiting[1:]
+		if g.active++; g.blocked && f.r.state == running {
+			m.Decision = f.r.Blocked(m.Decision)
+		}
+		f.advance(m)
+	}
+	g.releasing = false
+	if len(g.waiting) == 0 && g.active == 0 && !g.blocked && !g.hidesLater {
+		delete(f.groups, g.key)
+	}
+}
+
+func (f *flow) awaitKeeper(m *message) {
+	if delivered, known := f.delivered[*m.Keeper]; known {
+		m.Decision = m.AfterKeeper(delivered)
+		f.advance(m)
+	} else {
+		f.duplicates[*m.Keeper] = append(f.duplicates[*m.Keeper], m)
+	}
+}
+
+func (f *flow) keeperConcluded(keeper idempotency.Key, delivered bool) {
+	waiting := f.duplicates[keeper]
+	f.delivered[keeper] = delivered
+	delete(f.duplicates, keeper)
+	for _, m := range waiting {
+		f.advance(m)
+	}
+}
+
+// moving counts the messages that wait for no other message.
+func (f *flow) moving() int {
+	return f.active - f.in[queued] - f.in[archivingQueued] - f.in[awaitingKeeper]
+}
+
+// notify wakes whatever waits on the flow. It gives up on duplicates whose
+// keeper, elected by an earlier attempt, can no longer arrive.
+func (f *flow) notify() {
+	r, in := f.r, &f.r.intake
+	noneCanArrive := in.over || in.full() || (in.sourceIdle && r.Queue != nil && r.Queue.FIFO)
+	if f.in[awaitingKeeper] > 0 && f.moving() == 0 && in.deciding == 0 && noneCanArrive {
+		for keeper := range f.duplicates {
+			f.keeperConcluded(keeper, false)
+		}
+	}
+	if !in.full() {
+		in.capacity.Signal()
 	}
 	r.changed.Broadcast()
 }
 
-func (r *Run) abandonDuplicates() {
-	for keeper := range r.flow.twins.Waiting {
-		for _, duplicate := range r.flow.twins.Decide(keeper, false) {
-			r.advance(duplicate)
-		}
+// advanceWaiting moves on every message that no call is under way for, after the run's state has changed.
+func (f *flow) advanceWaiting() {
+	waiting := slices.Concat(f.r.canary.takeHeld(), f.r.sender.takeAll(), f.r.archiver.takeAll())
+	for _, duplicates := range f.duplicates {
+		waiting = append(waiting, duplicates...)
 	}
-}
-
-// takeWaiting empties every step at which items wait for a call to be made.
-func (r *Run) takeWaiting() []*decide.Item {
-	waiting := append(r.canary.pool, r.outbox.takeAll()...)
-	r.canary.pool = nil
-	for _, archiver := range r.flow.archivers {
-		waiting = append(waiting, archiver.takeAll()...)
+	clear(f.duplicates)
+	for _, m := range waiting {
+		f.advance(m)
 	}
-	return waiting
-}
-
-// abandonWaiting leaves every item that no call is under way for.
-func (r *Run) abandonWaiting() {
-	for _, it := range r.takeWaiting() {
-		r.proceed(it)
-	}
-	r.abandonDuplicates()
-}
-
-// proceed is advance for an item that may still be waiting in its lane.
-func (r *Run) proceed(it *decide.Item) {
-	it.Archiving = false
-	if it.Lane != nil && !it.Released {
-		r.pumpLane(it.Lane)
-	} else {
-		r.advance(it)
-	}
-}
-
-func (r *Run) flushStages() {
-	for _, archiver := range r.flow.archivers {
-		archiver.flush()
-	}
-	r.flow.closer.flush()
 }

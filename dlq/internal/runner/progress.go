@@ -16,11 +16,7 @@ const (
 )
 
 // meter measures the speed between the moments that someone asks for it.
-type meter struct {
-	marks []meterMark
-	// watchingUntil is set while the run lingers.
-	watchingUntil time.Time
-}
+type meter struct{ marks []meterMark }
 
 type meterMark struct {
 	at   time.Time
@@ -48,8 +44,8 @@ func (r *Run) Progress() dlqtype.Progress {
 	outcomes, attention := r.tally.Outcomes, r.tally.Attention
 	progress := dlqtype.Progress{
 		Outcomes: outcomes, Actions: r.actionProgress(),
-		Rate: r.rate, Speed: r.meter.speed(outcomes.Done()), Throttled: r.pacer.Throttled(),
-		Canary: cmp.Or(r.canary.verdict, dlqtype.CanaryNone), CanarySent: len(r.canary.sent), CanaryReason: r.canary.reason,
+		Rate: r.sender.rate, Speed: r.meter.speed(outcomes.Done()), Throttled: r.sender.pacer.Throttled(),
+		Canary: r.canary.verdict, CanarySent: len(r.canary.sent), CanaryReason: r.canary.reason,
 		Bounced:      len(r.watch.bounces),
 		Destinations: slices.SortedFunc(maps.Values(r.watch.depths), func(a, b dlqtype.QueueDepth) int { return cmp.Compare(a.ARN, b.ARN) }),
 		Attention:    slices.Clone(attention[max(0, len(attention)-recentAttention):]),
@@ -87,22 +83,22 @@ func (r *Run) actionProgress() []dlqtype.ActionProgress {
 
 func (r *Run) phase() (dlqtype.Phase, time.Time) {
 	switch {
-	case r.result != nil:
+	case r.state == finished:
 		return dlqtype.PhaseFinished, time.Time{}
-	case r.halt != nil:
+	case r.stopReason != nil:
 		return dlqtype.PhaseStopping, time.Time{}
 	case r.paused:
 		return dlqtype.PhasePaused, time.Time{}
-	case r.canary.asking && !r.canary.approved:
+	case r.canary.awaitsApproval():
 		return dlqtype.PhaseApproval, time.Time{}
-	case r.outbox.unreachable:
+	case r.sender.unreachable:
 		return dlqtype.PhaseUnreachable, time.Time{}
-	case r.lapse.dropping || r.blind():
+	case r.state == recovering || r.watch.blind():
 		return dlqtype.PhaseBlind, time.Time{}
-	case r.canary.gated && !r.canary.asking:
+	case r.canary.state == picking || r.canary.state == watching:
 		return dlqtype.PhaseCanary, r.canary.watchingUntil
-	case !r.meter.watchingUntil.IsZero():
-		return dlqtype.PhaseWatching, r.meter.watchingUntil
+	case !r.watch.until.IsZero():
+		return dlqtype.PhaseWatching, r.watch.until
 	case !r.intake.waitingUntil.IsZero():
 		return dlqtype.PhaseWaiting, r.intake.waitingUntil
 	}

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/undlq/undlq/dlq/dlqtype"
 	"github.com/undlq/undlq/dlq/internal/decide"
 	"github.com/undlq/undlq/dlq/internal/dest"
 	"github.com/undlq/undlq/idempotency"
@@ -24,113 +23,127 @@ const (
 	// maxLatency caps what a slow answer adds to the calls under way, all of which an outage would put in doubt.
 	maxLatency  = 400 * time.Millisecond
 	redialPause = time.Second
+	claimPoll   = 250 * time.Millisecond
 )
+
+// sendAttempts is what the sends of one message have shown so far.
+type sendAttempts struct {
+	refusals int
+	// alone means that it needs a call of its own.
+	alone bool
+	// resent means that it was claimed although it was in doubt.
+	resent bool
+	// unrecorded means that the send was accepted, and the ledger could not be told.
+	unrecorded bool
+}
 
 // call is one batch from its claim to its record.
 type call struct {
 	verdicts []idempotency.Verdict
-	// cleared are the items that were claimed, and receipts their answers.
-	cleared  []*decide.Item
+	// claimed are the messages that the ledger let go, and receipts their answers.
+	claimed  []*message
 	receipts []dest.Receipt
 	// ledgerErr with no receipts means that nothing was sent.
 	ledgerErr error
 }
 
-func (r *Run) send(t *tray, batch []*decide.Item, flight chan struct{}) {
-	began := time.Now()
-	c := r.claimAndDeliver(t.to, batch)
-	close(flight)
+// send makes one call, and moves its messages on. Unlocked.
+func (s *sender) send(q *destQueue, batch []*message, settled chan struct{}) {
+	r, began := s.r, time.Now()
+	c := s.claimAndDeliver(q.to, batch)
+	close(settled)
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	delete(r.outbox.flights, flight)
-	t.running--
-	if r.leaseLapsed(); c.ledgerErr != nil {
+	delete(s.unsettled, settled)
+	q.running--
+	if r.recovery.lapsed(); c.ledgerErr != nil {
 		r.stop(c.ledgerErr)
 	}
 	for i, verdict := range c.verdicts {
-		if batch[i].Resent = verdict.Resend; verdict.Ruling != idempotency.Clear {
-			r.Obey(batch[i], verdict)
+		if batch[i].resent = verdict.Resend; verdict.Ruling != idempotency.Clear {
+			batch[i].Decision = r.AfterVerdict(batch[i].Decision, verdict)
 		}
 	}
 	if len(c.receipts) > 0 {
-		r.judgeCall(t, c.receipts, time.Since(began))
+		s.adjustPace(q, c.receipts, time.Since(began))
 	}
 	wholeCallRejected := len(c.receipts) > 1 && !slices.ContainsFunc(c.receipts, func(receipt dest.Receipt) bool {
 		return receipt.Err == nil || receipt.Fate != awsx.Rejected
 	})
 	for i, receipt := range c.receipts {
-		if wholeCallRejected {
+		if m := c.claimed[i]; wholeCallRejected {
 			// One bad entry can fail them all, so each is tried by itself.
-			c.cleared[i].Alone = true
+			m.alone = true
 		} else {
-			r.noteReceipt(t, c.cleared[i], receipt)
-			c.cleared[i].Unrecorded = c.ledgerErr != nil && receipt.Err == nil
+			s.applyReceipt(q, m, receipt)
+			m.unrecorded = c.ledgerErr != nil && receipt.Err == nil
 		}
 	}
-	for _, it := range batch {
-		r.advance(it)
+	for _, m := range batch {
+		r.flow.advance(m)
 	}
-	r.unstall()
+	r.flow.notify()
 }
 
-// claimAndDeliver is the order that no crash can turn into a silent double: claim, send, record.
-func (r *Run) claimAndDeliver(to *dest.Destination, batch []*decide.Item) call {
-	var c call
+// claimAndDeliver is the only place that sends, in the order that no crash can turn
+// into a silent double: claim, send, record. It and its helpers are unlocked.
+func (s *sender) claimAndDeliver(to *dest.Destination, batch []*message) (c call) {
+	r := s.r
 	intents := make([]idempotency.Intent, len(batch))
-	for i, it := range batch {
-		intents[i] = it.Intent
+	for i, m := range batch {
+		intents[i] = m.Intent
 	}
 	// A send that was cut off is still recorded.
 	recording := context.WithoutCancel(r.calls)
 	if c.verdicts, c.ledgerErr = r.owner.Claim(r.calls, intents); c.ledgerErr != nil {
-		r.withdraw(recording, batch)
+		s.withdraw(recording, batch)
 		return call{ledgerErr: c.ledgerErr}
 	}
 	retryUntil := time.Now().Add(idempotency.RetryWindow)
 	for i, verdict := range c.verdicts {
 		if verdict.Ruling == idempotency.Clear {
-			if c.cleared = append(c.cleared, batch[i]); verdict.RetryUntil.Before(retryUntil) {
+			if c.claimed = append(c.claimed, batch[i]); verdict.RetryUntil.Before(retryUntil) {
 				retryUntil = verdict.RetryUntil
 			}
 		}
 	}
-	if len(c.cleared) == 0 {
+	if len(c.claimed) == 0 {
 		return c
 	}
 	// A claim can take long, and the process can have slept in it.
 	if r.holder != nil && r.holder.Lapsed() {
-		r.withdraw(recording, c.cleared)
+		s.withdraw(recording, c.claimed)
 		return call{}
 	}
-	c.receipts = r.deliver(to, c.cleared, retryUntil)
-	settlements := make([]idempotency.Settlement, len(c.cleared))
-	for i, it := range c.cleared {
-		settlements[i] = settlementOf(it, c.receipts[i])
+	c.receipts = s.deliver(to, c.claimed, retryUntil)
+	settlements := make([]idempotency.Settlement, len(c.claimed))
+	for i, m := range c.claimed {
+		settlements[i] = settlementOf(m, c.receipts[i])
 	}
 	c.ledgerErr = r.owner.Settle(recording, settlements)
 	return c
 }
 
 // withdraw frees the claims of sends that were not made. If it cannot, those messages will read as in doubt.
-func (r *Run) withdraw(ctx context.Context, batch []*decide.Item) {
-	if r.Ledger.Reload(ctx, entriesOf(batch)) != nil {
+func (s *sender) withdraw(ctx context.Context, batch []*message) {
+	if s.r.Ledger.Reload(ctx, entriesOf(batch)) != nil {
 		return
 	}
 	settlements := make([]idempotency.Settlement, len(batch))
-	for i, it := range batch {
-		settlements[i] = idempotency.Settlement{Intent: it.Intent, Answer: idempotency.Refused}
+	for i, m := range batch {
+		settlements[i] = idempotency.Settlement{Intent: m.Intent, Answer: idempotency.Refused}
 	}
-	_ = r.owner.Settle(ctx, settlements) // As above.
+	_ = s.r.owner.Settle(ctx, settlements) // As above.
 }
 
-func settlementOf(it *decide.Item, receipt dest.Receipt) idempotency.Settlement {
-	settlement := idempotency.Settlement{Intent: it.Intent, Answer: idempotency.Refused}
+func settlementOf(m *message, receipt dest.Receipt) idempotency.Settlement {
+	settlement := idempotency.Settlement{Intent: m.Intent, Answer: idempotency.Refused}
 	switch {
 	case receipt.Err == nil:
-		settlement.Answer, settlement.NewID, settlement.Source = idempotency.Accepted, receipt.NewID, it.Message().SourceARN()
-		if it.Delivery.Mark != "" {
-			settlement.Marks = []string{it.Delivery.Mark}
+		settlement.Answer, settlement.NewID, settlement.Source = idempotency.Accepted, receipt.NewID, m.Message().SourceARN()
+		if m.Delivery.Mark != "" {
+			settlement.Marks = []string{m.Delivery.Mark}
 		}
 	case receipt.Fate == awsx.Unknown:
 		settlement.Answer = idempotency.NoAnswer
@@ -139,20 +152,29 @@ func settlementOf(it *decide.Item, receipt dest.Receipt) idempotency.Settlement 
 }
 
 // deliver repeats only what is safe to: a FIFO send without an answer, while AWS would still discard the repeat.
-func (r *Run) deliver(to *dest.Destination, items []*decide.Item, retryUntil time.Time) []dest.Receipt {
-	receipts := make([]dest.Receipt, len(items))
-	open := make([]int, len(items))
-	for i := range open {
-		open[i] = i
+func (s *sender) deliver(to *dest.Destination, batch []*message, retryUntil time.Time) []dest.Receipt {
+	r, ctx := s.r, s.r.calls
+	if to.RunsConsumer() {
+		ctx = context.WithoutCancel(ctx)
+	} else if to.FIFO {
+		// The send is cut off while AWS would still discard it as a repeat.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, retryUntil.Add(30*time.Second))
+		defer cancel()
+	}
+	receipts := make([]dest.Receipt, len(batch))
+	unanswered := make([]int, len(batch))
+	for i := range unanswered {
+		unanswered[i] = i
 	}
 	for attempt := 1; ; attempt++ {
-		deliveries := make([]*dest.Delivery, len(open))
-		for n, i := range open {
-			deliveries[n] = items[i].Delivery
+		deliveries := make([]*dest.Delivery, len(unanswered))
+		for n, i := range unanswered {
+			deliveries[n] = batch[i].Delivery
 		}
-		answers := r.sendBy(to, deliveries, retryUntil)
+		answers := to.Send(ctx, deliveries)
 		var again []int
-		for n, i := range open {
+		for n, i := range unanswered {
 			// A refusal of the repeat says nothing of the first try.
 			if attempt == 1 || answers[n].Err == nil {
 				receipts[i] = answers[n]
@@ -161,28 +183,39 @@ func (r *Run) deliver(to *dest.Destination, items []*decide.Item, retryUntil tim
 				again = append(again, i)
 			}
 		}
-		if open = again; len(open) == 0 || attempt == fifoAttempts || pause.For(r.reading, 100*time.Millisecond<<attempt) != nil || time.Now().After(retryUntil) ||
+		if unanswered = again; len(unanswered) == 0 || attempt == fifoAttempts || pause.For(r.reading, 100*time.Millisecond<<attempt) != nil || time.Now().After(retryUntil) ||
 			(r.holder != nil && r.holder.Lapsed()) {
 			return receipts
 		}
 	}
 }
 
-// sendBy cuts a FIFO send off while AWS would still discard it as a repeat.
-func (r *Run) sendBy(to *dest.Destination, deliveries []*dest.Delivery, retryUntil time.Time) []dest.Receipt {
-	if to.RunsConsumer() {
-		return to.Send(context.WithoutCancel(r.calls), deliveries)
+// awaitOtherRun waits for another run to settle its claim, or to fall silent. Unlocked.
+func (s *sender) awaitOtherRun(m *message) {
+	r, verdict := s.r, idempotency.Verdict{Ruling: idempotency.Taken}
+	var err error
+	deadline := time.Now().Add(r.Plan.Visibility + time.Second)
+	for err == nil && verdict.Ruling == idempotency.Taken && time.Now().Before(deadline) && pause.For(r.reading, claimPoll) == nil {
+		if err = r.Ledger.Reload(r.calls, []*idempotency.Entry{m.Entry}); err == nil {
+			verdict, err = r.Ledger.Judge(r.calls, m.Intent)
+		}
 	}
-	if !to.FIFO {
-		return to.Send(r.calls, deliveries)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case err != nil:
+		r.stop(err)
+	case verdict.Ruling != idempotency.Taken:
+		m.Decision = r.AfterVerdict(m.Decision, verdict)
+	case !r.stopped():
+		m.Decision = m.StillClaimed()
 	}
-	ctx, cancel := context.WithDeadline(r.calls, retryUntil.Add(30*time.Second))
-	defer cancel()
-	return to.Send(ctx, deliveries)
+	r.flow.advance(m)
+	r.flow.notify()
 }
 
-// judgeCall adjusts the pace to a call's answers, and stops the run if sending is hopeless.
-func (r *Run) judgeCall(t *tray, receipts []dest.Receipt, took time.Duration) {
+// adjustPace answers a call's receipts, and stops the run if sending is hopeless.
+func (s *sender) adjustPace(q *destQueue, receipts []dest.Receipt, took time.Duration) {
 	failures := map[awsx.Fate]error{}
 	accepted := false
 	for _, receipt := range receipts {
@@ -191,86 +224,82 @@ func (r *Run) judgeCall(t *tray, receipts []dest.Receipt, took time.Duration) {
 		}
 		accepted = accepted || receipt.Err == nil
 	}
-	box := &r.outbox
 	if accepted {
-		box.unknownCalls, box.busySince, box.lastSend = 0, time.Time{}, time.Now()
+		s.unknownCalls, s.busySince, s.lastSend = 0, time.Time{}, time.Now()
 	}
-	box.unreachable = awsx.IsUnreachable(failures[awsx.Busy])
+	s.unreachable = awsx.IsUnreachable(failures[awsx.Busy])
 	if err := failures[awsx.Busy]; err != nil {
-		r.slowDown(t, err)
+		s.slowDown(q, err)
 	} else if failures[awsx.Unknown] == nil {
-		if box.unknownCalls, box.busySince = 0, (time.Time{}); !t.to.RunsConsumer() {
+		if s.unknownCalls, s.busySince = 0, (time.Time{}); !q.to.RunsConsumer() {
 			took = min(took, maxLatency)
-		} else if t.maxRunning > 0 {
-			t.maxRunning++
+		} else if q.maxRunning > 0 {
+			q.maxRunning++
 		}
-		r.pacer.Answered(took)
+		s.pacer.Answered(took)
 	}
 	if err := failures[awsx.Unknown]; err != nil && !accepted {
-		if box.unknownCalls++; box.unknownCalls >= maxUnknownCalls {
-			r.stop(fmt.Errorf("%d sends in a row got no clear answer: %w", box.unknownCalls, err))
+		if s.unknownCalls++; s.unknownCalls >= maxUnknownCalls {
+			s.r.stop(fmt.Errorf("%d sends in a row got no clear answer: %w", s.unknownCalls, err))
 		}
 	}
 	if err := failures[awsx.Barred]; err != nil && len(failures) == 1 && !accepted {
-		r.bar(t, err)
+		s.bar(q, err)
 	}
 }
 
 // fullOfOurCalls reports whether a refusal may be due to this run's own invocations filling a consumer's concurrency.
-func (t *tray) fullOfOurCalls() bool { return t.to.RunsConsumer() && t.running > 0 }
+func (q *destQueue) fullOfOurCalls() bool { return q.to.RunsConsumer() && q.running > 0 }
 
 // slowDown answers a call that was throttled or got no connection.
-func (r *Run) slowDown(t *tray, err error) {
-	box := &r.outbox
+func (s *sender) slowDown(q *destQueue, err error) {
 	switch {
-	case box.unreachable:
-		t.notBefore = time.Now().Add(redialPause)
-	case t.fullOfOurCalls():
-		t.maxRunning = t.running
+	case s.unreachable:
+		q.notBefore = time.Now().Add(redialPause)
+	case q.fullOfOurCalls():
+		q.maxRunning = q.running
 		return
 	default:
-		r.pacer.Refused()
+		s.pacer.Refused()
 	}
-	if box.busySince.IsZero() {
-		box.busySince = time.Now()
-	} else if time.Since(box.busySince) > maxBusy {
-		r.stop(fmt.Errorf("nothing was accepted for %s: %w", maxBusy, err))
+	if s.busySince.IsZero() {
+		s.busySince = time.Now()
+	} else if time.Since(s.busySince) > maxBusy {
+		s.r.stop(fmt.Errorf("nothing was accepted for %s: %w", maxBusy, err))
 	}
 }
 
 // bar fails what is bound for one destination, and stops the run when none is left.
-func (r *Run) bar(t *tray, err error) {
-	t.barred = err
-	if awsx.IsLoginError(err) || !slices.ContainsFunc(r.outbox.trays, func(other *tray) bool { return other.barred == nil }) {
-		r.stop(err)
+func (s *sender) bar(q *destQueue, err error) {
+	q.barred = err
+	if awsx.IsLoginError(err) || !slices.ContainsFunc(s.queues, func(other *destQueue) bool { return other.barred == nil }) {
+		s.r.stop(err)
 	}
-	items := t.items
-	t.items = nil
-	for _, it := range items {
-		r.advance(it)
+	ready := q.ready
+	q.ready = nil
+	for _, m := range ready {
+		s.r.flow.advance(m)
 	}
 }
 
-func (r *Run) noteReceipt(t *tray, it *decide.Item, receipt dest.Receipt) {
-	switch {
+func (s *sender) applyReceipt(q *destQueue, m *message, receipt dest.Receipt) {
+	switch r := s.r; {
 	case receipt.Err == nil:
-		it.Outcome, it.NewID, r.touched = dlqtype.Sent, receipt.NewID, true
+		m.Decision, r.touched = m.Sent(receipt.NewID), true
 	case receipt.Fate == awsx.Unknown:
-		it.End(dlqtype.InDoubt, "the send got no clear answer, so it may have arrived: "+receipt.Err.Error())
-		r.touched = true
-	case receipt.Fate == awsx.Busy && (awsx.IsUnreachable(receipt.Err) || t.fullOfOurCalls()):
-		it.Refusals = max(1, it.Refusals)
-	case receipt.Fate == awsx.Busy && it.Refusals < maxRefusals:
-		it.Refusals++
-	case r.owner.Doubts(it.Intent):
-		it.End(dlqtype.InDoubt, "an earlier send may have arrived, and this one was refused: "+receipt.Err.Error())
+		m.Decision, r.touched = m.InDoubt("the send got no clear answer, so it may have arrived: "+receipt.Err.Error()), true
+	case receipt.Fate == awsx.Busy && (awsx.IsUnreachable(receipt.Err) || q.fullOfOurCalls()):
+		m.refusals = max(1, m.refusals)
+	case receipt.Fate == awsx.Busy && m.refusals < maxRefusals:
+		m.refusals++
+	case r.owner.Doubts(m.Intent):
+		m.Decision = m.InDoubt("an earlier send may have arrived, and this one was refused: " + receipt.Err.Error())
 	case receipt.Fate == awsx.Busy:
-		it.End(dlqtype.Left, "its destination kept throttling it")
+		m.Decision = m.Left(decide.Because("its destination kept throttling it"))
 	default:
-		it.End(dlqtype.Failed, receipt.Err.Error())
-		if receipt.Handled {
+		if m.Decision = m.Failed(receipt.Err.Error()); receipt.Handled {
 			r.touched = true
-			r.noteHandlerFailure()
+			r.watch.noteHandlerFailure()
 		}
 	}
 }

@@ -1,80 +1,72 @@
 package runner
 
-import (
-	"time"
+import "time"
 
-	"github.com/undlq/undlq/dlq/internal/decide"
-)
-
-// stage gathers items into batches and works on a few batches at once. Its
-// methods run with the Run's lock held.
+// stage gathers messages into batches and works on a few batches at once.
 type stage struct {
-	run                         *Run
-	maxItems, maxBytes, workers int
-	// linger is how long a batch that is not full waits for more.
-	linger time.Duration
+	r                              *Run
+	maxMessages, maxBytes, workers int
+	// delay is how long a batch that is not full waits for more.
+	delay time.Duration
 	// pausable stages start nothing while the run is paused.
 	pausable bool
-	// work runs without the lock, and returns what to do with it.
-	work func(batch []*decide.Item) (then func())
+	// work is unlocked, and returns what to do once the lock is held again.
+	work func(batch []*message) (then func())
 
-	items   []*decide.Item
+	waiting []*message
 	bytes   int
 	running int
 	timer   *time.Timer
-	// ripe counts the items at the front that have waited long enough.
-	ripe int
+	// due counts the messages at the front that have waited long enough.
+	due int
 }
 
-func (s *stage) add(it *decide.Item) {
-	s.items, s.bytes = append(s.items, it), s.bytes+weigh(it)
+func (s *stage) add(m *message) {
+	s.waiting, s.bytes = append(s.waiting, m), s.bytes+m.Letter.Weight()
 	s.start()
 }
 
 func (s *stage) flush() {
-	s.ripe = len(s.items)
+	s.due = len(s.waiting)
 	s.start()
 }
 
-func (s *stage) takeAll() []*decide.Item {
-	items := s.items
-	s.items, s.bytes, s.ripe = nil, 0, 0
-	return items
+func (s *stage) takeAll() []*message {
+	waiting := s.waiting
+	s.waiting, s.bytes, s.due = nil, 0, 0
+	return waiting
 }
 
 func (s *stage) start() {
-	for s.running < s.workers && len(s.items) > 0 && (!s.pausable || !s.run.paused) &&
-		(s.ripe > 0 || len(s.items) >= s.maxItems || s.bytes >= s.maxBytes) {
-		batch := s.next()
+	for s.running < s.workers && len(s.waiting) > 0 && (!s.pausable || !s.r.paused) &&
+		(s.due > 0 || len(s.waiting) >= s.maxMessages || s.bytes >= s.maxBytes) {
+		batch := s.nextBatch()
 		s.running++
-		s.run.underWay.Go(func() {
+		s.r.workers.Go(func() {
 			then := s.work(batch)
-			s.run.locked(func() {
+			s.r.locked(func() {
 				s.running--
 				then()
 				s.start()
-				s.run.unstall()
+				s.r.flow.notify()
 			})
 		})
 	}
-	switch waiting := len(s.items) > s.ripe; {
-	case waiting && s.timer == nil:
-		s.timer = time.AfterFunc(s.linger, func() { s.run.locked(func() { s.timer = nil; s.flush() }) })
-	case !waiting && s.timer != nil:
+	switch delayed := len(s.waiting) > s.due; {
+	case delayed && s.timer == nil:
+		s.timer = time.AfterFunc(s.delay, func() { s.r.locked(func() { s.timer = nil; s.flush() }) })
+	case !delayed && s.timer != nil:
 		s.timer.Stop()
 		s.timer = nil
 	}
 }
 
-func (s *stage) next() []*decide.Item {
-	var (
-		batch []*decide.Item
-		bytes int
-	)
-	for len(s.items) > 0 && len(batch) < s.maxItems && bytes < s.maxBytes {
-		batch, bytes = append(batch, s.items[0]), bytes+weigh(s.items[0])
-		s.items[0], s.items = nil, s.items[1:]
+func (s *stage) nextBatch() (batch []*message) {
+	bytes := 0
+	for len(s.waiting) > 0 && len(batch) < s.maxMessages && bytes < s.maxBytes {
+		batch, bytes = append(batch, s.waiting[0]), bytes+s.waiting[0].Letter.Weight()
+		s.waiting[0], s.waiting = nil, s.waiting[1:]
 	}
-	s.bytes, s.ripe = s.bytes-bytes, max(0, s.ripe-len(batch))
+	s.bytes, s.due = s.bytes-bytes, max(0, s.due-len(batch))
 	return batch
 }

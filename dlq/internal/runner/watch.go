@@ -15,6 +15,7 @@ import (
 	"github.com/undlq/undlq/dlq/internal/origin"
 	"github.com/undlq/undlq/dlq/internal/plans"
 	"github.com/undlq/undlq/dlq/internal/workspace"
+	"github.com/undlq/undlq/internal/advice"
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/pause"
 )
@@ -25,10 +26,11 @@ const (
 	minDepthEvidence = 50
 )
 
-var errNoSight = errors.New("the backlog is too deep to see behind")
+var errTooDeep = errors.New("the DLQ is too deep to see whether messages come back")
 
-// watch is the state of looking for messages that come back.
+// watch looks for messages that come back, and is the breaker that stops the run for them.
 type watch struct {
+	r *Run
 	// on is false for a run that sends nothing, or was not asked to watch and either restores or goes too fast to react.
 	on bool
 	// bounces has the new IDs of all that came back, and fresh counts those that this attempt sent.
@@ -36,14 +38,16 @@ type watch struct {
 	fresh   int
 	// handlerFailures counts the functions and webhooks that ran and failed.
 	handlerFailures int
+	// waived means that a person does not want to wait for the end of the current watch.
+	waived bool
+	// until is set during the watch after the last send.
+	until time.Time
 
 	// returns has an entry for each destination, once it is known where its failures land.
 	returns map[*dest.Destination][]dest.Return
 	// queues has each dead-letter queue that is watched, by ARN.
 	queues map[string]*watchedQueue
 	depths map[string]dlqtype.QueueDepth
-	// deleted counts this attempt's deletes.
-	deleted int
 }
 
 // watchedQueue is a dead-letter queue whose backlog is held, so as to receive what lands behind it.
@@ -53,6 +57,32 @@ type watchedQueue struct {
 	reading bool
 	// unseen is why no bounce there can be seen, if that is known.
 	unseen string
+}
+
+func asksToWatch(p *dlqtype.Plan) bool { return p.Canary > 0 || p.Watch > 0 }
+
+func newWatch(r *Run) watch {
+	replays := plans.AnyRule(&r.Plan, func(rule dlqtype.Rule) bool {
+		return rule.Action == dlqtype.Redrive || rule.Action == dlqtype.Republish
+	})
+	return watch{
+		r: r, on: ((asksToWatch(&r.Plan) || r.AsksForBreaker) && plans.Sends(&r.Plan)) || (replays && r.Plan.Rate != dlqtype.MaxRate && r.Plan.MaxBounces > 0),
+		bounces: map[string]bool{}, returns: map[*dest.Destination][]dest.Return{}, queues: map[string]*watchedQueue{}, depths: map[string]dlqtype.QueueDepth{},
+	}
+}
+
+func (w *watch) begin() {
+	if w.r.Resumed != nil {
+		maps.Copy(w.bounces, w.r.Resumed.Bounces)
+	}
+	if w.r.Queue != nil {
+		w.queues[w.r.Queue.ARN] = &watchedQueue{holder: w.r.holder}
+	}
+}
+
+func (w *watch) readingSource(reading bool) {
+	w.queues[w.r.Queue.ARN].reading = reading && w.on
+	w.r.changed.Broadcast()
 }
 
 // sightLosses counts the times that bounces went out of sight.
@@ -67,9 +97,9 @@ func (w *watch) sightLosses() (losses int) {
 
 // blind reports whether sends must wait, as bounces have gone out of sight.
 // A run that holds all that it can sees as much of its source as it ever will.
-func (r *Run) blind() bool {
-	for _, q := range r.watch.queues {
-		if q.reading && (q.holder != r.holder || !r.full()) && q.holder.Sight().Lost {
+func (w *watch) blind() bool {
+	for _, q := range w.queues {
+		if q.reading && (q.holder != w.r.holder || !w.r.intake.full()) && q.holder.Sight().Lost {
 			return true
 		}
 	}
@@ -81,50 +111,25 @@ func tooDeep(holder *lease.Holder, inUse int) bool {
 	return holder.Held()-inUse > holdAhead && holder.Sight().CaughtUp.IsZero()
 }
 
-func (r *Run) watchSource(reading bool) {
-	r.watch.queues[r.Queue.ARN].reading = reading && r.watch.on
-	r.changed.Broadcast()
-}
-
-func asksToWatch(p *dlqtype.Plan) bool { return p.Canary > 0 || p.Watch > 0 }
-
-func (r *Run) setUpWatch() {
-	replays := plans.AnyRule(&r.Plan, func(rule dlqtype.Rule) bool {
-		return rule.Action == dlqtype.Redrive || rule.Action == dlqtype.Republish
-	})
-	r.watch = watch{
-		on:      ((asksToWatch(&r.Plan) || r.AsksForBreaker) && plans.Sends(&r.Plan)) || (replays && r.Plan.Rate != dlqtype.MaxRate && r.Plan.MaxBounces > 0),
-		bounces: map[string]bool{}, returns: map[*dest.Destination][]dest.Return{}, queues: map[string]*watchedQueue{}, depths: map[string]dlqtype.QueueDepth{},
-	}
-	if r.Resumed != nil {
-		maps.Copy(r.watch.bounces, r.Resumed.Bounces)
-	}
-	if r.Queue != nil {
-		r.watch.queues[r.Queue.ARN] = &watchedQueue{holder: r.holder}
-	}
-}
-
-// noteIfBounce reports whether a message is one that this run sent. A shared
-// mark counts only on a message that is newer than the run, as siblings share marks too.
-func (r *Run) noteIfBounce(it *decide.Item, began time.Time) bool {
-	m := it.Message()
-	if it.Entry.Key.ID != m.ID || (it.Entry.SentBy != r.Run && (it.Entry.EchoOf != r.Run || !r.newer(m, began) || r.handled(it))) {
+// noteIfBounce reports whether a message is one that this run sent. A shared mark counts
+// only on a message that is newer than the run, as a topic's other subscribers share marks too. Unlocked.
+func (w *watch) noteIfBounce(c decide.Candidate, began time.Time) bool {
+	r, m := w.r, c.Message()
+	if c.Entry.Key.ID != m.ID || (c.Entry.SentBy != r.RunID && (c.Entry.EchoOf != r.RunID || !w.newer(m, began) || r.closer.handled(c))) {
 		return false
 	}
 	known := false
 	r.locked(func() {
-		if known = r.watch.bounces[m.ID]; !known {
-			r.watch.bounces[m.ID] = true
-			// What an earlier attempt sent says nothing of the consumer as it is now.
-			if r.owner.Caused(it.Entry) {
-				r.watch.fresh++
-				r.trip()
-			}
+		known, w.bounces[m.ID] = w.bounces[m.ID], true
+		// What an earlier attempt sent says nothing of the consumer as it is now.
+		if !known && r.owner.Caused(c.Entry) {
+			w.fresh++
+			w.checkBreaker()
 		}
 	})
 	if !known {
-		cause, title := r.Snapshot.CauseOf(it.Letter)
-		line := history.Line{ID: m.ID, At: time.Now().UTC(), Bounce: true, Cause: cause, CauseTitle: title, Laps: it.Entry.Laps}
+		cause, title := r.Snapshot.CauseOf(c.Letter)
+		line := history.Line{ID: m.ID, At: time.Now().UTC(), Bounce: true, Cause: cause, CauseTitle: title, Laps: c.Entry.Laps}
 		if m.Meta.Queue != r.Plan.Source {
 			line.Queue = m.Meta.Queue
 		}
@@ -135,63 +140,67 @@ func (r *Run) noteIfBounce(it *decide.Item, began time.Time) bool {
 	return true
 }
 
-// newer takes the time that the run began, by AWS's clock. A message of that very second is newer unless the run may cover it.
-func (r *Run) newer(m *dlqtype.Message, began time.Time) bool {
+// newer takes the time that the run began, by AWS's clock. A message of that very second is newer unless the run may cover it. Unlocked.
+func (w *watch) newer(m *dlqtype.Message, began time.Time) bool {
+	r := w.r
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if m.Meta.Queue == r.drained() && !r.Exact && !r.intake.closed {
+	if m.Meta.Queue == r.sourceARN() && !r.Exact && !r.intake.wasOver {
 		return lease.Late(m, began)
 	}
 	_, named := r.intake.awaited[m.ID]
 	return !named && !m.SentAt().Before(began.Truncate(time.Second))
 }
 
-func (r *Run) noteHandlerFailure() {
-	r.watch.handlerFailures++
-	r.trip()
+func (w *watch) noteHandlerFailure() {
+	w.handlerFailures++
+	w.checkBreaker()
 }
 
-// trip is the breaker. While the canary is out, the canary's verdict does its job.
-func (r *Run) trip() {
+// checkBreaker leaves it to the canary's verdict while the canary is out.
+func (w *watch) checkBreaker() {
+	r := w.r
 	r.changed.Broadcast()
 	switch limit := r.Plan.MaxBounces; {
-	case limit < 0 || r.canary.gated:
-	case r.watch.fresh >= limit:
-		r.stop(verdictf("%d of the messages sent came back, so the consumer is still failing (--max-bounces %d)", r.watch.fresh, limit))
-	case r.watch.fresh+r.watch.handlerFailures >= limit:
-		r.stop(verdictf("the consumer failed on %d of the messages sent (--max-bounces %d)", r.watch.fresh+r.watch.handlerFailures, limit))
+	case limit < 0 || r.canary.gating():
+	case w.fresh >= limit:
+		r.stop(guardf("%d of the messages sent came back, so the consumer is still failing (%s)", w.fresh, advice.BounceLimit(limit).In(r.calls)))
+	case w.fresh+w.handlerFailures >= limit:
+		r.stop(guardf("the consumer failed on %d of the messages sent (%s)", w.fresh+w.handlerFailures, advice.BounceLimit(limit).In(r.calls)))
 	}
 }
 
-// watchReturns starts to watch the dead-letter queues of a new destination.
+// addDestination starts to watch the dead-letter queues of a destination.
 // Those of a topic's subscribers belong to others, and are read only on request.
-func (r *Run) watchReturns(to *dest.Destination) {
-	if !r.watch.on {
+func (w *watch) addDestination(to *dest.Destination) {
+	r := w.r
+	if !w.on {
 		return
 	}
-	r.underWay.Go(func() {
+	r.workers.Go(func() {
 		returns := to.Returns(r.reading)
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		for _, back := range returns {
-			if arn := back.DeadLetterARN; r.watch.queues[arn] == nil && arn != "" && (asksToWatch(&r.Plan) || to.Kind == dest.Queue) {
+			if arn := back.DeadLetterARN; w.queues[arn] == nil && arn != "" && (asksToWatch(&r.Plan) || to.Kind == dest.Queue) {
 				q := &watchedQueue{}
-				r.watch.queues[arn] = q
-				r.underWay.Go(func() { r.endWatch(q, arn, r.watchQueue(q, to.Clients, arn)) })
+				w.queues[arn] = q
+				r.workers.Go(func() { w.endFollowing(q, arn, w.follow(q, to.Clients, arn)) })
 			}
 		}
-		r.watch.returns[to] = returns
+		w.returns[to] = returns
 		r.changed.Broadcast()
 	})
 }
 
-// watchQueue holds what is in another dead-letter queue, so as to meet what lands behind it.
-func (r *Run) watchQueue(q *watchedQueue, clients *awsx.Clients, queueARN string) error {
+// follow holds what is in another dead-letter queue, so as to receive what lands behind it. Unlocked.
+func (w *watch) follow(q *watchedQueue, clients *awsx.Clients, queueARN string) error {
+	r := w.r
 	queue, err := clients.Queue(r.reading, queueARN)
 	if err != nil {
 		return err
 	}
-	began := r.record.Cutoff
+	began := r.Cutoff
 	if r.Queue == nil {
 		// With no queue to ask, the run took the time from the local clock.
 		began = queue.At.Add(-time.Since(began))
@@ -204,25 +213,26 @@ func (r *Run) watchQueue(q *watchedQueue, clients *awsx.Clients, queueARN string
 	r.locked(func() { q.holder, q.reading = holder, true })
 	decoder := origin.NewBatchDecoder(nil, false)
 	return holder.Follow(r.reading, lease.Reader{Outage: maxOutage, Take: func(batch []*dlqtype.Message) (int, error) {
-		r.awaitSettlements()
+		r.sender.awaitSettlements()
 		err := decoder.Decode(r.reading, batch, func(letters []*origin.Letter, _ bool) error {
-			items, err := r.Read(r.reading, letters)
-			for _, it := range items {
-				if !r.noteIfBounce(it, began) && queue.FIFO {
+			candidates, err := r.Lookup(r.reading, letters)
+			for _, c := range candidates {
+				if !w.noteIfBounce(c, began) && queue.FIFO {
 					r.locked(func() { q.unseen = lease.FIFOHides })
 				}
 			}
 			return err
 		})
 		if err == nil && tooDeep(holder, 0) {
-			err = errNoSight
+			err = errTooDeep
 		}
 		return 0, err
 	}})
 }
 
-// endWatch stops the run if it has lost sight of a queue. It goes on without one that it never could see into.
-func (r *Run) endWatch(q *watchedQueue, queueARN string, err error) {
+// endFollowing stops the run if it has lost sight of a queue. It goes on without one that it never could see into. Unlocked.
+func (w *watch) endFollowing(q *watchedQueue, queueARN string, err error) {
+	r := w.r
 	if r.reading.Err() != nil {
 		return
 	}
@@ -230,70 +240,72 @@ func (r *Run) endWatch(q *watchedQueue, queueARN string, err error) {
 	r.Workspace.Warnf("bounces in %s not checked (%s)", awsx.Name(queueARN), why)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if q.holder != nil && !errors.Is(err, errNoSight) && (awsx.FateOf(err) != awsx.Barred || !q.holder.Sight().CaughtUp.IsZero()) {
+	if q.holder != nil && !errors.Is(err, errTooDeep) && (awsx.FateOf(err) != awsx.Barred || !q.holder.Sight().CaughtUp.IsZero()) {
 		r.stop(fmt.Errorf("bounces can no longer be seen: %w", err))
 	}
 	q.reading, q.unseen = false, why
 	r.changed.Broadcast()
 }
 
-// monitor reads the depths: the destinations' for display, and the source's
-// for the bounces that are too far back to be met.
-func (r *Run) monitor() {
+// monitorDepths reads the destinations' depths for display, and the source's
+// for the bounces that are too far back to be received. Unlocked.
+func (w *watch) monitorDepths() {
 	type sample struct {
 		at      time.Time
 		deleted int
 	}
+	r := w.r
 	var samples []sample
 	for plans.Sends(&r.Plan) && pause.For(r.reading, monitorEvery) == nil {
 		var (
-			trays []*tray
-			deep  bool
+			queues []*destQueue
+			deep   bool
 		)
 		r.locked(func() {
-			trays, samples = slices.Clone(r.outbox.trays), append(samples, sample{time.Now(), r.watch.deleted})
+			queues, samples = slices.Clone(r.sender.queues), append(samples, sample{time.Now(), r.closer.deleted})
 			deep = r.Deletes() && r.Plan.MaxBounces > 0 && !r.intake.exhausted && (r.Queue.FIFO || time.Since(r.holder.Sight().CaughtUp) > workspace.CountLag)
 		})
-		for _, t := range trays {
-			if t.to.Queue != nil {
-				r.readDepth(t.to.Clients, t.to.Queue)
+		for _, q := range queues {
+			if q.to.Queue != nil {
+				w.readDepth(q.to.Clients, q.to.Queue)
 			}
 		}
 		for len(samples) > 1 && time.Since(samples[1].at) >= workspace.CountLag {
 			samples = samples[1:]
 		}
 		if old := samples[0]; deep && time.Since(old.at) >= workspace.CountLag && old.deleted >= minDepthEvidence {
-			r.checkDepthFalls(old.deleted)
+			w.checkDepthFalls(old.deleted)
 		}
 	}
 }
 
-// readDepth returns nil if the queue cannot be read now, which is no reason to stop.
-func (r *Run) readDepth(clients *awsx.Clients, queue *awsx.Queue) *awsx.Queue {
-	now, err := clients.Refresh(r.reading, queue)
+// readDepth returns nil if the queue cannot be read now, which is no reason to stop. Unlocked.
+func (w *watch) readDepth(clients *awsx.Clients, queue *awsx.Queue) *awsx.Queue {
+	now, err := clients.Refresh(w.r.reading, queue)
 	if err != nil {
 		return nil
 	}
-	r.locked(func() {
-		r.watch.depths[now.ARN] = dlqtype.QueueDepth{ARN: now.ARN, Visible: now.Visible, InFlight: now.InFlight}
+	w.r.locked(func() {
+		w.depths[now.ARN] = dlqtype.QueueDepth{ARN: now.ARN, Visible: now.Visible, InFlight: now.InFlight}
 	})
 	return now
 }
 
-// checkDepthFalls takes the number of deletes that the counts must have seen by now.
-func (r *Run) checkDepthFalls(deleted int) {
+// checkDepthFalls takes the number of deletes that the counts must have seen by now. Unlocked.
+func (w *watch) checkDepthFalls(deleted int) {
+	r := w.r
 	now, err := r.Workspace.Clients.Refresh(r.reading, r.Queue)
 	if err == nil && r.Queue.Depth()-now.Depth() < deleted/2 {
-		r.fail(verdictf("%d messages had been deleted a minute ago, yet the depth went from %d to %d: they are coming back, or the queue is still filling",
+		r.fail(guardf("%d messages had been deleted a minute ago, yet the depth went from %d to %d: they are coming back, or the queue is still filling",
 			deleted, r.Queue.Depth(), now.Depth()))
 	}
 }
 
-// linger watches after the last send, if the plan asks for that.
-func (r *Run) linger() {
-	if r.Plan.Watch == 0 || !r.watch.on || r.outbox.lastSend.IsZero() {
-		return
+// afterLastSend keeps watching for as long as the plan asks.
+func (w *watch) afterLastSend() {
+	r := w.r
+	if r.Plan.Watch > 0 && w.on && !r.sender.lastSend.IsZero() {
+		w.waived, w.until = false, r.sender.lastSend.Add(r.Plan.Watch)
+		r.untilTime(w.until, func() bool { return w.waived })
 	}
-	r.canary.approved, r.meter.watchingUntil = false, r.outbox.lastSend.Add(r.Plan.Watch)
-	r.untilTime(r.meter.watchingUntil, func() bool { return r.canary.approved })
 }

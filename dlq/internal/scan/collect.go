@@ -33,6 +33,7 @@ type collector struct {
 	queue *awsx.Queue
 	// isPeek is false for a Survey, which skips logs, traits and laps, and saves nothing.
 	isPeek   bool
+	patience time.Duration
 	selector *Selector
 	decoder  *origin.BatchDecoder
 	// earlier is the snapshot whose evidence is used again, for a regrouping or a look at its causes.

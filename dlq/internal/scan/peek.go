@@ -9,6 +9,7 @@ import (
 	"iter"
 	"runtime"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -44,13 +45,13 @@ func Peek(ctx context.Context, ws *workspace.Workspace, options dlqtype.PeekOpti
 	return c.collect(ctx, c.readQueue)
 }
 
-// Survey is Peek for a plan's forecast: unsaved, with no guard, logs, traits or laps.
-func Survey(ctx context.Context, ws *workspace.Workspace, queue *awsx.Queue, options dlqtype.PeekOptions) (*Snapshot, error) {
+// Survey is Peek for a plan's forecast: unsaved, with no guard, logs, traits or laps. See lease.Options for patience.
+func Survey(ctx context.Context, ws *workspace.Workspace, queue *awsx.Queue, options dlqtype.PeekOptions, patience time.Duration) (*Snapshot, error) {
 	c, err := newCollector(ws, options)
 	if err != nil {
 		return nil, err
 	}
-	c.queue = queue
+	c.queue, c.patience = queue, patience
 	return c.collect(ctx, c.readQueue)
 }
 
@@ -101,6 +102,7 @@ func (c *collector) readQueue(ctx context.Context) error {
 	options := lease.Options{
 		Visibility: cmp.Or(c.options.Visibility, dlqtype.DefaultVisibility),
 		Warn:       c.ws.Warn,
+		Patience:   c.patience,
 	}
 	coverage, err := lease.Scan(ctx, c.ws.Clients, c.queue, options, func(batch []*dlqtype.Message) (bool, error) {
 		return c.take(ctx, batch, func() {})

@@ -1,0 +1,79 @@
+// Package advice words the engine's next steps: with a flag on the command line, and with a key or a setting in the TUI.
+package advice
+
+import (
+	"context"
+	"fmt"
+)
+
+// Step is something that a person can do next. The zero Step is none.
+type Step struct{ command, screen string }
+
+// The steps.
+var (
+	AllowReorder    = Step{"pass --allow-reorder to accept that", "turn on Allow reordering in the plan to accept that"}
+	ArchiveEarlier  = Step{"archive that one, or pass --allow-reorder", "archive that one, or turn on Allow reordering in the plan"}
+	ArchiveOrName   = Step{"archive it, or name a destination with --to", "archive it, or mark it with S to name a destination"}
+	DropAttribute   = Step{"send it without --dedupe-attribute", "clear Dedupe attribute in the plan"}
+	FixOrArchive    = Step{"mend it with --fix, or archive it", "mend it with f, or archive it"}
+	LongerWatch     = Step{"say how long to wait with --watch", "set Watch in the plan"}
+	NameDestination = Step{"name a destination with --to", "mark it with S to name a destination"}
+	NameTopic       = Step{"name a topic with --to", "mark it with t to name a topic"}
+	PostTo          = Step{"pass --post-to URL to post it", "set Webhook URL in the plan to post it"}
+	PostToAgain     = Step{"pass its URL again with --post-to", "set Webhook URL in the plan again"}
+	SettleConflict  = Step{"--on-conflict send or archive settles it", "set \"If payloads differ\" in the plan to send or archive"}
+	SettleDoubt     = Step{"run again with --in-doubt resend or --in-doubt archive", "resume, and set \"If a send is unconfirmed\" to resend or archive"}
+	SkipCanary      = Step{"resume with --canary 0, or with a longer --watch if it was too short", "resume with Canary set to 0, or with a longer Watch if it was too short"}
+)
+
+// Resume is the step that goes on with a run.
+func Resume(run string) Step {
+	return Step{fmt.Sprintf("Go on with: `undlq resume %s`", run), "Press c to go on."}
+}
+
+// BounceLimit names the setting that stopped a run.
+func BounceLimit(limit int) Step {
+	return Step{fmt.Sprintf("--max-bounces %d", limit), fmt.Sprintf("Max bounces is %d", limit)}
+}
+
+type screenKey struct{}
+
+// ForScreen makes the engine's calls under a context word their steps for the TUI.
+func ForScreen(ctx context.Context) context.Context { return context.WithValue(ctx, screenKey{}, true) }
+
+// In words the step for whoever made the call.
+func (s Step) In(ctx context.Context) string {
+	if ctx.Value(screenKey{}) != nil {
+		return s.screen
+	}
+	return s.command
+}
+
+// Problem is an error with its next step.
+type Problem struct {
+	What string
+	Next Step
+}
+
+// Problemf formats a Problem.
+func Problemf(next Step, format string, args ...any) Problem {
+	return Problem{What: fmt.Sprintf(format, args...), Next: next}
+}
+
+func (p Problem) Error() string { return p.In(context.Background()) }
+
+// In words the problem and its step for whoever made the call.
+func (p Problem) In(ctx context.Context) string {
+	if p.Next == (Step{}) {
+		return p.What
+	}
+	return p.What + "; " + p.Next.In(ctx)
+}
+
+// Text is an error's text. A Problem's is worded for whoever made the call.
+func Text(ctx context.Context, err error) string {
+	if problem, ok := err.(interface{ In(context.Context) string }); ok {
+		return problem.In(ctx)
+	}
+	return err.Error()
+}
