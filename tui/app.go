@@ -11,6 +11,7 @@ import (
 	"github.com/charmbracelet/colorprofile"
 
 	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/internal/advice"
 	"github.com/undlq/undlq/internal/doctor"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
@@ -84,7 +85,7 @@ type app struct {
 
 func newApp(ctx context.Context, options Options) *app {
 	a := &app{options: options, work: newBackground(), width: 80, height: 24}
-	a.ctx, a.cancel = context.WithCancel(ctx)
+	a.ctx, a.cancel = context.WithCancel(advice.ForScreen(ctx))
 	if os.Getenv("NO_COLOR") != "" {
 		a.look = ui.Mono
 	}

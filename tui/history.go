@@ -128,8 +128,8 @@ func (h *history) draw(width, height int) []ui.Line {
 func runDetails(run dlq.RunSummary, width int) []ui.Line {
 	s := sheet{width: width}
 	s.field("Outcome", styled(present.RunOutcomes(run)))
-	s.field("Stopped", advice(present.Warn.S(run.StoppedBecause)))
-	s.list(styled, present.Canary(run.Canary, ""))
+	s.field("Stopped", styled(present.Warn.S(run.StoppedBecause)))
+	s.list(present.Canary(run.Canary, ""))
 	if !run.Ended.IsZero() {
 		s.field("Took", ui.Plain.S(present.Duration(run.Ended.Sub(run.Started))))
 	}

@@ -76,9 +76,9 @@ func (p *planScreen) describe(width int, spacious bool) []ui.Line {
 	s.gap()
 	p.describeSteps(&s, spacious && width >= 84)
 	s.gap()
-	s.list(advice, present.Terms(proposal)...)
+	s.list(present.Terms(proposal)...)
 	if fixes := present.DistinctFixes(proposal.Fixes); spacious {
-		s.list(styled, present.Fixes(fixes, 12)...)
+		s.list(present.Fixes(fixes, 12)...)
 	} else {
 		for _, fix := range fixes {
 			s.field("Fix", styled(present.Join("  ", present.Fix(fix, 6)...)))
@@ -118,7 +118,7 @@ func (p *planScreen) describeSteps(s *sheet, causes bool) {
 		if step.To != "" {
 			to = ui.Cat(ui.Dim.S("→ "), ui.Plain.S(present.Destination(step.To, p.proposal.Plan.Source)))
 		}
-		note := advice(present.Dim.S(step.Note))
+		note := styled(present.Dim.S(step.Note))
 		text := ui.Dots(to, note)
 		if rules := p.proposal.Plan.Rules; causes && step.Rule >= 0 && step.Rule < len(rules) {
 			label = ui.Cat(label, ui.Plain.S(rules[step.Rule].Name).Fit(s.width*3/10), ui.Gap(2))

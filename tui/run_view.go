@@ -25,9 +25,9 @@ func (r *runScreen) draw(width, height int) []ui.Line {
 	s.failure(r.err)
 	if r.run != nil {
 		if r.result != nil {
-			s.list(advice, present.Ending(r.result)...)
+			s.list(present.Ending(r.result)...)
 		} else {
-			s.list(advice, present.Canary(r.progress.Canary, r.progress.CanaryReason))
+			s.list(present.Canary(r.progress.Canary, r.progress.CanaryReason))
 		}
 		for _, action := range r.progress.Actions {
 			if action.Action != dlq.Leave {
@@ -73,7 +73,7 @@ func (r *runScreen) headline() ui.Line {
 
 func (r *runScreen) describe(s *sheet) {
 	if r.result != nil {
-		s.list(styled, present.Places(r.result, r.source)...)
+		s.list(present.Places(r.result, r.source)...)
 		return
 	}
 	p := r.progress
@@ -93,14 +93,14 @@ func (r *runScreen) drawAttention(width, height int) []ui.Line {
 	s, attention := sheet{width: w}, r.progress.Attention
 	if r.result != nil {
 		attention = r.result.Attention
-		s.list(advice, present.Leftovers(r.result)...)
+		s.list(present.Leftovers(r.result)...)
 		for _, step := range r.result.Advice {
-			s.field("Next", advice(present.Plain.S(step)))
+			s.field("Next", styled(present.Plain.S(step)))
 		}
 	}
 	groups, unnamed := present.Attention(attention, maxAttention)
 	for _, group := range groups {
-		s.hang(styled(group.Head), advice(group.Reason))
+		s.hang(styled(group.Head), styled(group.Reason))
 		for _, id := range group.IDs {
 			s.add(ui.Dim.S("    " + id))
 		}

@@ -26,3 +26,17 @@ func TestSettingsLastAsLongAsTheMarks(t *testing.T) {
 		a.checkEachSentOnce(t, 5)
 	})
 }
+
+func TestThePlanNamesASettingWhereTheCLINamesAFlag(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		a := newAccount(t)
+		a.seed("connection timed out", `{"n":1,"v":1}`, `{"n":1,"v":2}`)
+		term := a.triage(t, setup{})
+		term.resize(240, 50)
+		term.press("s")
+		term.skipCanary()
+		term.change("Dedupe by", ".n")
+		term.see(`set "If payloads differ" in the`)
+		term.seeNo("--on-conflict")
+	})
+}

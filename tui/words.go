@@ -23,26 +23,6 @@ func tip(text string) ui.Line {
 	return line
 }
 
-// onScreen rewords the engine's next steps, which name flags, with the keys and settings that stand for them.
-var onScreen = strings.NewReplacer(
-	"pass --allow-reorder", "set Allow reordering in the plan",
-	"pass --post-to URL", "set Webhook URL in the plan",
-	"pass its URL again with --post-to", "set Webhook URL in the plan again",
-	"see --in-doubt", "see the setting \"If a send is unconfirmed\"",
-	"run again with --in-doubt resend or --in-doubt archive", "resume with \"If a send is unconfirmed\" set to resend or archive",
-	"--on-conflict send or archive settles it", "set \"If payloads differ\" to send or archive",
-	"say how long to wait with --watch", "set Watch in the plan",
-	"and --watch was not given", "and Watch was not set",
-	"(--max-bounces ", "(Max bounces is ",
-	"without --dedupe-attribute", "with no Dedupe attribute set",
-	"it with --fix", "it with a fix (f)",
-	"destination with --to", "destination (mark with S)",
-	"name it with --to", "name it (mark with S)",
-	"name that with --to", "name that (mark with S)",
-	"the function with --to", "the function (mark with S)",
-	"name one with --to", "name one (mark with t)",
-).Replace
-
 var tones = [...]ui.Tone{
 	present.Plain: ui.Plain, present.Strong: ui.Strong, present.Dim: ui.Dim, present.Good: ui.Good,
 	present.Warn: ui.Warn, present.Bad: ui.Bad, present.Info: ui.Info, present.Fanout: ui.Violet,
@@ -52,14 +32,6 @@ var tones = [...]ui.Tone{
 func styled(text present.Text) (line ui.Line) {
 	for _, span := range text {
 		line = append(line, tones[span.Tone].S(span.Text)...)
-	}
-	return line
-}
-
-// advice is styled for the engine's sentences, which may name flags.
-func advice(text present.Text) (line ui.Line) {
-	for _, span := range text {
-		line = append(line, tones[span.Tone].S(onScreen(span.Text))...)
 	}
 	return line
 }
@@ -93,10 +65,10 @@ func (s *sheet) fields(label string, tone ui.Tone, values []string) {
 	}
 }
 
-// list adds labelled lines, drawn by styled or advice.
-func (s *sheet) list(draw func(present.Text) ui.Line, fields ...present.Field) {
+// list adds labelled lines.
+func (s *sheet) list(fields ...present.Field) {
 	for _, field := range present.Shown(fields) {
-		s.field(field.Label, draw(field.Text))
+		s.field(field.Label, styled(field.Text))
 	}
 }
 
@@ -119,7 +91,7 @@ func (s *sheet) checks(checks []dlq.Check, statuses ...dlq.CheckStatus) {
 	for _, status := range statuses {
 		for _, check := range slices.DeleteFunc(slices.Clone(checks), func(c dlq.Check) bool { return c.Status != status }) {
 			sign, summary := present.Check(check)
-			if last, text := len(s.lines)-1, advice(summary); status == dlq.CheckOK && last >= 0 &&
+			if last, text := len(s.lines)-1, styled(summary); status == dlq.CheckOK && last >= 0 &&
 				strings.HasPrefix(s.lines[last].String(), "✓") && s.lines[last].Width()+text.Width()+5 <= s.width {
 				s.lines[last] = ui.Cat(s.lines[last], ui.Gap(3), styled(sign), text)
 			} else {

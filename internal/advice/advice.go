@@ -28,7 +28,7 @@ var (
 
 // Resume is the step that goes on with a run.
 func Resume(run string) Step {
-	return Step{fmt.Sprintf("Go on with: `undlq resume %s`", run), "Press c to go on."}
+	return Step{fmt.Sprintf("Go on with: `undlq resume %s`", run), "Press c to resume."}
 }
 
 // BounceLimit names the setting that stopped a run.

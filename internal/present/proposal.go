@@ -142,5 +142,5 @@ func Check(check dlq.Check) (sign, summary Text) {
 	case dlq.CheckOK:
 		return Good.S("✓ "), Dim.S(check.Summary)
 	}
-	return Warn.S("? "), append(when(!strings.Contains(check.Summary, "checked"), Plain.S("not checked: ")), Plain.S(check.Summary)...)
+	return Warn.S("? "), Plain.S(check.Summary)
 }

@@ -3,7 +3,6 @@ package present
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/undlq/undlq/dlq"
@@ -91,7 +90,7 @@ func Headline(r *dlq.Result, plan dlq.Plan) Text {
 // Ending says why a run ended as it did.
 func Ending(r *dlq.Result) []Field {
 	why, canary := when(!r.Complete && !r.Interrupted && !r.MatchedNothing, Plain.S(r.StoppedBecause)), Canary(r.Canary, r.CanaryReason)
-	if r.CanaryReason != "" && strings.Contains(why.String(), r.CanaryReason) {
+	if r.Canary == dlq.CanaryBounced && why != nil {
 		canary.Text = nil
 	}
 	return []Field{{"Why", why}, canary,

@@ -91,7 +91,7 @@ func (c *moveCheck) checkSources(ctx context.Context) {
 	sources, err := wiring.New(c.ws.Clients).SourceQueues(ctx, c.queue)
 	switch {
 	case err != nil:
-		c.add("source", dlqtype.CheckUnchecked, "whether %s is the dead-letter queue of a queue (%s)", c.queue.Name, awsx.Unchecked(err))
+		c.add("source", dlqtype.CheckUnchecked, "not checked: whether %s is the dead-letter queue of a queue (%s)", c.queue.Name, awsx.Unchecked(err))
 	case len(sources) == 0:
 		c.add("source", dlqtype.CheckFailed, "a move task works only on the dead-letter queue of an SQS queue, and no queue's redrive policy names %s. "+
 			"Use `undlq redrive %[1]s`, which also handles the dead letters of SNS, Lambda and EventBridge", c.queue.Name)
@@ -133,7 +133,7 @@ func (c *moveCheck) checkTasks(ctx context.Context, hasDestination bool) {
 	}
 	switch {
 	case err != nil:
-		c.add("move task", dlqtype.CheckUnchecked, "whether a move task is running (%s)", awsx.Unchecked(err))
+		c.add("move task", dlqtype.CheckUnchecked, "not checked: whether a move task is running (%s)", awsx.Unchecked(err))
 	case slices.ContainsFunc(moves, (*dlqtype.Move).Active):
 		c.add("move task", dlqtype.CheckFailed, "%s already has a move task running; follow it with `undlq move status %[1]s`, or stop it with `undlq move cancel %[1]s`", c.queue.Name)
 	case len(moves) > 0 && moves[0].FailureReason == sourceUnknown && !hasDestination:
