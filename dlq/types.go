@@ -12,7 +12,7 @@ type Report dlqtype.Report
 // so it cannot link, mention or format, and it is safe to print on a terminal.
 func (r *Report) Markdown() string { return report.Markdown((*dlqtype.Report)(r)) }
 
-// Types for an Engine's options and errors, and for messages. Package [dlqtype] documents each one and its fields.
+// The value types. Package [dlqtype] documents each one and its fields.
 type (
 	Message    = dlqtype.Message
 	Attribute  = dlqtype.Attribute
@@ -20,33 +20,14 @@ type (
 	Options    = dlqtype.Options
 	Identity   = dlqtype.Identity
 	GuardError = dlqtype.GuardError
-)
 
-// Types for the config file. Package [dlqtype] documents each one and its fields.
-type (
 	Config      = dlqtype.Config
 	QueueConfig = dlqtype.QueueConfig
-)
 
-// Types for listing queues. Package [dlqtype] documents each one and its fields.
-type (
 	Queue       = dlqtype.Queue
 	AlarmState  = dlqtype.AlarmState
 	ListOptions = dlqtype.ListOptions
-)
 
-// Constants for listing queues. Package [dlqtype] documents each one.
-const (
-	AlarmFiring    = dlqtype.AlarmFiring
-	AlarmOK        = dlqtype.AlarmOK
-	AlarmNoData    = dlqtype.AlarmNoData
-	AlarmSilent    = dlqtype.AlarmSilent
-	AlarmNone      = dlqtype.AlarmNone
-	AlarmUnchecked = dlqtype.AlarmUnchecked
-)
-
-// Types for scans. Package [dlqtype] documents each one and its fields.
-type (
 	Snapshot     = dlqtype.Snapshot
 	PeekOptions  = dlqtype.PeekOptions
 	PeekProgress = dlqtype.PeekProgress
@@ -54,20 +35,71 @@ type (
 	LogSearch    = dlqtype.LogSearch
 	Entry        = dlqtype.Entry
 	LogLine      = dlqtype.LogLine
-)
 
-// Types for causes. Package [dlqtype] documents each one and its fields.
-type (
 	Evidence = dlqtype.Evidence
 	Hint     = dlqtype.Hint
 	Cause    = dlqtype.Cause
 	Sample   = dlqtype.Sample
 	Trait    = dlqtype.Trait
 	Tail     = dlqtype.Tail
+
+	Action    = dlqtype.Action
+	Choice    = dlqtype.Choice
+	Rate      = dlqtype.Rate
+	Selection = dlqtype.Selection
+	Rule      = dlqtype.Rule
+	Plan      = dlqtype.Plan
+
+	PrepareOptions = dlqtype.PrepareOptions
+	Proposal       = dlqtype.Proposal
+	Step           = dlqtype.Step
+	CheckStatus    = dlqtype.CheckStatus
+	Check          = dlqtype.Check
+	Audience       = dlqtype.Audience
+	FixPreview     = dlqtype.FixPreview
+
+	Outcome        = dlqtype.Outcome
+	Outcomes       = dlqtype.Outcomes
+	Verdict        = dlqtype.Verdict
+	Attention      = dlqtype.Attention
+	Tally          = dlqtype.Tally
+	Result         = dlqtype.Result
+	Phase          = dlqtype.Phase
+	Progress       = dlqtype.Progress
+	ActionProgress = dlqtype.ActionProgress
+	QueueDepth     = dlqtype.QueueDepth
+	RunOptions     = dlqtype.RunOptions
+
+	MoveState       = dlqtype.MoveState
+	Move            = dlqtype.Move
+	MoveOptions     = dlqtype.MoveOptions
+	MoveProposal    = dlqtype.MoveProposal
+	WaitMoveOptions = dlqtype.WaitMoveOptions
+
+	MessageHistory = dlqtype.MessageHistory
+	RunStatus      = dlqtype.RunStatus
+	RunSummary     = dlqtype.RunSummary
+
+	ReportOptions = dlqtype.ReportOptions
+	ReportRun     = dlqtype.ReportRun
+	ReportCause   = dlqtype.ReportCause
+	ReportAction  = dlqtype.ReportAction
+	BugDraft      = dlqtype.BugDraft
+
+	Found      = dlqtype.Found
+	Trail      = dlqtype.Trail
+	TrailEvent = dlqtype.TrailEvent
 )
 
-// Constants for causes. Package [dlqtype] documents each one.
+// The constants. Package [dlqtype] documents each one.
 const (
+	AlarmFiring    = dlqtype.AlarmFiring
+	AlarmOK        = dlqtype.AlarmOK
+	AlarmNoData    = dlqtype.AlarmNoData
+	AlarmSilent    = dlqtype.AlarmSilent
+	AlarmNone      = dlqtype.AlarmNone
+	AlarmUnchecked = dlqtype.AlarmUnchecked
+
 	EvidenceExpression = dlqtype.EvidenceExpression
 	EvidenceAttribute  = dlqtype.EvidenceAttribute
 	EvidenceRecord     = dlqtype.EvidenceRecord
@@ -80,20 +112,7 @@ const (
 	HintUnknown   = dlqtype.HintUnknown
 
 	ArchiveAtLaps = dlqtype.ArchiveAtLaps
-)
 
-// Types for plans. Package [dlqtype] documents each one and its fields.
-type (
-	Action    = dlqtype.Action
-	Choice    = dlqtype.Choice
-	Rate      = dlqtype.Rate
-	Selection = dlqtype.Selection
-	Rule      = dlqtype.Rule
-	Plan      = dlqtype.Plan
-)
-
-// Constants for plans. Package [dlqtype] documents each one.
-const (
 	Leave     = dlqtype.Leave
 	Archive   = dlqtype.Archive
 	Redrive   = dlqtype.Redrive
@@ -112,44 +131,12 @@ const (
 	DefaultMaxBounces = dlqtype.DefaultMaxBounces
 	DefaultCanary     = dlqtype.DefaultCanary
 	NoCanary          = dlqtype.NoCanary
-)
 
-// Types for proposals. Package [dlqtype] documents each one and its fields.
-type (
-	PrepareOptions = dlqtype.PrepareOptions
-	Proposal       = dlqtype.Proposal
-	Step           = dlqtype.Step
-	CheckStatus    = dlqtype.CheckStatus
-	Check          = dlqtype.Check
-	Audience       = dlqtype.Audience
-	FixPreview     = dlqtype.FixPreview
-)
-
-// Constants for proposals. Package [dlqtype] documents each one.
-const (
 	CheckOK        = dlqtype.CheckOK
 	CheckWarning   = dlqtype.CheckWarning
 	CheckUnchecked = dlqtype.CheckUnchecked
 	CheckFailed    = dlqtype.CheckFailed
-)
 
-// Types for runs. Package [dlqtype] documents each one and its fields.
-type (
-	Outcome        = dlqtype.Outcome
-	Outcomes       = dlqtype.Outcomes
-	Verdict        = dlqtype.Verdict
-	Attention      = dlqtype.Attention
-	Tally          = dlqtype.Tally
-	Result         = dlqtype.Result
-	Phase          = dlqtype.Phase
-	Progress       = dlqtype.Progress
-	ActionProgress = dlqtype.ActionProgress
-	QueueDepth     = dlqtype.QueueDepth
-	RunOptions     = dlqtype.RunOptions
-)
-
-// Constants for runs. Package [dlqtype] documents each one.
-const (
 	Sent        = dlqtype.Sent
 	AlreadySent = dlqtype.AlreadySent
 	Archived    = dlqtype.Archived
@@ -174,19 +161,7 @@ const (
 	PhaseWatching    = dlqtype.PhaseWatching
 	PhaseStopping    = dlqtype.PhaseStopping
 	PhaseFinished    = dlqtype.PhaseFinished
-)
 
-// Types for move tasks. Package [dlqtype] documents each one and its fields.
-type (
-	MoveState       = dlqtype.MoveState
-	Move            = dlqtype.Move
-	MoveOptions     = dlqtype.MoveOptions
-	MoveProposal    = dlqtype.MoveProposal
-	WaitMoveOptions = dlqtype.WaitMoveOptions
-)
-
-// Constants for move tasks. Package [dlqtype] documents each one.
-const (
 	DefaultMoveRate = dlqtype.DefaultMoveRate
 	MaxMoveRate     = dlqtype.MaxMoveRate
 
@@ -195,36 +170,10 @@ const (
 	MoveCancelling = dlqtype.MoveCancelling
 	MoveCancelled  = dlqtype.MoveCancelled
 	MoveFailed     = dlqtype.MoveFailed
-)
 
-// Types for the history. Package [dlqtype] documents each one and its fields.
-type (
-	MessageHistory = dlqtype.MessageHistory
-	RunStatus      = dlqtype.RunStatus
-	RunSummary     = dlqtype.RunSummary
-)
-
-// Constants for the history. Package [dlqtype] documents each one.
-const (
 	RunActive      = dlqtype.RunActive
 	RunComplete    = dlqtype.RunComplete
 	RunIncomplete  = dlqtype.RunIncomplete
 	RunInterrupted = dlqtype.RunInterrupted
 	RunCrashed     = dlqtype.RunCrashed
-)
-
-// Types for reports. Package [dlqtype] documents each one and its fields.
-type (
-	ReportOptions = dlqtype.ReportOptions
-	ReportRun     = dlqtype.ReportRun
-	ReportCause   = dlqtype.ReportCause
-	ReportAction  = dlqtype.ReportAction
-	BugDraft      = dlqtype.BugDraft
-)
-
-// Types for Engine.Find. Package [dlqtype] documents each one and its fields.
-type (
-	Found      = dlqtype.Found
-	Trail      = dlqtype.Trail
-	TrailEvent = dlqtype.TrailEvent
 )

@@ -110,7 +110,7 @@ func Leftovers(r *dlq.Result) []Field {
 }
 
 func whereErrors(n int) Text {
-	return when(n > 0, Warn.S(phrase.Count(n, "message")+" not selected, as --where failed on them"))
+	return when(n > 0, Warn.S(phrase.Count(n, "message")+" not selected, as the jq filter failed on them"))
 }
 
 // Places name where a run's messages went.
