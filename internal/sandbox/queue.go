@@ -3,6 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -271,8 +272,16 @@ func (q *Queue) consumeOne(ctx context.Context, handler func(Message) error) {
 		return
 	}
 	m, r := taken[0].snapshot(), q.receiptOf(taken[0])
-	if q.sb.unlocked(func() { err = handler(m) }); err == nil {
-		q.advance()
+	q.sb.unlocked(func() { err = handler(m) })
+	q.advance()
+	if wait, ok := errors.AsType[RetryIn](err); ok && taken[0].state == inFlight {
+		q.setState(taken[0], inFlight, time.Duration(wait))
+	} else if err == nil {
 		_ = q.delete(r) // A FIFO handle that lapsed meanwhile leaves the message for another try, as on AWS.
 	}
 }
+
+// RetryIn is the error of a handler that sets the message's visibility timeout, as one with its own back-off does.
+type RetryIn time.Duration
+
+func (r RetryIn) Error() string { return "retry in " + time.Duration(r).String() }

@@ -111,6 +111,7 @@ func (q *Queue) delete(r receipt) *Error {
 		return errExpiredHandle
 	case it.Receives == r.receives || !q.sb.conditions.IgnoreStaleDeletes:
 		q.remove(it)
+		q.deletes++
 	}
 	return nil
 }

@@ -17,6 +17,7 @@ type store struct {
 	// ready has what a receive may start with: any visible message, or on FIFO the head of each free group.
 	ready, hidden, expiring itemHeap
 	inFlight, delayed       int
+	receives, deletes       int
 	groups                  map[string]*group
 	// beyond has the FIFO messages that lie too deep for a receive to find, and searched counts the others.
 	beyond   []*item
@@ -238,6 +239,7 @@ func (q *Queue) run(head *item, n int) []*item {
 
 func (q *Queue) markReceived(it *item) {
 	it.Receives++
+	q.receives++
 	it.receivedAt = q.sb.Now().UnixNano()
 	if it.firstReceivedAt == 0 {
 		it.firstReceivedAt = it.receivedAt

@@ -23,6 +23,7 @@ import (
 const (
 	Visible   = "ApproximateNumberOfMessagesVisible"
 	InFlight  = "ApproximateNumberOfMessagesNotVisible"
+	Delayed   = "ApproximateNumberOfMessagesDelayed"
 	OldestAge = "ApproximateAgeOfOldestMessage"
 	Sent      = "NumberOfMessagesSent"
 	Received  = "NumberOfMessagesReceived"
@@ -113,7 +114,7 @@ func Read(ctx context.Context, clients *awsx.Clients, region string, metrics []M
 	group.SetLimit(4)
 	for batch := range slices.Chunk(metrics, maxQueries) {
 		group.Go(func() error {
-			reports, err := readBatch(ctx, clients.CloudWatch(region), batch, start)
+			reports, err := readBatch(ctx, clients.CloudWatch(region), batch, start, windowMinutes)
 			mu.Lock()
 			defer mu.Unlock()
 			for i, byMinute := range reports {
@@ -125,9 +126,14 @@ func Read(ctx context.Context, clients *awsx.Clients, region string, metrics []M
 	return all, group.Wait()
 }
 
-// readBatch returns, for each metric's index, its values by minute since start.
-func readBatch(ctx context.Context, client *cloudwatch.Client, metrics []Metric, start time.Time) (map[int]map[int]float64, error) {
-	input := &cloudwatch.GetMetricDataInput{StartTime: &start, EndTime: aws.Time(start.Add(windowMinutes * time.Minute))}
+// ReadMinutes returns, for each metric's index, what it reported by minute since start. It fills no gaps.
+func ReadMinutes(ctx context.Context, clients *awsx.Clients, region string, metrics []Metric, start time.Time, minutes int) (map[int]map[int]float64, error) {
+	reports, err := readBatch(ctx, clients.CloudWatch(region), metrics, start, minutes)
+	return reports, fail(clients, err, "cloudwatch:GetMetricData")
+}
+
+func readBatch(ctx context.Context, client *cloudwatch.Client, metrics []Metric, start time.Time, minutes int) (map[int]map[int]float64, error) {
+	input := &cloudwatch.GetMetricDataInput{StartTime: &start, EndTime: aws.Time(start.Add(time.Duration(minutes) * time.Minute))}
 	for i, metric := range metrics {
 		input.MetricDataQueries = append(input.MetricDataQueries, metric.query(i))
 	}
