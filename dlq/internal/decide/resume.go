@@ -44,7 +44,7 @@ func doneKey(queue, id string) string { return idempotency.Digest(queue, id) }
 
 // PrepareResume is Prepare for the rest of an earlier run: the last one if the ID is empty.
 func PrepareResume(ctx context.Context, ws *workspace.Workspace, run string, adjust func(*dlqtype.Plan), options dlqtype.PrepareOptions) (*dlqtype.Proposal, error) {
-	record, err := history.Load(ws, run)
+	record, err := history.Load(ctx, ws, run)
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +78,7 @@ func (j *Job) Recall(ctx context.Context, ledger *idempotency.Ledger) error {
 	}
 	j.Exact, past.Done, past.Bounces = past.Record.Exact, map[string]priorOutcome{}, map[string]bool{}
 	var undeleted []string
-	for line, err := range history.Lines(j.Workspace, past.Record.ID) {
+	for line, err := range history.Lines(ctx, j.Workspace, past.Record) {
 		if err == nil && (line.Rule < 0 || line.Rule >= len(j.Rules)) {
 			err = fmt.Errorf("the journal of run %s is damaged: it names a rule that the plan lacks", past.Record.ID)
 		}
@@ -157,7 +157,7 @@ func (j *Job) nameUndeleted(ctx context.Context, ledger *idempotency.Ledger, ids
 		return nil
 	}
 	// A second reading spares keeping every line of the first.
-	for line, err := range history.Lines(j.Workspace, past.Record.ID) {
+	for line, err := range history.Lines(ctx, j.Workspace, past.Record) {
 		if err != nil {
 			return err
 		}

@@ -132,7 +132,7 @@ func ReadJournal(ctx context.Context, ws *workspace.Workspace, record *Record) (
 		Samples: map[string]Line{}, spans: make([]sendSpan, len(record.Attempts)),
 	}
 	archives := map[string]string{"": ""}
-	for line, err := range Lines(ws, record.ID) {
+	for line, err := range Lines(ctx, ws, record) {
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return nil, err
 		}

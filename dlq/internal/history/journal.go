@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -69,9 +70,9 @@ const (
 var codesBySentence = map[string]ReasonCode{"the run stopped before its turn": ReasonStopped}
 
 // Lines reads a run's lines in order. It passes over a last line that a crash cut short.
-func Lines(ws *workspace.Workspace, id string) iter.Seq2[Line, error] {
+func Lines(_ context.Context, ws *workspace.Workspace, record *Record) iter.Seq2[Line, error] {
 	return func(yield func(Line, error) bool) {
-		file, err := os.Open(Path(ws, id, "journal.jsonl"))
+		file, err := os.Open(Path(ws, record.ID, "journal.jsonl"))
 		if err != nil {
 			if !errors.Is(err, fs.ErrNotExist) {
 				yield(Line{}, fmt.Errorf("cannot read the history: %w", err))

@@ -3,6 +3,7 @@ package history
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -85,11 +86,11 @@ func runIDs(ws *workspace.Workspace) ([]string, error) {
 }
 
 // Load reads a run's record. It takes an ID, a unique prefix of an ID, or "" for the last run.
-func Load(ws *workspace.Workspace, id string) (*Record, error) {
+func Load(ctx context.Context, ws *workspace.Workspace, id string) (*Record, error) {
 	if id == "" {
 		// A record that cannot be read may be the last one.
 		var unread error
-		records, err := Readable(ws, func(err error) { unread = err })
+		records, err := Readable(ctx, ws, func(err error) { unread = err })
 		if err := cmp.Or(err, unread); err != nil {
 			return nil, err
 		}
@@ -106,11 +107,11 @@ func Load(ws *workspace.Workspace, id string) (*Record, error) {
 	if len(ids) != 1 {
 		return nil, fmt.Errorf("%d runs match %q; `undlq runs` lists their IDs", len(ids), id)
 	}
-	return Read(ws, ids[0])
+	return Read(ctx, ws, ids[0])
 }
 
 // Read reads the record of the run with exactly this ID.
-func Read(ws *workspace.Workspace, id string) (*Record, error) {
+func Read(ctx context.Context, ws *workspace.Workspace, id string) (*Record, error) {
 	path := Path(ws, id, "run.json")
 	data, err := os.ReadFile(path)
 	if err != nil {
@@ -128,11 +129,11 @@ func Read(ws *workspace.Workspace, id string) (*Record, error) {
 }
 
 // Readable lists all runs, oldest first. It passes a record that cannot be read to skipped, and goes on.
-func Readable(ws *workspace.Workspace, skipped func(error)) ([]*Record, error) {
+func Readable(ctx context.Context, ws *workspace.Workspace, skipped func(error)) ([]*Record, error) {
 	ids, err := runIDs(ws)
 	var records []*Record
 	for _, id := range ids {
-		if record, err := Read(ws, id); err != nil {
+		if record, err := Read(ctx, ws, id); err != nil {
 			skipped(err)
 		} else {
 			records = append(records, record)

@@ -15,7 +15,7 @@ import (
 
 // Runs lists the local history, newest first.
 func Runs(ctx context.Context, ws *workspace.Workspace) ([]dlqtype.RunSummary, error) {
-	records, err := Readable(ws, func(err error) { ws.Warnf("%v", err) })
+	records, err := Readable(ctx, ws, func(err error) { ws.Warnf("%v", err) })
 	if err != nil {
 		return nil, err
 	}

@@ -21,7 +21,7 @@ func Find(ctx context.Context, ws *workspace.Workspace, text string) (*dlqtype.F
 		return nil, usage.Errorf("find needs a message ID, or text such as an order ID")
 	}
 	f := &finder{ws: ws, found: &dlqtype.Found{Text: text, Messages: []dlqtype.Trail{}}, needle: lowerASCII(text), trails: map[string]*trailDraft{}}
-	records, err := history.Readable(ws, f.unchecked)
+	records, err := history.Readable(ctx, ws, f.unchecked)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +70,7 @@ type trailDraft struct {
 func (f *finder) addEvents(ctx context.Context, records []*history.Record) {
 	sentAs := map[string]*trailDraft{}
 	for _, record := range records {
-		for line, err := range history.Lines(f.ws, record.ID) {
+		for line, err := range history.Lines(ctx, f.ws, record) {
 			if err != nil || ctx.Err() != nil || len(f.trails) == 0 {
 				break // searchJournals has reported the error.
 			}

@@ -28,7 +28,7 @@ func Build(ctx context.Context, ws *workspace.Workspace, options dlqtype.ReportO
 		bounces: map[string]bool{}, archived: map[string]int{}, samples: map[string]history.Line{},
 		report: &dlqtype.Report{Attention: []dlqtype.Attention{}, Bugs: []dlqtype.BugDraft{}, Notes: []string{}},
 	}
-	records, err := runsToReport(ws, options, func(err error) { b.notef("A run could not be read, and may belong here: %v.", err) })
+	records, err := runsToReport(ctx, ws, options, func(err error) { b.notef("A run could not be read, and may belong here: %v.", err) })
 	if err != nil {
 		return nil, err
 	}
@@ -44,10 +44,10 @@ func Build(ctx context.Context, ws *workspace.Workspace, options dlqtype.ReportO
 	return b.report, ctx.Err()
 }
 
-func runsToReport(ws *workspace.Workspace, options dlqtype.ReportOptions, skipped func(error)) ([]*history.Record, error) {
+func runsToReport(ctx context.Context, ws *workspace.Workspace, options dlqtype.ReportOptions, skipped func(error)) ([]*history.Record, error) {
 	incident := cmp.Or(options.Incident, ws.Options.Incident)
 	if len(options.Runs) == 0 && incident != "" {
-		return runsOfIncident(ws, incident, skipped)
+		return runsOfIncident(ctx, ws, incident, skipped)
 	}
 	ids := options.Runs
 	if len(ids) == 0 {
@@ -57,7 +57,7 @@ func runsToReport(ws *workspace.Workspace, options dlqtype.ReportOptions, skippe
 	}
 	var records []*history.Record
 	for _, id := range ids {
-		record, err := history.Load(ws, id)
+		record, err := history.Load(ctx, ws, id)
 		if err != nil {
 			return nil, err
 		}
@@ -69,9 +69,9 @@ func runsToReport(ws *workspace.Workspace, options dlqtype.ReportOptions, skippe
 	return records, nil
 }
 
-func runsOfIncident(ws *workspace.Workspace, incident string, skipped func(error)) ([]*history.Record, error) {
+func runsOfIncident(ctx context.Context, ws *workspace.Workspace, incident string, skipped func(error)) ([]*history.Record, error) {
 	var unread []error
-	all, err := history.Readable(ws, func(err error) { unread = append(unread, err); skipped(err) })
+	all, err := history.Readable(ctx, ws, func(err error) { unread = append(unread, err); skipped(err) })
 	if err != nil {
 		return nil, err
 	}

@@ -68,7 +68,7 @@ func (f *finder) searchJournals(ctx context.Context, records []*history.Record) 
 	for _, record := range records {
 		f.found.Runs++
 		segment := ""
-		for line, err := range history.Lines(f.ws, record.ID) {
+		for line, err := range history.Lines(ctx, f.ws, record) {
 			if err := cmp.Or(err, ctx.Err()); err != nil {
 				f.unchecked(err)
 				break

@@ -203,7 +203,7 @@ func (r *Run) takeOver(ctx context.Context) error {
 		return r.stillGoing()
 	}
 	// Another attempt may have gone on since the proposal was made.
-	if r.Resumed.Record, err = history.Read(r.Workspace, r.RunID); err != nil {
+	if r.Resumed.Record, err = history.Read(ctx, r.Workspace, r.RunID); err != nil {
 		return err
 	}
 	return r.Recall(ctx, r.Ledger)
