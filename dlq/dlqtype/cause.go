@@ -50,6 +50,8 @@ type Cause struct {
 	// Title is the error with its variable parts masked.
 	Title    string   `json:"title"`
 	Evidence Evidence `json:"evidence"`
+	// JoinedOn says what tied the logged errors to the messages, as in ".orderId and the thread".
+	JoinedOn string `json:"joined_on,omitempty"`
 	// Guess means that nothing says why these messages failed.
 	Guess bool `json:"guess"`
 	Count int  `json:"count"`

@@ -16,6 +16,7 @@ type Config struct {
 type QueueConfig struct {
 	ArchiveTo string
 	Logs      []string
+	Join      []string
 	Rate      Rate
 	ReadOnly  bool
 	Ledger    string
@@ -34,6 +35,9 @@ func (c Config) For(queue string) QueueConfig {
 		merged.ReadOnly = merged.ReadOnly || own.ReadOnly
 		if own.SSE+own.SSEKMSKeyID != "" {
 			merged.SSE, merged.SSEKMSKeyID = own.SSE, own.SSEKMSKeyID
+		}
+		if len(own.Join) > 0 {
+			merged.Join = own.Join
 		}
 		if len(own.Logs) > 0 {
 			merged.Logs = own.Logs

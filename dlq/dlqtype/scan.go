@@ -16,6 +16,9 @@ type PeekOptions struct {
 	// that are found unaided. Groups are remembered for the queue. If there are
 	// none, those of the Config apply, else the remembered ones.
 	Logs []string
+	// Join holds jq expressions, each giving a value of a message to look for in the logs,
+	// besides the values that are found unaided. If there are none, those of the Config apply.
+	Join []string
 	// GroupBy is a jq expression whose value outranks all other evidence.
 	GroupBy string
 	// Progress is called a few times a second, one call at a time, and never after Peek returns.
@@ -52,6 +55,8 @@ type LogSearch struct {
 	Bytes  int64  `json:"bytes"`
 	// Matched counts the messages whose last error was found here.
 	Matched int `json:"matched"`
+	// Errors counts the records with an error, whichever message it was for.
+	Errors int `json:"errors"`
 	// Incomplete says why not all was read: a bound, or a denied call. It is empty if all was.
 	Incomplete string `json:"incomplete,omitempty"`
 }

@@ -54,6 +54,8 @@ type Snapshot struct {
 	Groups []MessageGroup `json:"groups,omitempty"`
 	// Logs has an entry for each log group or file that was searched.
 	Logs []LogSearch `json:"logs,omitempty"`
+	// UntiedErrors are the commonest errors in the logs that are tied to no message. They are listed only if some message has no error.
+	UntiedErrors []Tally `json:"untied_errors,omitempty"`
 	// Advice holds next steps, such as how to get past a sample.
 	Advice []string `json:"advice,omitempty"`
 

@@ -43,6 +43,9 @@ type Clue struct {
 	Text string
 }
 
+// IsError reports a clue that is an error, wherever it was found.
+func (c Clue) IsError() bool { return c.Kind.isError() }
+
 // YieldsToLogs reports a clue that a logged error would replace. Besides the
 // lesser kinds, that is a record that says only that Lambda gave up.
 func (c Clue) YieldsToLogs() bool {
@@ -59,10 +62,8 @@ func Of(ctx context.Context, letter *origin.Letter, groupBy *jq.Program) Clue {
 		return Clue{Unreadable, defect.Code, defect.Text}
 	case groupBy != nil:
 		return evaluate(ctx, letter, groupBy)
-	case failure != nil && failure.Evidence == origin.InRecord:
-		return OfError(Record, failure.Code, failure.Text)
 	case failure != nil:
-		return OfError(Attribute, failure.Code, failure.Text)
+		return carried(letter)
 	case archivedWithError(letter):
 		return OfError(Archived, "", letter.Message.Meta.CauseTitle)
 	case defect != nil:
@@ -71,6 +72,23 @@ func Of(ctx context.Context, letter *origin.Letter, groupBy *jq.Program) Clue {
 		return Clue{Kind: Shape}
 	}
 	return Clue{Kind: Shape, Text: shape.Of(letter.Payload)}
+}
+
+// carried is the error that travels with a message. If SQS moved the message, that error
+// is from an earlier death, and gives way to another that the message had when it was archived.
+func carried(letter *origin.Letter) Clue {
+	clue := OfError(Attribute, letter.Failure.Code, letter.Failure.Text)
+	if letter.Failure.Evidence == origin.InRecord {
+		clue.Kind = Record
+	}
+	if letter.Kind == origin.SQS && archivedWithError(letter) {
+		title := letter.Message.Meta.CauseTitle
+		fixed, _, _ := strings.Cut(title, "<")
+		if own := errorTitle(clue.Code, clue.Text); !strings.HasPrefix(own, fixed) && !strings.HasSuffix(title, own) {
+			return OfError(Archived, "", title)
+		}
+	}
+	return clue
 }
 
 // archivedWithError tells a cause from the logs from a guess: only an error's title leads back to its ID.
@@ -107,6 +125,9 @@ func OfError(kind Kind, errorCode, text string) Clue {
 	}
 	text = logs.Headline(text)
 	name, rest, _ := strings.Cut(text, ":")
+	if strings.HasPrefix(rest, ":") {
+		name, rest, _ = strings.Cut(text, ": ") // Ruby's Net::ReadTimeout.
+	}
 	name = shortName(name)
 	named := name == errorCode || (errorCode == "" && (name == "Error" || group.IsErrorName(name)))
 	if named && !strings.ContainsAny(name, " =(['\"") {

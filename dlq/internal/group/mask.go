@@ -221,6 +221,8 @@ func isPath(word string) bool {
 		return true
 	case strings.HasPrefix(word, `\\`), strings.HasPrefix(word[1:], `:\`):
 		return true
+	case isUpper(word[0]) && !strings.ContainsAny(word, "/."):
+		return false // A PHP class, such as App\Message\SendInvoice.
 	}
 	slashes := strings.Count(word, "/") + strings.Count(word, `\`)
 	return slashes > 0 && !strings.Contains(word, ":") && (slashes >= 2 || (strings.Contains(word, ".") && !strings.HasPrefix(word, "HTTP/")))

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -42,31 +40,17 @@ var errBound = errors.New("a bound was reached")
 func (j *Joiner) ReadGroup(ctx context.Context, search Search) (Reading, error) {
 	r := groupReader{Search: search}
 	last := search.From
-	// Events of the last millisecond read would come again.
-	var atLast []string
 	r.deadline, r.allowed = time.Now().Add(search.Time/2), search.Bytes/2
 	err := r.pages(ctx, "", func(e types.FilteredLogEvent) {
 		event := r.event(e)
-		if event.At.After(last) {
-			last, atLast = event.At, atLast[:0]
-		}
-		atLast = append(atLast, aws.ToString(e.EventId))
+		last = event.At
 		j.Add(event)
 	})
 	if !errors.Is(err, errBound) {
 		return r.Reading, err
 	}
 	r.From, r.deadline, r.allowed = last, time.Now().Add(search.Time/2), r.Reading.Bytes+search.Bytes/2
-	found, err := j.sift(ctx, &r)
-	for _, id := range atLast {
-		delete(found, id)
-	}
-	for _, e := range slices.SortedFunc(maps.Values(found), func(a, b types.FilteredLogEvent) int {
-		return cmp.Or(cmp.Compare(aws.ToInt64(a.Timestamp), aws.ToInt64(b.Timestamp)), cmp.Compare(aws.ToString(a.EventId), aws.ToString(b.EventId)))
-	}) {
-		j.Add(r.event(e))
-	}
-	if errors.Is(err, errBound) {
+	if err = j.sift(ctx, &r); errors.Is(err, errBound) {
 		r.Bound, err = fmt.Sprintf("%s; events after %s were not all read", r.Bound, last.UTC().Format(time.RFC3339)), nil
 	} else {
 		r.Bound = ""
@@ -74,36 +58,31 @@ func (j *Joiner) ReadGroup(ctx context.Context, search Search) (Reading, error) 
 	return r.Reading, err
 }
 
-func (j *Joiner) sift(ctx context.Context, r *groupReader) (map[string]types.FilteredLogEvent, error) {
-	found, requests := map[string]types.FilteredLogEvent{}, map[string]bool{}
-	keep := func(e types.FilteredLogEvent) { found[aws.ToString(e.EventId)] = e }
-	// A few patterns at a time, so that a bound leaves some messages explained and not all half so.
-	for some := range slices.Chunk(patterns(slices.Sorted(maps.Keys(j.byID))), 4) {
-		var fresh []string
-		for _, pattern := range some {
-			err := r.pages(ctx, pattern, func(e types.FilteredLogEvent) {
-				marks := j.scan(aws.ToString(e.Message))
-				if len(marks.names) == 0 {
-					return
-				}
-				keep(e)
-				for _, id := range marks.requests {
-					if !requests[id] {
-						requests[id], fresh = true, append(fresh, id)
-					}
+func (j *Joiner) sift(ctx context.Context, r *groupReader) error {
+	seen := map[string]bool{}
+	search := func(patterns ...string) (err error) {
+		for i := 0; i < len(patterns) && err == nil; i++ {
+			err = r.pages(ctx, patterns[i], func(e types.FilteredLogEvent) {
+				if event, id := r.event(e), aws.ToString(e.EventId); !seen[id] {
+					seen[id], event.Excerpt = true, true
+					j.Add(event)
 				}
 			})
-			if err != nil {
-				return found, err
-			}
 		}
-		for _, pattern := range patterns(fresh) {
-			if err := r.pages(ctx, pattern, keep); err != nil {
-				return found, err
-			}
-		}
+		return err
 	}
-	return found, r.pages(ctx, troublePattern, keep)
+	if err := search(troublePattern); err != nil {
+		return err
+	}
+	if err := search(patterns(j.Open().Terms)...); err != nil {
+		return err
+	}
+	requests := j.Open().Requests
+	if err := search(patterns(requests)...); err != nil {
+		return err
+	}
+	j.Followed(requests)
+	return nil
 }
 
 // patterns packs IDs into alternatives. One that is not a plain word could act as syntax, and is left out.

@@ -28,25 +28,38 @@ func Headline(text string) string {
 	return f.code + ": " + f.text
 }
 
-var className = regexp.MustCompile(`^(?:[\w$<>]+[.\\+])*[A-Za-z_][\w$]*$`)
+// classPattern is a class's name, with its package in any language's way.
+const classPattern = `(?:[\w$<>]+(?:[.\\+]|::))*[A-Za-z_][\w$]*`
+
+var className = regexp.MustCompile(`^` + classPattern + `$`)
+
+// shortName drops a class's package.
+func shortName(name string) string { return name[strings.LastIndexAny(name, `.\:`)+1:] }
+
+// isQualified reports a class with its package, such as shop.OutOfStock or ActiveRecord::RecordInvalid.
+func isQualified(name string) bool {
+	short := shortName(name)
+	return len(short) > 1 && short != name && 'A' <= short[0] && short[0] <= 'Z' && className.MatchString(name)
+}
 
 // isException reports a name such as KeyError or java.net.SocketTimeoutException.
 func isException(name string) bool {
-	short := name[strings.LastIndexAny(name, `.\`)+1:]
+	short := shortName(name)
 	isName := short == "Error" || short == "Exception" || (group.IsErrorName(short) && strings.ToUpper(short) != short)
 	return isName && className.MatchString(name)
 }
 
 // A class's name can be followed by a code: "Error [ERR_X]: " on Node, "SqlException (0x80131904): " on .NET.
-var namedLine = regexp.MustCompile(`(?s)^((?:[\w$<>]+[.\\+])*[A-Za-z_][\w$]*)(?: \[(\w+)\]| \((?:0x[0-9A-Fa-f]+|\d+)\))?(?::\s+(.*)|:?)$`)
+var namedLine = regexp.MustCompile(`^(` + classPattern + `)(?: \[(\w+)\]| \((?:0x[0-9A-Fa-f]+|\d+)\))?(?::\s+|:?$)`)
 
 // named reads a line known to be an exception's, whatever its class is called.
 func named(line string) (failure, bool) {
-	parts := namedLine.FindStringSubmatch(strings.TrimSpace(line))
+	line = strings.TrimSpace(line)
+	parts := namedLine.FindStringSubmatch(line)
 	if parts == nil || !strings.ContainsFunc(parts[1], func(r rune) bool { return r == '.' || 'A' <= r && r <= 'Z' }) {
 		return failure{}, false
 	}
-	return thrown(parts[1], strings.TrimSpace(parts[2]+" "+parts[3])), true
+	return thrown(parts[1], strings.TrimSpace(parts[2]+" "+line[len(parts[0]):])), true
 }
 
 // thrown makes the failure of an exception. One that only wraps another, as in "A: B: text", is the other.
@@ -76,29 +89,79 @@ func cutLast(text string, separators ...string) (before, after string, found boo
 	return text, "", false
 }
 
+// classEnd returns where a class's name that begins at start ends.
+func classEnd(line string, start int) (end int) {
+	inName := func(at int) bool { return at < len(line) && ((inWord(line[at]) && line[at] != '-') || line[at] == '$') }
+	for end = start; ; end++ {
+		switch {
+		case inName(end), end < len(line) && (line[end] == '.' || line[end] == '\\') && inName(end+1):
+		case strings.HasPrefix(line[end:], "::") && inName(end+2):
+			end++
+		default:
+			return end
+		}
+	}
+}
+
 var (
-	inlineName = regexp.MustCompile(`(?:[\w$]+[.\\])*[A-Z][\w$]*`)
-	pythonRepr = regexp.MustCompile(`^\((.*)\)`)
+	// Monolog writes "(App\Boom(code: 0): text at /a.php:3)", and PHP itself "App\Boom: text in /a.php:3".
+	monologException = regexp.MustCompile(`\[object\] \(([\w\\]+)\(code: [^)]*\): (.*?) at /\S+:\d+\)`)
+	phpPlace         = regexp.MustCompile(` in /\S+\.php(?::| on line )\d+$`)
+	// Ruby writes "a.rb:3:in 'f': text (Boom)".
+	rubyException = regexp.MustCompile("\\.rb:\\d+:in [`'][^']*': (.*) \\((" + classPattern + ")\\)$")
+	phpUnescape   = strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\/`, `/`)
 )
+
+// scriptException reads the lines in which PHP and Ruby put an exception.
+func scriptException(line string) (failure, bool) {
+	if strings.Contains(line, "[object] (") {
+		if all := monologException.FindAllStringSubmatch(line, maxCauses); all != nil {
+			root := all[len(all)-1]
+			return thrown(phpUnescape.Replace(root[1]), phpUnescape.Replace(root[2])), true
+		}
+	}
+	if _, rest, uncaught := strings.Cut(line, " Uncaught "); uncaught && strings.Contains(line, ".php") {
+		return named(rest)
+	}
+	if strings.Contains(line, ".rb:") {
+		if parts := rubyException.FindStringSubmatch(line); parts != nil {
+			return thrown(parts[2], parts[1]), true
+		}
+	}
+	return failure{}, false
+}
 
 // inlineException finds an exception among the logger's words on one line.
 func inlineException(line string) (failure, bool) {
-	for _, at := range inlineName.FindAllStringIndex(line, 64) {
-		name, rest := line[at[0]:at[1]], line[at[1]:]
-		before := strings.TrimRight(line[:at[0]], " ")
-		// A bare "Error" is an ordinary word, unless it leads its part of the line.
-		bare := name == "Error" || name == "Exception"
-		if !isException(name) || (bare && (rest == "" || before != "" && inWord(before[len(before)-1]) && !hasDigit(before[max(len(before)-8, 0):]))) {
+	if f, ok := scriptException(line); ok {
+		return f, true
+	}
+	for start, end := 0, 0; start < min(len(line), maxLineBytes); start = end + 1 {
+		if end = classEnd(line, start); end-start < len("Error") {
 			continue
 		}
-		if arguments := pythonRepr.FindStringSubmatch(rest); arguments != nil && !bare {
-			if name == "KeyError" {
-				return thrown(name, arguments[1]), true
-			}
-			return thrown(name, strings.Trim(arguments[1], `'"`)), true
+		name, before, rest := line[start:end], strings.TrimRight(line[:start], " "), line[end:]
+		// A bare "Error" is an ordinary word, unless it leads its part of the line.
+		bare := name == "Error" || name == "Exception"
+		if bare && (rest == "" || before != "" && inWord(before[len(before)-1]) && !hasDigit(before[max(len(before)-8, 0):])) {
+			continue
 		}
-		if f, ok := named(line[at[0]:]); ok {
+		// Rails writes "Boom (text):", and Python's repr is "Boom('text')".
+		rails := !bare && strings.HasPrefix(rest, " (") && (before == "" || strings.HasSuffix(before, ":"))
+		if short := shortName(name); short == "" || short[0] < 'A' || short[0] > 'Z' ||
+			(!isException(name) && (!rails || !strings.HasSuffix(rest, "):")) && (before != "" || !strings.Contains(name, "::"))) {
+			continue
+		}
+		if f, ok := named(line[start:]); ok {
 			return f, true
+		}
+		if last := strings.LastIndexByte(rest, ')'); rails && last > 0 {
+			return thrown(name, rest[len(" ("):last]), true
+		} else if !bare && last > 0 && rest[0] == '(' {
+			if name == "KeyError" {
+				return thrown(name, rest[1:last]), true
+			}
+			return thrown(name, strings.Trim(rest[1:last], `'"`)), true
 		}
 	}
 	return failure{}, false
@@ -107,6 +170,9 @@ func inlineException(line string) (failure, bool) {
 // stackException finds the exception in the lines of a stack trace. Of a chain it takes
 // the root cause, but Python's last, which is the one that its author chose to raise.
 func stackException(text string) (failure, bool) {
+	if !strings.Contains(text, "\n") && !strings.HasPrefix(text, "panic: ") {
+		return failure{}, false
+	}
 	var python, chain []failure
 	lines := strings.Split(text, "\n")
 	firstFrame := slices.IndexFunc(lines, func(line string) bool { return isFrame(strings.TrimSpace(line)) })
@@ -127,22 +193,21 @@ func stackException(text string) (failure, bool) {
 			if last, ok := named(withDetails(lines[i:])); ok {
 				python, inTraceback = append(python, last), false
 			}
-		case inTraceback, isFrame(trimmed):
+		case inTraceback:
+		case strings.Contains(line, "[object] ("), strings.HasSuffix(line, ")") && strings.Contains(line, ".rb:"):
+			f, ok = scriptException(line)
+		case isFrame(trimmed):
 		case strings.HasPrefix(trimmed, "Suppressed: "), suppressed && indented(line):
 			suppressed = true // What failed in the clean-up is not the cause.
-		case causeLead.MatchString(trimmed):
-			f, ok = named(causeLead.ReplaceAllString(withDetails(lines[i:]), ""))
+		case causeLead(trimmed) != "":
+			f, ok = named(strings.TrimPrefix(withDetails(lines[i:]), causeLead(trimmed)))
 		case strings.HasPrefix(trimmed, "panic: "):
 			f, ok = thrown("panic", strings.TrimSuffix(trimmed[len("panic: "):], " [recovered]")), true
 		case len(chain) > 0:
 		case i < firstFrame-1 && isHeading(trimmed):
 			f, ok = inlineException(withoutPrefix(withDetails(lines[i:])))
-		case i+1 < len(lines) && isFrame(strings.TrimSpace(lines[i+1])):
-			if f, ok = named(withoutPrefix(trimmed)); !ok || (i == 0 && !isException(f.code)) {
-				if inline, found := inlineException(trimmed); found {
-					f, ok = inline, true
-				}
-			}
+		case i == firstFrame-1:
+			f, ok = exceptionAbove(lines[:firstFrame])
 		}
 		if ok {
 			chain = append(chain, f)
@@ -162,9 +227,42 @@ func stackException(text string) (failure, bool) {
 	return chain[len(chain)-1], true
 }
 
-var causeLead = regexp.MustCompile(`^(?:Caused by:|--->|\[cause\]:|cause:) `)
+// exceptionAbove reads the lines above the first frame. An exception's text can run over several of them.
+func exceptionAbove(lines []string) (failure, bool) {
+	for i, line := range lines {
+		line = strings.TrimSpace(line)
+		if name, _, _ := strings.Cut(line, ": "); i > 0 && (isException(name) || isQualified(name)) {
+			return named(line)
+		}
+	}
+	last := strings.TrimSpace(lines[len(lines)-1])
+	f, ok := named(withoutPrefix(last))
+	if ok && (len(lines) == 2 || isException(f.code)) {
+		return f, true
+	}
+	for _, line := range lines {
+		if inline, found := inlineException(strings.TrimSpace(line)); found {
+			return inline, true
+		}
+	}
+	return f, ok && len(lines) == 1
+}
 
-func isFrame(trimmed string) bool { return strings.HasPrefix(trimmed, "at ") }
+func causeLead(line string) string {
+	for _, lead := range [...]string{"Caused by: ", "caused by: ", "---> ", "[cause]: ", "cause: "} {
+		if strings.HasPrefix(line, lead) {
+			return lead
+		}
+	}
+	return ""
+}
+
+var scriptFrame = regexp.MustCompile(`^(?:(?:from )?\S+(?: \(\S+\) \S+)?:\d+:in |#\d+ (?:[/\[{]|\w+\.php))`)
+
+func isFrame(trimmed string) bool {
+	return strings.HasPrefix(trimmed, "at ") || trimmed == "Stack trace:" ||
+		((strings.HasPrefix(trimmed, "#") || strings.Contains(trimmed, ":in ")) && scriptFrame.MatchString(trimmed))
+}
 
 var (
 	// prefixPart is a time, a level, an ID, a [thread], or a logger's name with the mark after it.
@@ -178,6 +276,9 @@ var (
 
 // withoutPrefix drops what a logger puts before the message.
 func withoutPrefix(line string) string {
+	if _, end := levelIn(line); end > 0 && startsWithTime(line) && !isProse(line[:end]) && !strings.HasPrefix(line[end:], "|") {
+		line = strings.TrimLeft(strings.TrimPrefix(line[end:], " -- :"), "]:| \t")
+	}
 	for !strings.HasPrefix(line, "Error: ") {
 		n := len(prefixPart.FindString(line))
 		if n == 0 {
@@ -188,38 +289,31 @@ func withoutPrefix(line string) string {
 	return line
 }
 
+// isProse reports two plain words in a row, which a logger's prefix does not have.
+func isProse(text string) bool {
+	plain := 0
+	for word := range strings.FieldsSeq(text) {
+		if plain++; strings.Trim(word[1:], "abcdefghijklmnopqrstuvwxyz") != "" || len(word) < 2 || classOf[word[0]] != letters {
+			plain = 0
+		} else if plain == 2 {
+			return true
+		}
+	}
+	return false
+}
+
 // trimContext drops what a logger puts after it.
 func trimContext(text string) string {
 	text, _, _ = strings.Cut(text[:min(len(text), 2048)], "   at ") // .NET's JSON logger puts the frames on the same line.
-	text = strings.TrimSpace(text)
-	for {
+	if text = strings.TrimSpace(text); strings.Contains(text, ".php") {
+		text = phpPlace.ReplaceAllString(text, "")
+	}
+	for strings.ContainsAny(text, "=)]{") || strings.Contains(text, "etry") || strings.Contains(text, "iving up") {
 		at := trailingContext.FindStringIndex(text)
 		if at == nil {
-			return text
+			break
 		}
 		text = text[:at[0]]
 	}
-}
-
-var fillers = func() map[string]bool {
-	words := map[string]bool{}
-	for word := range strings.FieldsSeq(`a an the to of on in for up after while with was is be will not could unable cannot this and it as id
-		error errors exception runtimeerror runtimeexception fail fails failed failure failing unhandled uncaught unexpected occurred invoke
-		process processing processed handle handling handler consume consumer worker message messages msg record records event batch item items
-		notification task job sqs sns queue dlq dead letter moving moved sending sent giving gave retry retrying retries attempt attempts
-		max maximum exceeded exhausted reached reporting marking returning java lang system request messageid requestid one or more all`) {
-		words[word] = true
-	}
-	return words
-}()
-
-// isVague reports a text such as "failed to process message 12", which says that and not why.
-func isVague(text string) bool {
-	for word := range strings.FieldsFuncSeq(strings.ToLower(text), func(r rune) bool { return r < 0x80 && (!inWord(byte(r)) || r == '_') }) {
-		isStatus := len(word) == 3 && (word[0] == '4' || word[0] == '5')
-		if isStatus || (!fillers[word] && !hasDigit(word) && word != "-") {
-			return false
-		}
-	}
-	return true
+	return text
 }

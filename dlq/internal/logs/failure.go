@@ -10,12 +10,13 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/undlq/undlq/dlq/internal/group"
 	"github.com/undlq/undlq/dlq/internal/origin"
 	"github.com/undlq/undlq/internal/safe"
 )
 
 // strength is how much a failure says.
-type strength int
+type strength uint8
 
 const (
 	none strength = iota
@@ -30,13 +31,29 @@ const (
 type failure struct {
 	code, text string
 	strength   strength
-	// fatal means that it ended the invocation.
-	fatal bool
+	level      level
+	// fatal means that it ended the invocation, and ofBatch that the logger calls it a whole batch's.
+	fatal, ofBatch bool
+	// inner holds the errors that it lists.
+	inner []innerError
 	// endpoint is set for SNS's record of a failed delivery.
 	endpoint string
 }
 
-type level int
+// weight orders the errors of one attempt. A warning is often of something that the consumer got over.
+func (f *failure) weight() int {
+	if f.level == warning || f.strength <= vague {
+		return int(f.strength)
+	}
+	return int(f.strength + exception)
+}
+
+// sameAs ignores the parts that vary, such as IDs and times.
+func (f *failure) sameAs(other *failure) bool {
+	return f.code == other.code && (f.text == other.text || group.Mask(f.text) == group.Mask(other.text))
+}
+
+type level uint8
 
 const (
 	unlevelled level = iota
@@ -49,51 +66,63 @@ var levels = map[string]level{
 	"TRACE": routine, "DEBUG": routine, "INFO": routine, "INF": routine, "INFORMATION": routine, "NOTICE": routine,
 	"WARN": warning, "WARNING": warning, "WRN": warning,
 	"ERROR": severe, "ERR": severe, "FATAL": severe, "CRITICAL": severe, "SEVERE": severe, "PANIC": severe, "FAIL": severe,
+	"DBG": routine, "DBUG": routine, "ERRO": severe, "FTL": severe, "CRIT": severe, "EMERGENCY": severe,
 }
 
-// levelOf finds a level among a line's first words: in capitals, or in any case if it is set off.
 func levelOf(line string) level {
-	line = line[:min(len(line), 160)]
+	found, _ := levelIn(line)
+	return found
+}
+
+// levelIn finds a level among a line's first words, and where it ends: in capitals, or in any case if it is set off.
+func levelIn(line string) (level, int) {
+	line = line[:min(len(line), headerBytes)]
 	if end := strings.IndexAny(line, "\n{"); end >= 0 {
 		line = line[:end]
 	}
-	for start, end := range wordsOf(line) {
-		word := line[start:end]
-		if len(word) < 3 || len(word) > len("INFORMATION") {
+	var buffer [headerBytes / 2]word
+	words := appendWords(buffer[:0], line)
+	for i, w := range words {
+		name, before, after := w.in(line), line[:w.start], line[w.end:]
+		if len(name) < 3 || len(name) > len("INFORMATION") || w.has != letters {
 			continue
 		}
-		before, after := line[:start], line[end:]
+		leads := i == 0 || (i <= 8 && words[i-1].has&digits != 0 && !slices.ContainsFunc(words[:i], func(w word) bool { return w.has == letters }))
 		if strings.HasSuffix(before, "level=") || strings.HasSuffix(before, "[") || strings.HasPrefix(after, "\t") ||
-			(before == "" && strings.HasPrefix(after, ":")) {
-			word = strings.ToUpper(word)
+			(leads && strings.HasPrefix(after, ":") && name != "Error") {
+			name = strings.ToUpper(name)
 		}
-		if found := levels[word]; found != unlevelled {
-			return found
-		}
-	}
-	return unlevelled
-}
-
-var troubleWords = []string{
-	"err", "exception", "fail", "fatal", "panic", "critical", "severe", "timeout", "timed out", "traceback",
-	"cannot", "could not", "unable to", "outofmemory", "deadline exceeded", "refused", "denied", "\n", `"level":5`, `"level":6`,
-}
-
-// mayFail spares most lines all further reading.
-func mayFail(text string) bool {
-	text = strings.ToLower(text)
-	for _, word := range troubleWords {
-		if strings.Contains(text, word) {
-			return true
+		if found := levels[name]; found != unlevelled {
+			return found, int(w.end)
 		}
 	}
-	return false
+	return unlevelled, 0
+}
+
+// failureOf also reads an export's columns, which may hold the level or the error.
+func failureOf(event Event) failure {
+	f := failureIn(event.Text)
+	if event.Columns == "" || f.strength == exception {
+		return f
+	}
+	columns := gjson.Parse(event.Columns)
+	row := fields{message: event.Text, level: levelOf(event.Text)}
+	columns.ForEach(func(name, value gjson.Result) bool {
+		if strings.EqualFold(name.Str, "status") {
+			row.level = cmp.Or(row.level, levels[strings.ToUpper(value.Str)])
+		}
+		return true
+	})
+	if row.read(columns, false, 0); row.text+row.stack == "" && origin.IsDocument(event.Text) {
+		return f
+	}
+	if other := row.failure(); other.strength > f.strength {
+		return other
+	}
+	return f
 }
 
 func failureIn(text string) failure {
-	if !mayFail(text) {
-		return failure{}
-	}
 	if f, ok := platformFailure(text); ok {
 		return f
 	}
@@ -137,10 +166,13 @@ func loggedFailure(text string) failure {
 	if strings.Contains(text, "REPORT RequestId: ") || strings.Contains(text, `"platform.`) {
 		return failure{}
 	}
+	line := fields{level: levelOf(text)}
 	if f, ok := stackException(text); ok {
+		f.level, f.ofBatch = line.level, isOfBatch(firstLine(text))
 		return f
 	}
-	line := fields{level: levelOf(text)}
+	// Monolog ends a line with the extra data, of which there is seldom any.
+	text = strings.TrimSuffix(strings.TrimSuffix(strings.TrimSpace(text), " []"), " []")
 	brace := strings.IndexByte(text, '{')
 	switch {
 	case brace >= 0 && origin.IsDocument(text[brace:]):
@@ -150,14 +182,14 @@ func loggedFailure(text string) failure {
 		}
 		// A line that tells of no trouble may quote a payload, whose fields are not the logger's.
 		words := withoutPrefix(text[:brace])
-		if line.level > routine || (line.level == unlevelled && (words == "" || admitsFailure.MatchString(words))) {
+		if line.level > routine || (line.level == unlevelled && (words == "" || admitsFailure(words))) {
 			line.read(document, false, 0)
 		}
 		if line.message = cmp.Or(line.message, words); line.message == "" && line.level == severe {
 			line.message = text // The reason is in a field that has no known name.
 		}
 		return line.failure()
-	case logfmtError.MatchString(text):
+	case strings.Contains(text, "=") && logfmtError.MatchString(text):
 		for _, pair := range logfmtPair.FindAllStringSubmatch(text, 32) {
 			value, err := strconv.Unquote(pair[2])
 			if err != nil {
@@ -208,7 +240,11 @@ func firstLine(text string) string {
 	return line
 }
 
-var admitsFailure = regexp.MustCompile(`(?i)\b(fail(ed|ure)?|error|could not|unable to|cannot|timed out|deadline exceeded|refused|denied)\b`)
+var wholeBatch = regexp.MustCompile(`(?i)\b(?:batch(?: processing)? failed|(?:process|processing|handle|handling) (?:the |a |sqs )?batch(?: of \d+ \w+)?\s*(?:[:,.]|$))`)
+
+func isOfBatch(lead string) bool {
+	return strings.Contains(lead, "atch") && wholeBatch.MatchString(lead)
+}
 
 // fromMessage takes a line with no field for its error.
 func (l *fields) fromMessage() failure {
@@ -216,31 +252,42 @@ func (l *fields) fromMessage() failure {
 	if l.level == routine || (quotes && l.level == unlevelled && l.class == "" && !mayFail(strings.TrimSpace(words))) {
 		return failure{}
 	}
+	text := withoutPrefix(strings.TrimSpace(firstLine(l.message)))
+	if isFrame(text) {
+		return failure{} // Some log the trace apart from its error.
+	}
 	for line := range strings.Lines(l.message) {
-		if f, ok := inlineException(withoutPrefix(strings.TrimSpace(line))); ok {
+		line = withoutPrefix(strings.TrimSpace(line))
+		if f, ok := inlineException(line); ok {
 			return f
 		}
+		// The reason may come in a paragraph of its own.
+		if l.level >= warning && !isFrame(line) && isVague(text) && !isVague(line) {
+			text = line
+		}
 	}
-	text := withoutPrefix(strings.TrimSpace(firstLine(l.message)))
 	switch {
 	case l.class != "":
 		return thrown(l.class, text)
-	case l.level < severe && !admitsFailure.MatchString(text):
+	case l.level < severe && !admitsFailure(text):
 		return failure{}
 	}
 	return described(text)
 }
 
-var aboutMessage = regexp.MustCompile(`^[^:]*\b(?i:message|msg|record|notification|event)\b[^:]*\d[^:]*: `)
+var aboutMessage = regexp.MustCompile(`^[^:]*\b(?i:message|msg|record|notification|event)\b[^:]*\d[^:]*$`)
 
 // described makes a failure of an error's text, without "could not process message 12: " before it.
 func described(text string) failure {
 	if f, ok := inlineException(firstLine(text)); ok {
 		return f
 	}
+	if text = strings.TrimSpace(text); strings.HasSuffix(firstLine(text), ":") {
+		text = strings.Replace(text, "\n", " ", 1)
+	}
 	for {
 		lead, rest, found := strings.Cut(text, ": ")
-		if !found || (!isVague(lead) && !aboutMessage.MatchString(text)) {
+		if !found || (!isVague(lead) && !aboutMessage.MatchString(lead)) {
 			break
 		}
 		text = rest

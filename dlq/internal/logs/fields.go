@@ -27,7 +27,7 @@ var keySeparators = strings.NewReplacer("_", "", "-", "", ".", "")
 func plainKey(key string) string { return keySeparators.Replace(strings.ToLower(key)) }
 
 func isErrorKey(key string) bool {
-	return key == "error" || key == "err" || key == "exception" || key == "exc" || key == "thrown"
+	return key == "error" || key == "err" || key == "exception" || key == "exc" || key == "thrown" || key == "throwable"
 }
 
 const maxCauses = 8
@@ -49,7 +49,7 @@ func (l *fields) read(object gjson.Result, inError bool, depth int) {
 			}
 		case !value.IsObject():
 			l.set(name, value.String(), inError)
-		case depth < maxCauses && inError && name == "cause":
+		case depth < maxCauses && inError && (name == "cause" || name == "previous" || name == "innerexception"):
 			l.cause = &fields{}
 			l.cause.read(value, true, depth+1)
 		case depth < 2 && isErrorKey(name):
@@ -67,12 +67,7 @@ func (l *fields) set(key, value string, inError bool) {
 	}
 	switch key = plainKey(key); {
 	case key == "level" || key == "levelname" || key == "severity" || key == "severitytext" || key == "loglevel" || key == "@l":
-		// pino and bunyan count: 40 is a warning and 50 an error.
-		if n, err := strconv.Atoi(value); err == nil {
-			l.level = level(min(max(n/10-2, 1), 3))
-		} else {
-			l.level = levels[strings.ToUpper(value)]
-		}
+		l.level = levelNamed(value)
 	case key == "errortype" || key == "exceptionname" || key == "exceptiontype" || key == "exceptionclass" || key == "errorkind" || key == "exctype",
 		inError && (key == "type" || key == "name" || key == "class" || key == "kind"):
 		l.class = value
@@ -89,14 +84,32 @@ func (l *fields) set(key, value string, inError bool) {
 		}
 	case key == "log":
 		l.message, l.wrapped = value, true
-	case key == "message" || key == "msg" || key == "@m" || key == "event":
+	case key == "message" || key == "msg" || key == "@m" || key == "renderedmessage" || key == "body" && l.level >= warning && !origin.IsDocument(value) || key == "event":
 		l.message = cmp.Or(l.message, value)
 	}
 }
 
+// levelNamed also takes a number. A warning is 40 to pino and bunyan, and 300 to Monolog.
+func levelNamed(name string) level {
+	n, err := strconv.Atoi(name)
+	switch {
+	case err != nil:
+		return levels[strings.ToUpper(name)]
+	case n >= 100:
+		return level(min(max(n/100-1, 1), 3))
+	}
+	return level(min(max(n/10-2, 1), 3))
+}
+
 func (l *fields) failure() failure {
+	f := l.rootFailure()
+	f.level, f.ofBatch = cmp.Or(l.level, f.level), isOfBatch(firstLine(l.message))
+	return f
+}
+
+func (l *fields) rootFailure() failure {
 	if l.cause != nil {
-		if root := l.cause.failure(); root.strength > vague {
+		if root := l.cause.rootFailure(); root.strength > vague {
 			return root
 		}
 	}
@@ -113,13 +126,13 @@ func (l *fields) ownFailure() failure {
 		fromStack, hasStack = stackException(lineBreaks.Replace(l.message))
 	}
 	switch {
-	case hasStack && (l.class == "" || l.text == "" || strings.Contains(l.stack, "Caused by") || strings.Contains(l.stack, "[cause]")):
+	case hasStack && (l.class == "" || l.text == "" || strings.Contains(l.stack, "Caused by") || strings.Contains(l.stack, "[cause]") || strings.Contains(l.stack, "caused by: ") || strings.Contains(l.stack, "---> ")):
 		return fromStack
 	case l.class != "" && l.text != "" && (isException(l.class) || l.class[0] <= 'Z' && l.class[0] >= 'A'):
 		return thrown(l.class, l.text)
 	case l.text != "":
 		return described(l.text)
-	case l.stack != "" && l.level >= warning:
+	case l.stack != "" && l.level != routine:
 		if f, ok := inlineException(firstLine(l.stack)); ok {
 			return f
 		}

@@ -68,10 +68,9 @@ func (j *Joiner) readLines(ctx context.Context, path string, reader *bufio.Reade
 			break
 		}
 		reading.count(event.Text)
-		// A line without a time is as old as the one before it.
-		if at, ok := timeIn(event.Text); ok {
-			event.At = at
+		if event.At = (time.Time{}); strings.Contains(event.Text, "+00:00 ") {
 			if parts := tailPrefix.FindStringSubmatch(event.Text); parts != nil {
+				event.At, _ = time.Parse(time.RFC3339, parts[1]) // Failing that, the text may have a time.
 				event.Stream, event.Text = parts[2], event.Text[len(parts[0]):]
 			}
 		}
@@ -84,30 +83,6 @@ func (j *Joiner) readLines(ctx context.Context, path string, reader *bufio.Reade
 		err = nil
 	}
 	return reading, err
-}
-
-// timeIn reads a time near the start of a line, or in a JSON line's usual fields. One without a zone is taken as UTC.
-func timeIn(line string) (time.Time, bool) {
-	line = line[:min(len(line), 256)]
-	if strings.HasPrefix(line, "{") {
-		_, after, found := cutLast(line, `"timestamp":`, `"@timestamp":`, `"time":`, `"ts":`, `"@t":`, `"asctime":`)
-		if line = after; !found {
-			return time.Time{}, false
-		}
-	}
-	const layout = "2006-01-02T15:04:05"
-	start := strings.Index(line[:min(len(line), 16)], "20")
-	if start < 0 || len(line) < start+len(layout) {
-		return time.Time{}, false
-	}
-	end := len(line) - len(strings.TrimLeft(line[start+len(layout):], "0123456789.,:+-Z"))
-	stamp := strings.ReplaceAll(line[start:start+10], "/", "-") + "T" + strings.TrimRight(line[start+11:end], ",:-")
-	for _, form := range [...]string{time.RFC3339, layout, layout + "Z0700"} {
-		if at, err := time.Parse(form, stamp); err == nil {
-			return at.UTC(), true
-		}
-	}
-	return time.Time{}, false
 }
 
 func (j *Joiner) readExport(ctx context.Context, path string, reader *bufio.Reader) (reading Reading, err error) {

@@ -1,275 +1,252 @@
-// Package logs finds the errors that were logged for dead letters. Events go
-// into a Joiner, which ties each error to messages by an ID on its own line, or
-// by a request or trace ID that it shares with a line that names one.
+// Package logs finds the errors that were logged for dead letters. A Joiner
+// indexes the values that identify the messages, keeps the records that hold
+// such a value or an error, and then ties each error to its message.
 package logs
 
 import (
 	"cmp"
+	"context"
 	"iter"
 	"maps"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/undlq/undlq/dlq/internal/jq"
+	"github.com/undlq/undlq/dlq/internal/origin"
 )
 
 // Event is one log event, or one line of a file.
 type Event struct {
-	At     time.Time
-	Source string
-	Stream string
-	Text   string
+	// At is zero if only Text can say. Local means that it had no zone, and was taken as UTC.
+	At    time.Time
+	Local bool
+
+	Source, Stream, Text string
+	// Columns is a JSON object with the other columns of an exported row.
+	Columns string
+	// Part numbers a stretch of a stream that was read without a gap.
+	Part int
+	// Excerpt means that a filter found the event, so that its neighbours are unknown.
+	Excerpt bool
+
+	// old means that it was in its file before Query.Since.
+	old bool
 }
 
-// Wanted is a message to look for.
-type Wanted struct {
-	// Row is the caller's number for it.
-	Row int
-	// IDs are those that a log line may know it by, best first.
-	IDs []string
-	// Trace is its X-Ray trace ID, which other messages may share.
-	Trace string
-	// Undelivered means that SNS failed to deliver it, so that SNS's own records are about it.
-	Undelivered bool
+// Query says how to join.
+type Query struct {
+	// Join holds expressions whose values identify a message, besides those that are found unaided.
+	Join []*jq.Program
+	// Since, unless it is zero, leaves out what was logged before. Of each source, Seen counts the
+	// events that were there by then, which settles it for a line without a time or a zone.
+	Since time.Time
+	Seen  map[string]int
+	// Endpoints, if any, are the only ones whose failed deliveries count, with their secrets masked.
+	Endpoints map[string]bool
+	// RawDeliveries means that SNS may have delivered a message without its envelope.
+	RawDeliveries bool
 }
 
 // Finding is what the logs say about one message.
 type Finding struct {
-	Row int
-	// Code and Text are the last error. Both are empty if there was none.
-	Code, Text string
+	// Message counts the calls of Want before this message's.
+	Message int
+	// Code and Text are the last error, and JoinedOn is what ties it to the message. All are empty if there was none.
+	Code, Text, JoinedOn string
+	// Newer means that the error is later than any that the message carries.
+	Newer bool
+	// Failed means that an attempt failed, whether or not a line says why. Succeeded means that none did, and a line says that it was handled.
+	Failed, Succeeded bool
 	// Lines are the latest few, oldest first. Decisive indexes the one with the error, or is -1.
 	Lines    []Event
 	Decisive int
 }
 
-// These bound what is kept for display.
+// record is an event with the lines that continue it, kept because it may name a message or holds an error.
+type record struct {
+	stamp
+	stream   *stream
+	mentions []mention
+	requests []uint64
+	failure  *failure
+	// text is kept only if the record may be shown.
+	text             textPlace
+	order            int
+	thread, template uint32
+	// scoped means that its first request is the invocation or request that logged it.
+	scoped bool
+	// succeeded means that it says that something was handled.
+	succeeded bool
+}
+
+func chronological(a, b *record) int {
+	return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.order, b.order))
+}
+
+// says reports an error that tells why, and not only that, something failed.
+func (r *record) says() bool { return r.failure != nil && r.failure.strength > vague }
+
 const (
-	maxLines     = 12
 	maxLineBytes = 8 << 10
+	// maxRecords bounds memory, at about 300 bytes each.
+	maxRecords = 2_000_000
 )
 
-// record is an event with the lines that continue it, if it names a message or holds an error.
-type record struct {
-	Event
-	order int
-	// names holds indexes into wanted. foreign means that it names a message that is not wanted.
-	names   []int32
-	foreign bool
-	// request is the closest of its request and trace IDs.
-	request string
-	failure failure
-}
-
-func (r *record) namesAny() bool { return len(r.names) > 0 || r.foreign }
-
-func chronological(a, b *record) int { return cmp.Or(a.At.Compare(b.At), a.order-b.order) }
-
-// Joiner is for one goroutine.
+// Joiner takes messages, then events, and ties errors to messages. It is for one goroutine.
 type Joiner struct {
-	// Endpoints, if any, are the only ones whose failed deliveries count, with their secrets masked.
-	Endpoints map[string]bool
+	*scanner
+	query Query
 
-	wanted  []Wanted
-	byID    map[string][]int32
-	streams map[[2]string]*stream
+	streams map[streamKey]*stream
+	latest  *stream
+	records []*record
 	count   int
-	// own holds the records that name each message, and chains those that share each request or trace ID.
-	own    map[int32][]*record
-	chains map[string][]*record
+	texts   textStore
+	// added counts each source's events, if the query has a Since.
+	added map[string]int
+	// followed holds the requests of which all lines were fetched as excerpts.
+	followed map[uint64]bool
+	// linked is nil until links are asked for, and again after an event is added.
+	linked *linker
 }
 
-// NewJoiner returns a Joiner that has seen no events.
-func NewJoiner(wanted []Wanted) *Joiner {
-	j := &Joiner{
-		wanted: wanted, byID: make(map[string][]int32, len(wanted)), streams: map[[2]string]*stream{},
-		own: map[int32][]*record{}, chains: map[string][]*record{},
-	}
-	traces := map[string][]int32{}
-	for i, w := range wanted {
-		for _, id := range w.IDs {
-			if searchable(id) && !slices.Contains(j.byID[id], int32(i)) {
-				j.byID[id] = append(j.byID[id], int32(i))
-			}
-		}
-		if w.Trace != "" {
-			traces[w.Trace] = append(traces[w.Trace], int32(i))
-		}
-	}
-	for trace, names := range traces {
-		if len(names) == 1 {
-			j.chains[trace] = []*record{{names: names}}
-		}
-	}
-	return j
+// NewJoiner returns a Joiner that has no messages yet.
+func NewJoiner(query Query) *Joiner {
+	return &Joiner{scanner: newScanner(newIndex()), query: query, streams: map[streamKey]*stream{}, added: map[string]int{}, followed: map[uint64]bool{}}
 }
+
+// Want adds a message to look for. All must be added before the first event.
+func (j *Joiner) Want(ctx context.Context, letter *origin.Letter) { j.index.add(ctx, letter, &j.query) }
+
+// Full reports that the Joiner takes no more events.
+func (j *Joiner) Full() bool { return len(j.records) >= maxRecords }
 
 // Add takes the next event of its stream.
 func (j *Joiner) Add(event Event) {
-	key := [2]string{event.Source, event.Stream}
-	s := j.streams[key]
-	if s == nil {
-		s = &stream{}
-		j.streams[key] = s
+	if j.Full() {
+		return
 	}
-	if whole, ok := s.push(event); ok {
-		j.take(s, whole)
-	}
-}
-
-// flush ends the records that were waiting for more lines.
-func (j *Joiner) flush() {
-	for _, key := range slices.SortedFunc(maps.Keys(j.streams), func(a, b [2]string) int { return slices.Compare(a[:], b[:]) }) {
-		if whole, ok := j.streams[key].pop(); ok {
-			j.take(j.streams[key], whole)
+	key := streamKey{event.Source, event.Stream, event.Part, event.Excerpt}
+	if j.latest == nil || j.latest.streamKey != key {
+		if j.latest == nil {
+			j.learn()
 		}
+		if j.latest = j.streams[key]; j.latest == nil {
+			key.name = strings.Clone(key.name)
+			j.latest = &stream{streamKey: key}
+			j.streams[key] = j.latest
+		}
+	}
+	if j.linked = nil; !j.query.Since.IsZero() {
+		j.added[event.Source]++
+		event.old = j.added[event.Source] <= j.query.Seen[event.Source]
+	}
+	if whole, ok := j.latest.push(event); ok {
+		j.take(j.latest, whole)
 	}
 }
 
 func (j *Joiner) take(s *stream, event Event) {
-	j.count++
-	marks := j.scan(event.Text)
-	requests := s.within(event.Text, marks)
-	r := &record{Event: event, order: j.count, names: marks.names, foreign: marks.foreign, failure: failureIn(event.Text)}
-	if endpoint := r.failure.endpoint; endpoint != "" {
-		if len(j.Endpoints) > 0 && !j.Endpoints[endpoint] {
-			return
-		}
-		r.names = slices.DeleteFunc(r.names, func(i int32) bool { return !j.wanted[i].Undelivered })
-		requests = nil
+	text := event.Text
+	if event.Columns != "" {
+		text += " " + event.Columns
 	}
-	if len(r.names) == 0 && (len(requests) == 0 || (r.failure.strength == none && !r.foreign)) {
+	marks := j.scan(text)
+	s.follow(event.Text, marks)
+	var f failure
+	if marks.senses&troubled != 0 || strings.Contains(text, "\n") {
+		f = failureOf(event)
+	}
+	if (len(marks.mentions) == 0 && f.strength == none) || j.tooOld(s, event) {
 		return
 	}
-	if len(r.names) == 0 && r.foreign {
-		r.Text, r.failure = "", failure{}
-	} else if len(r.Text) > maxLineBytes {
-		r.Text = strings.ToValidUTF8(r.Text[:maxLineBytes/2]+"\n…\n"+r.Text[len(r.Text)-maxLineBytes/2:], "")
+	j.count++
+	r := record{
+		stamp: s.now, stream: s, mentions: marks.mentions, requests: marks.requests, order: j.count,
+		thread: marks.thread, template: marks.template, scoped: marks.leading, succeeded: marks.senses == succeeding && f.strength == none,
 	}
-	for _, i := range r.names {
-		j.own[i] = append(j.own[i], r)
-	}
-	for n, request := range requests {
-		if request = strings.Clone(request); n == 0 {
-			r.request = request
+	if f.strength == none && !slices.ContainsFunc(r.mentions, j.isTelling) {
+		if !event.At.IsZero() {
+			r.stamp = s.read(event)
 		}
-		j.chains[request] = append(j.chains[request], r)
+		j.records = s.offer(j.records, &r)
+		return
 	}
-}
-
-// link is an error that names no message, tied to one through a chain.
-type link struct {
-	*record
-	// loose means that it may be another message's, so any other error outranks it.
-	loose bool
-}
-
-func (j *Joiner) links() map[int32][]link {
-	links := map[int32][]link{}
-	for id, chain := range j.chains {
-		if !slices.ContainsFunc(chain, func(r *record) bool { return len(r.names) > 0 }) {
-			continue
+	r.stamp, r.mentions, r.requests = s.read(event), slices.Clone(r.mentions), slices.Clone(r.requests)
+	if f.endpoint != "" {
+		if len(j.query.Endpoints) > 0 && !j.query.Endpoints[f.endpoint] {
+			return
 		}
-		// A trace can span many requests. An error whose own request names a message is settled there.
-		chain = slices.DeleteFunc(slices.Clone(chain), func(r *record) bool {
-			return !r.namesAny() && r.request != id && slices.ContainsFunc(j.chains[r.request], (*record).namesAny)
+		r.requests, r.mentions = nil, slices.DeleteFunc(r.mentions, func(m mention) bool {
+			return m.key == noKey || j.keys[m.key].field.grade != assigned || !j.messages[j.keys[m.key].holders[0]].undelivered
 		})
-		slices.SortFunc(chain, chronological)
-		linkChain(chain, links)
 	}
-	return links
+	if f.strength != none {
+		r.failure = j.keep(f, text, marks)
+	}
+	if len(text) > maxLineBytes {
+		text = strings.ToValidUTF8(text[:maxLineBytes/2]+"\n…\n"+text[len(text)-maxLineBytes/2:], "")
+	}
+	r.text = j.texts.add(text)
+	j.records = s.admit(j.records, new(r))
 }
 
-// linkChain shares out the errors of one request, which may have handled a batch.
-// Each goes to the message named last before it or, in a log that names a
-// message only after its error, to the one named next.
-func linkChain(chain []*record, links map[int32][]link) {
-	var unnamed []*record
-	explained := map[int32]bool{}
-	for _, r := range chain {
-		for _, i := range r.names {
-			explained[i] = explained[i] || r.failure.strength > vague
-		}
-		if !r.namesAny() {
-			unnamed = append(unnamed, r)
-		}
-	}
-	walk := slices.Clone(chain)
-	if first := slices.IndexFunc(chain, (*record).namesAny); first > 0 && chain[len(chain)-1].namesAny() {
-		slices.Reverse(walk)
-	}
-	current := walk[slices.IndexFunc(walk, (*record).namesAny)]
-	for _, r := range walk {
-		if r.namesAny() {
-			current = r
-			continue
-		}
-		for _, i := range current.names {
-			links[i] = append(links[i], link{record: r})
-			explained[i] = explained[i] || r.failure.strength > vague
-		}
-	}
-	// An error that ends the invocation fails the whole batch. Another may have, if it was the last thing logged.
-	for _, r := range unnamed {
-		for i, done := range explained {
-			if !done && (r.failure.fatal || r == chain[len(chain)-1]) {
-				links[i] = append(links[i], link{r, !r.failure.fatal})
-			}
-		}
-	}
+func (j *Joiner) isTelling(m mention) bool {
+	return m.key != noKey && j.keys[m.key].field.grade > common
 }
 
-// Findings ends the reading, and yields the messages that some line was tied to.
+func (j *Joiner) tooOld(s *stream, event Event) bool {
+	if j.query.Since.IsZero() {
+		return false
+	}
+	at := s.read(event)
+	return at.before(j.query.Since.UnixMilli()) || (event.old && (at.at == 0 || at.local))
+}
+
+// keep copies a failure out of its record's text, with the errors that it lists.
+func (j *Joiner) keep(f failure, text string, marks *marks) *failure {
+	f.code, f.text = strings.Clone(f.code), strings.Clone(f.text)
+	if f.inner = innerErrors(text); f.inner == nil {
+		f.inner = errorsByMention(text, marks)
+	}
+	for i := range f.inner {
+		inner := &f.inner[i]
+		inner.mentions = slices.Clone(j.scan(inner.source).mentions)
+		inner.code, inner.text, inner.source = strings.Clone(inner.code), strings.Clone(inner.text), ""
+	}
+	return &f
+}
+
+// current ends the records that were waiting for more lines, and leaves out the excerpts that were also read among their neighbours.
+func (j *Joiner) current() []*record {
+	whole := map[[2]string][]*stream{}
+	for _, s := range slices.SortedFunc(maps.Values(j.streams), func(a, b *stream) int {
+		return cmp.Or(cmp.Compare(a.source, b.source), cmp.Compare(a.name, b.name), cmp.Compare(a.part, b.part), cmp.Compare(a.first, b.first))
+	}) {
+		if last, ok := s.pop(); ok {
+			j.take(s, last)
+		}
+		if j.records = s.settle(j.records); !s.excerpt {
+			whole[[2]string{s.source, s.name}] = append(whole[[2]string{s.source, s.name}], s)
+		}
+	}
+	j.records = slices.DeleteFunc(j.records, func(r *record) bool {
+		return r.stream.excerpt && slices.ContainsFunc(whole[[2]string{r.stream.source, r.stream.name}], func(s *stream) bool {
+			return s.first <= r.at && r.at <= s.last
+		})
+	})
+	return j.records
+}
+
+// Findings yields the messages that some line was tied to.
 func (j *Joiner) Findings() iter.Seq[Finding] {
-	j.flush()
-	links := j.links()
+	l := j.link()
 	return func(yield func(Finding) bool) {
-		for i, w := range j.wanted {
-			all := links[int32(i)]
-			for _, r := range j.own[int32(i)] {
-				all = append(all, link{record: r})
-			}
-			if len(all) > 0 && !yield(decide(w.Row, all)) {
+		for message := range int32(len(j.messages)) {
+			if len(l.links[message]) > 0 && !yield(l.finding(message, &j.texts)) {
 				return
 			}
 		}
 	}
-}
-
-func decide(row int, all []link) Finding {
-	slices.SortFunc(all, func(a, b link) int { return cmp.Or(chronological(a.record, b.record), b.rank()-a.rank()) })
-	all = slices.CompactFunc(all, func(a, b link) bool { return a.record == b.record })
-	last := -1
-	for i, l := range all {
-		if l.failure.strength != none && (last < 0 || l.replaces(all[last])) {
-			last = i
-		}
-	}
-	finding := Finding{Row: row, Decisive: -1}
-	for i, l := range all {
-		if i == last {
-			finding.Code, finding.Text, finding.Decisive = l.failure.code, l.failure.text, len(finding.Lines)
-		}
-		if i == last || i >= len(all)-maxLines {
-			finding.Lines = append(finding.Lines, l.Event)
-		}
-	}
-	return finding
-}
-
-func (l link) rank() int {
-	switch {
-	case l.failure.strength <= vague:
-		return 0
-	case l.loose:
-		return 1
-	}
-	return 2
-}
-
-// replaces lets the later error win, unless it says less about the same attempt.
-func (l link) replaces(earlier link) bool {
-	if l.rank() != earlier.rank() {
-		return l.rank() > earlier.rank()
-	}
-	return l.failure.strength >= earlier.failure.strength || l.request == "" || l.request != earlier.request
 }

@@ -2,6 +2,7 @@ package logs
 
 import (
 	"compress/gzip"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,7 +12,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/undlq/undlq/dlq/internal/origin"
 	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/message"
 	"github.com/undlq/undlq/internal/sandbox"
 )
 
@@ -21,14 +24,17 @@ var ids = strings.NewReplacer(
 	"@R", "cccccccc-0000-4000-8000-000000000004", "@S", "dddddddd-0000-4000-8000-000000000005", "@T", "2026-12-25T03:14:00.000Z")
 
 func twoWanted() *Joiner {
-	return NewJoiner([]Wanted{{Row: 0, IDs: []string{ids.Replace("@A")}, Trace: "1-67ab12cd-0123456789abcdef01234567"}, {Row: 1, IDs: []string{ids.Replace("@B")}}})
+	j := NewJoiner(Query{})
+	j.Want(context.Background(), origin.Decode(&message.Message{ID: ids.Replace("@A"), Attributes: map[string]string{"AWSTraceHeader": "Root=1-67ab12cd-0123456789abcdef01234567"}}))
+	j.Want(context.Background(), origin.Decode(&message.Message{ID: ids.Replace("@B")}))
+	return j
 }
 
 // errorsOf gives A's error, and B's after a bar if it has one.
 func errorsOf(j *Joiner) string {
 	var found [2]string
 	for f := range j.Findings() {
-		found[f.Row] = strings.Trim(f.Code+": "+f.Text, ": ")
+		found[f.Message] = strings.Trim(f.Code+": "+f.Text, ": ")
 	}
 	return strings.TrimSuffix(found[0]+" | "+found[1], " | ")
 }
@@ -155,8 +161,7 @@ func FuzzJoin(f *testing.F) {
 	f.Fuzz(func(t *testing.T, log string) {
 		j := twoWanted()
 		for line := range strings.Lines(ids.Replace(log)) {
-			at, _ := timeIn(line)
-			j.Add(Event{At: at, Text: line})
+			j.Add(Event{Text: line})
 		}
 		for finding := range j.Findings() {
 			if (finding.Decisive >= 0) != (finding.Code+finding.Text != "") || finding.Decisive >= len(finding.Lines) {

@@ -4,13 +4,34 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 )
 
 // maxRecordBytes bounds a stack trace that is put together from lines.
 const maxRecordBytes = 256 << 10
 
+type streamKey struct {
+	source, name string
+	part         int
+	excerpt      bool
+}
+
 // stream puts one log stream's lines together, and follows Lambda's invocations in it.
 type stream struct {
+	streamKey
+	clock
+	// first and last bound the times that its events came with, in Unix milliseconds.
+	first, last int64
+	surroundings
+
+	draft
+	// invocations are those under way. overlapping means that there have been several at once.
+	invocations []uint64
+	overlapping bool
+}
+
+// draft is a record that may have more lines to come.
+type draft struct {
 	pending Event
 	lines   []string
 	bytes   int
@@ -18,23 +39,32 @@ type stream struct {
 	inTraceback, inPanic bool
 	// inDetails follows a heading, under which a field's name stands alone on a line.
 	inDetails bool
-
-	invocation string
-	// interleaved means that invocations overlap, so that a line's place says nothing of which it is from.
-	interleaved bool
+	hasFrames bool
 }
 
-var lineBreaks = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ")
+var (
+	lineBreaks = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ")
+	colours    = regexp.MustCompile("\x1b\\[[0-9;]*m")
+)
 
 // push returns the record that the event ends, if it starts a new one.
 func (s *stream) push(event Event) (whole Event, ok bool) {
 	text := strings.TrimRight(event.Text, "\r\n")
-	if strings.ContainsAny(text, "\r\u00a0\x1b") {
+	if strings.IndexByte(text, '\r') >= 0 || strings.IndexByte(text, '\x1b') >= 0 || strings.Contains(text, "\u00a0") {
 		text = colours.ReplaceAllString(lineBreaks.Replace(text), "")
 	}
-	if len(s.lines) == 0 || !s.continues(text) {
+	if !event.At.IsZero() {
+		if s.last = event.At.UnixMilli(); s.first == 0 {
+			s.first = s.last
+		}
+	}
+	// Excerpts are neighbours only if they were written together.
+	apart := s.excerpt && (event.At.Before(s.pending.At) || event.At.Sub(s.pending.At) > 20*time.Millisecond)
+	if len(s.lines) == 0 || apart || !s.continues(text) {
 		whole, ok = s.pop()
 		s.pending = event
+	} else {
+		s.hasFrames = s.hasFrames || isFrame(strings.TrimSpace(text))
 	}
 	if s.bytes += len(text); s.bytes <= maxRecordBytes || len(s.lines) == 0 {
 		s.lines = append(s.lines, text)
@@ -45,57 +75,86 @@ func (s *stream) push(event Event) (whole Event, ok bool) {
 	return whole, ok
 }
 
-var colours = regexp.MustCompile("\x1b\\[[0-9;]*m")
-
 func (s *stream) pop() (Event, bool) {
 	whole, ok := s.pending, len(s.lines) > 0
 	whole.Text = strings.TrimRight(strings.Join(s.lines, "\n"), "\n")
-	s.pending, s.lines, s.bytes, s.inTraceback, s.inPanic, s.inDetails = Event{}, nil, 0, false, false, false
+	clear(s.lines)
+	s.draft = draft{lines: s.lines[:0]}
 	return whole, ok
 }
 
 const traceback = "Traceback (most recent call last):"
 
 var (
-	continuations = []string{traceback, "Caused by", "During handling of", "The above exception", "goroutine ", "[signal ", "--- ", "---> ", "}", "]", "Runtime.ExitError"}
-	fieldName     = regexp.MustCompile(`^[\w.-]+$`)
-	goFrame       = regexp.MustCompile(`^(created by |[\w./*()\[\]-]+\(.*\)$)`)
+	continuations = []string{"Caused by", "During handling of", "The above exception", "goroutine ", "[signal ", "--- ", "---> ", "}", "]", `"}`,
+		"Runtime.ExitError", "Stack trace:", "[stacktrace]", "[previous exception]", "Next "}
+	fieldName = regexp.MustCompile(`^[\w.-]+$`)
+	goFrame   = regexp.MustCompile(`^(created by |[\w./*()\[\]-]+(\(.*\)|\.\w+)$)`)
+	// A driver adds "DETAIL: …" or "[SQL: …]" to its error.
+	remark = regexp.MustCompile(`^(?:[\[(]|[A-Z]+(?: \d+)?: )`)
 )
 
 func indented(text string) bool { return text == "" || text[0] == ' ' || text[0] == '\t' }
 
-func (s *stream) continues(text string) bool {
+func (d *draft) continues(text string) bool {
 	switch {
-	case indented(text), slices.ContainsFunc(continuations, func(start string) bool { return strings.HasPrefix(text, start) }):
+	case indented(text):
 		return true
-	case s.inDetails && fieldName.MatchString(text):
+	case text[0] == '{' || startsWithTime(text):
+		return false
+	case isFrame(text), slices.ContainsFunc(continuations, func(start string) bool { return strings.HasPrefix(text, start) }):
 		return true
-	case s.inPanic:
+	case d.inDetails && fieldName.MatchString(text):
+		return true
+	case d.inPanic:
 		return goFrame.MatchString(text)
-	case s.inTraceback:
+	case d.inTraceback:
 		_, ok := named(text)
 		return ok
 	}
+	afterBlank, first := d.lines[len(d.lines)-1] == "", d.lines[0]
+	// A logger writes a record at once. Two prints may have another worker's between them.
+	logged := levelOf(first) >= warning
+	if text == traceback {
+		return afterBlank || (logged && len(d.lines) == 1)
+	}
+	if (!logged && first != traceback) || levelOf(text) != unlevelled || strings.Contains(text, " RequestId: ") || strings.HasPrefix(text, "PHP ") {
+		return false
+	}
 	// Java, .NET and Node print the exception on a bare line under the logger's.
-	name, _, _ := strings.Cut(text, ":")
-	return len(s.lines) == 1 && isException(name) && levelOf(s.lines[0]) >= warning && !strings.Contains(s.lines[0], "\n")
+	if name, _, _ := strings.Cut(text, ":"); isException(name) || isQualified(name) {
+		return logged && !d.hasFrames && !strings.Contains(first, "\n") && (len(d.lines) == 1 || !slices.ContainsFunc(d.lines, hasException))
+	}
+	// Any other bare line is a further paragraph, unless it may be a print about the next message.
+	return afterBlank || remark.MatchString(text) || (logged && !slices.ContainsFunc(strings.Fields(text), looksGenerated))
 }
 
-// within returns a record's request and trace IDs, closest first.
-func (s *stream) within(text string, marks marks) []string {
-	starts := strings.Contains(text, "START RequestId: ") || strings.Contains(text, `"platform.start"`)
-	ends := strings.Contains(text, "END RequestId: ") || strings.Contains(text, `"platform.report"`)
-	switch {
-	case len(marks.requests) == 0:
-	case starts:
-		s.invocation = strings.Clone(marks.requests[0])
-	case ends:
-		s.interleaved = s.interleaved || (s.invocation != "" && s.invocation != marks.requests[0])
-		s.invocation = ""
+func hasException(line string) bool {
+	_, ok := inlineException(line)
+	return ok
+}
+
+// follow adds the Lambda invocation under way to a record's requests.
+func (s *stream) follow(text string, m *marks) {
+	if len(m.requests) > 0 && (strings.Contains(text, "T RequestId: ") || strings.Contains(text, "END RequestId: ") || strings.Contains(text, `"platform.`)) {
+		id := m.requests[0]
+		switch {
+		case strings.Contains(text, "START RequestId: ") || strings.Contains(text, `"platform.start"`):
+			// One of Lambda's streams has one invocation at a time. A file may hold several streams.
+			if s.name != "" && !s.overlapping {
+				s.invocations = nil
+			}
+			const mostAtOnce = 256
+			s.invocations = append(s.invocations[max(len(s.invocations)-mostAtOnce, 0):], id)
+		case strings.Contains(text, "END RequestId: ") || strings.Contains(text, "REPORT RequestId: ") || strings.Contains(text, `"platform.report"`):
+			s.overlapping = s.overlapping || (len(s.invocations) > 0 && !slices.Contains(s.invocations, id))
+			s.invocations = slices.DeleteFunc(s.invocations, func(open uint64) bool { return open == id })
+		}
+		m.leading = true
 	}
-	if s.invocation == "" || s.interleaved || marks.leading {
-		return marks.requests
+	if at := slices.IndexFunc(m.requests, func(id uint64) bool { return slices.Contains(s.invocations, id) }); at >= 0 {
+		m.requests[0], m.requests[at], m.leading = m.requests[at], m.requests[0], true
+	} else if len(s.invocations) == 1 && !s.excerpt && !m.leading {
+		m.requests, m.leading = slices.Insert(m.requests, 0, s.invocations[0]), true
 	}
-	others := slices.DeleteFunc(marks.requests, func(id string) bool { return id == s.invocation })
-	return append([]string{s.invocation}, others...)
 }

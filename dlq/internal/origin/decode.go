@@ -41,6 +41,9 @@ var bodyDecoders = []bodyDecoder{
 	{`NServiceBus.`, nServiceBusWrapper},
 	{`urn:message:`, massTransitEnvelope},
 	{`_encoding"`, celery},
+	{`bs2-`, rebus},
+	{`rror`, wrappedByHand},
+	{`xception`, wrappedByHand},
 }
 
 // Decode reads a message. It never fails: what it cannot read is a Defect.
@@ -89,7 +92,7 @@ func (l *Letter) unwrapOnce() bool {
 			}
 		}
 	default:
-		_ = gzipLayer(l) || base64Layer(l) || symfonySerialized(l)
+		_ = gzipLayer(l) || zlibLayer(l) || base64Layer(l) || symfonySerialized(l)
 	}
 	return len(l.wrappers) > before
 }
@@ -107,7 +110,7 @@ func parse(text string) gjson.Result {
 
 // noteLayer notes a layer. Attributes and body may both show the same one.
 func (l *Letter) noteLayer(kind Kind) {
-	if n := len(l.Layers); n == 0 || l.Layers[n-1] != kind || kind == SNS || kind == Base64 || kind == Gzip {
+	if n := len(l.Layers); n == 0 || l.Layers[n-1] != kind || kind == SNS || kind == Base64 || kind == Gzip || kind == Zlib {
 		l.Layers = append(l.Layers, kind)
 	}
 }

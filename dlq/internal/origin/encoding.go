@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zlib"
 )
 
 const (
@@ -20,12 +21,15 @@ const (
 	inflateAtOnce = 1 << 20
 )
 
-var damagedGzip = Defect{Code: "DamagedGzip", Text: "payload is gzip data that is cut short or damaged"}
+var (
+	damagedGzip = Defect{Code: "DamagedGzip", Text: "payload is gzip data that is cut short or damaged"}
+	damagedZlib = Defect{Code: "DamagedZlib", Text: "payload is zlib data that is cut short or damaged"}
+)
 
-// base64Layer unwraps only what decodes to JSON, gzip or plain text.
+// base64Layer unwraps only what decodes to JSON, compressed data or plain text.
 func base64Layer(l *Letter) bool {
 	inner, encoding, ok := decodeBase64(l.Payload)
-	if !ok || !strings.HasPrefix(inner, gzipMagic) && !IsDocument(inner) && !isProse(inner) {
+	if !ok || !strings.HasPrefix(inner, gzipMagic) && !IsDocument(inner) && !isProse(inner) && !isZlib(inner) {
 		return false
 	}
 	l.unwrapBase64(inner, encoding)
@@ -63,18 +67,56 @@ func gzipLayer(l *Letter) bool {
 	if !strings.HasPrefix(l.Payload, gzipMagic) {
 		return false
 	}
-	l.noteLayer(Gzip)
-	inner, err := inflate(l.Payload, int64(l.inflateRoom))
+	reader := gzipReaders.Get().(*gzip.Reader)
+	defer gzipReaders.Put(reader)
+	l.inflate(Gzip, &damagedGzip, func(data io.Reader) (io.Reader, error) { return reader, reader.Reset(data) },
+		func(out io.Writer) io.WriteCloser { return gzip.NewWriter(out) })
+	return true
+}
+
+// isZlib tries the start of the data, as other text can have zlib's two-byte header by chance.
+func isZlib(data string) bool {
+	const trial = 64
+	if len(data) < 8 || data[0] != 'x' || strings.IndexByte("\x01\x5e\x9c\xda", data[1]) < 0 {
+		return false
+	}
+	reader, err := zlib.NewReader(strings.NewReader(data))
+	if err == nil {
+		_, err = io.CopyN(io.Discard, reader, trial)
+	}
+	return err == nil || errors.Is(err, io.EOF)
+}
+
+func zlibLayer(l *Letter) bool {
+	if !isZlib(l.Payload) {
+		return false
+	}
+	l.inflate(Zlib, &damagedZlib, func(data io.Reader) (io.Reader, error) { return zlib.NewReader(data) },
+		func(out io.Writer) io.WriteCloser { return zlib.NewWriter(out) })
+	return true
+}
+
+type decompressor func(data io.Reader) (io.Reader, error)
+
+// inflate removes a layer of compression. The writers add no timestamp, so the same fix always gives the same bytes.
+func (l *Letter) inflate(kind Kind, damaged *Defect, open decompressor, newWriter func(io.Writer) io.WriteCloser) {
+	l.noteLayer(kind)
+	inner, err := inflate(l.Payload, int64(l.inflateRoom), open)
 	switch {
 	case errors.Is(err, errTooLarge):
 		l.Defect = &tooLarge
 	case err != nil:
-		l.Defect = &damagedGzip
+		l.Defect = damaged
 	default:
 		l.inflateRoom -= len(inner)
-		l.unwrap(inner, deflate)
+		l.unwrap(inner, func(text string) (string, error) {
+			var out strings.Builder
+			writer := newWriter(&out)
+			_, err := io.WriteString(writer, text)
+			err = errors.Join(err, writer.Close())
+			return out.String(), err
+		})
 	}
-	return true
 }
 
 var (
@@ -82,11 +124,10 @@ var (
 	gzipReaders = sync.Pool{New: func() any { return new(gzip.Reader) }}
 )
 
-func inflate(data string, limit int64) (string, error) {
-	reader := gzipReaders.Get().(*gzip.Reader)
-	defer gzipReaders.Put(reader)
+func inflate(data string, limit int64, open decompressor) (string, error) {
 	copyUpTo := func(w io.Writer, most int64) (int64, error) {
-		if err := reader.Reset(strings.NewReader(data)); err != nil {
+		reader, err := open(strings.NewReader(data))
+		if err != nil {
 			return 0, err
 		}
 		n, err := io.CopyBuffer(w, io.LimitReader(reader, most+1), make([]byte, 2048))
@@ -106,14 +147,5 @@ func inflate(data string, limit int64) (string, error) {
 	out.Reset()
 	out.Grow(int(size))
 	_, err = copyUpTo(&out, limit)
-	return out.String(), err
-}
-
-// deflate writes no timestamp, so that the same fix always gives the same bytes.
-func deflate(text string) (string, error) {
-	var out strings.Builder
-	writer := gzip.NewWriter(&out)
-	_, err := io.WriteString(writer, text)
-	err = errors.Join(err, writer.Close())
 	return out.String(), err
 }

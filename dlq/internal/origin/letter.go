@@ -41,6 +41,8 @@ const (
 	Spring         Kind = "spring"
 	Base64         Kind = "base64"
 	Gzip           Kind = "gzip"
+	Zlib           Kind = "zlib"
+	Rebus          Kind = "rebus"
 )
 
 // Letter is a message and all that can be read from it. Only Fetch changes

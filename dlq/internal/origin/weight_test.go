@@ -15,10 +15,7 @@ import (
 // packedMessage is a small message whose payload unpacks to size bytes.
 func packedMessage(t *testing.T, size int) *message.Message {
 	t.Helper()
-	packed, err := deflate(`"` + strings.Repeat(" ", size-2) + `"`)
-	if err != nil {
-		t.Fatal(err)
-	}
+	packed := gzipped(`"` + strings.Repeat(" ", size-2) + `"`)
 	return &message.Message{Body: base64.StdEncoding.EncodeToString([]byte(packed))}
 }
 

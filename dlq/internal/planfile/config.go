@@ -72,7 +72,7 @@ func parseConfig(name string, data []byte) (dlqtype.Config, error) {
 			"defaults": func(v yamlfile.Value) { config.Defaults = readQueueConfig(v) },
 			"queues":   func(v yamlfile.Value) { config.Queues = readQueueConfigs(v) },
 		},
-		Elsewhere: belongs(`under "defaults:", or under a queue's name in "queues:"`, "archive_to", "sse", "sse_kms_key_id", "logs", "rate", "read_only", "ledger"),
+		Elsewhere: belongs(`under "defaults:", or under a queue's name in "queues:"`, "archive_to", "sse", "sse_kms_key_id", "logs", "join", "rate", "read_only", "ledger"),
 	})
 	if err := file.Err(); err != nil {
 		return dlqtype.Config{}, err
@@ -95,6 +95,13 @@ func readQueueConfigs(value yamlfile.Value) map[string]dlqtype.QueueConfig {
 	return queues
 }
 
+func readExpressions(value yamlfile.Value) (texts []string) {
+	for _, item := range value.Each() {
+		texts = append(texts, readExpression(item))
+	}
+	return texts
+}
+
 func readQueueConfig(value yamlfile.Value) dlqtype.QueueConfig {
 	var config dlqtype.QueueConfig
 	if value.IsNull() {
@@ -103,6 +110,7 @@ func readQueueConfig(value yamlfile.Value) dlqtype.QueueConfig {
 	var plan dlqtype.Plan
 	read := map[string]func(yamlfile.Value){
 		"logs":      func(v yamlfile.Value) { config.Logs = v.Texts() },
+		"join":      func(v yamlfile.Value) { config.Join = readExpressions(v) },
 		"read_only": func(v yamlfile.Value) { config.ReadOnly = v.Bool() },
 	}
 	for _, key := range []string{"archive_to", "sse", "sse_kms_key_id", "rate", "ledger"} {

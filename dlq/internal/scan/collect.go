@@ -13,6 +13,7 @@ import (
 
 	"github.com/undlq/undlq/dlq/dlqtype"
 	"github.com/undlq/undlq/dlq/internal/evidence"
+	"github.com/undlq/undlq/dlq/internal/jq"
 	"github.com/undlq/undlq/dlq/internal/lease"
 	"github.com/undlq/undlq/dlq/internal/origin"
 	"github.com/undlq/undlq/dlq/internal/plans"
@@ -40,6 +41,9 @@ type collector struct {
 	earlier  *Snapshot
 	snapshot *Snapshot
 	seed     maphash.Seed
+	join     []*jq.Program
+	// since, unless it is zero, is where the search of the logs begins.
+	since time.Time
 
 	mu        sync.Mutex
 	scanned   int
@@ -142,7 +146,7 @@ func (c *collector) gather(ctx context.Context, read func(context.Context) error
 	}
 	c.countLaps(ctx, c.pendingLaps)
 	if c.earlier != nil {
-		c.snapshot.Logs = slices.Clone(c.earlier.Logs)
+		c.snapshot.Logs, c.snapshot.UntiedErrors = slices.Clone(c.earlier.Logs), c.earlier.UntiedErrors
 	}
 	if c.searchesLogs() {
 		if err := c.searchLogs(ctx); err != nil {
@@ -175,6 +179,8 @@ type finding struct {
 	clue   evidence.Clue
 	row    indexRow
 	kept   int32
+	// joinedOn is set if the clue is from the logs.
+	joinedOn string
 }
 
 // take does the costly work on a batch without the lock, then waits its turn and adds the result.
@@ -191,12 +197,16 @@ func (c *collector) take(ctx context.Context, batch []*dlqtype.Message, awaitTur
 // takeLetters returns lease.ErrEnough once the limit is reached.
 func (c *collector) takeLetters(ctx context.Context, letters []*origin.Letter, awaitTurn func()) error {
 	found, whereErrors := make([]finding, 0, len(letters)), 0
+	var unselected []*origin.Letter
 	for _, letter := range letters {
 		selected, err := c.selector.Match(ctx, letter)
 		if err != nil {
 			whereErrors++
 		} else if selected {
 			found = append(found, c.examine(ctx, letter))
+		}
+		if !selected && c.searchesLogs() {
+			unselected = append(unselected, letter)
 		}
 		if err := cmp.Or(WhereFailure(c.ws, err), c.snapshot.groupBy.Err()); err != nil {
 			return err
@@ -206,7 +216,7 @@ func (c *collector) takeLetters(ctx context.Context, letters []*origin.Letter, a
 		return err
 	}
 	awaitTurn()
-	more, pendingLaps := c.add(found, len(letters), whereErrors)
+	more, pendingLaps := c.add(found, unselected, len(letters), whereErrors)
 	c.countLaps(ctx, pendingLaps)
 	if !more {
 		return lease.ErrEnough
@@ -257,8 +267,8 @@ func (c *collector) copyLogNote(f *finding) error {
 	if err != nil || len(note.Lines) == 0 {
 		return err
 	}
-	if note.Code+note.Text != "" && f.clue.YieldsToLogs() {
-		f.clue = evidence.OfError(evidence.Logs, note.Code, note.Text)
+	if note.outranks(f.clue) {
+		f.clue, f.joinedOn = note.clue(), note.JoinedOn
 	}
 	f.row.Logs, err = c.snapshot.writeNote(note)
 	return err
@@ -273,24 +283,26 @@ func (s *Snapshot) writeNote(note logNote) (spool.Place, error) {
 	return place + 1, err
 }
 
-func (c *collector) add(found []finding, scanned, whereErrors int) (more bool, pendingLaps lapBatch) {
+func (c *collector) add(found []finding, unselected []*origin.Letter, scanned, whereErrors int) (more bool, pendingLaps lapBatch) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	s, limit := c.snapshot, c.options.Select.Limit
 	c.scanned += scanned
 	s.WhereErrors += whereErrors
+	c.trail.addUnselected(unselected)
 	if limit > 0 && len(s.rows)+len(found) > limit {
 		found, c.overLimit = found[:limit-len(s.rows)], true
 	}
 	for _, f := range found {
 		m := f.letter.Message
 		f.row.Cause, f.row.Source, f.row.Group = c.intern(f.clue), c.label(failedAt(f.letter)), c.label(m.GroupID())
+		f.row.Joined = c.label(f.joinedOn)
 		if m.Ordered() {
 			f.row.Sequence, s.labels = int32(len(s.labels)), append(s.labels, strings.Clone(m.Sequence()))
 			s.FIFO = true
 		}
 		if c.searchesLogs() {
-			c.trail.add(len(s.rows), f.letter, f.clue)
+			c.trail.add(f.letter, f.clue)
 		}
 		if c.isPeek {
 			c.pendingLaps.add(len(s.rows), f.letter)

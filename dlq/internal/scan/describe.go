@@ -73,13 +73,10 @@ func (s *Snapshot) sampleOf(i int, letter *origin.Letter) (dlqtype.Sample, error
 		}
 	}
 	note, err := s.logNote(i)
-	if letter.Failure != nil {
+	if letter.Failure != nil && s.rows[i].Joined == 0 {
 		note.Code, note.Text = letter.Failure.Code, letter.Failure.Text
 	}
-	if !strings.Contains(note.Text, note.Code) {
-		note.Text = strings.TrimSuffix(note.Code+": "+note.Text, ": ")
-	}
-	sample.Error = startOf(note.Text, sampleBytes)
+	sample.Error = startOf(note.unmasked(), sampleBytes)
 	return sample, err
 }
 

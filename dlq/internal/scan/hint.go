@@ -3,6 +3,7 @@ package scan
 import (
 	"fmt"
 	"regexp"
+	"strings"
 
 	"github.com/undlq/undlq/dlq/dlqtype"
 	"github.com/undlq/undlq/dlq/internal/shape"
@@ -14,7 +15,7 @@ var errorPatterns = []struct {
 	hint    dlqtype.Hint
 	reason  string
 }{
-	{ignoreCase(`keyerror|attributeerror|nullpointer|nullreference|nil pointer|cannot (read|destructure) propert|of undefined|keynotfound`),
+	{ignoreCase(`keyerror|attributeerror|nullpointer|nullreference|nil pointer|cannot (read|destructure) propert|of undefined|keynotfound|undefined (method|array key|index)|member function .* on null`),
 		dlqtype.HintPoison, "the consumer needs something that these messages lack"},
 	{ignoreCase(`throttl|rate.?(limit|exceeded)|too.?many.?(requests|connections)|\b429\b|slow.?down|throughput.?exceeded|concurrent.?invocation|quota|resource.?limit`),
 		dlqtype.HintTransient, "it was throttled, which passes; redrive at a low rate"},
@@ -22,11 +23,11 @@ var errorPatterns = []struct {
 		dlqtype.HintUnknown, "the consumer ran out of memory, which may be these messages' doing or not"},
 	{ignoreCase(`task timed out|sandbox\.?timed.?out|^timedout`),
 		dlqtype.HintTransient, "the function timed out; if it does so again on these, they need more time"},
-	{ignoreCase(`access.?denied|permission|not authorized|unauthori[sz]ed|forbidden|\b40[13]\b|expired.?token|assume.?role|\bkms|no_resource|resourcenotfound|nonexistentqueue|importmodule|modulenotfound|certificate`),
+	{ignoreCase(`access.?denied|permission|not authorized|unauthori[sz]ed|forbidden|\b40[13]\b|expired.?token|assume.?role|\bkms|no_resource|resourcenotfound|nonexistentqueue|importmodule|modulenotfound|certificate|authentication|invalid (password|credentials)`),
 		dlqtype.HintTransient, "the set-up is at fault, not the messages; mend it before a redrive"},
 	{ignoreCase(`validation|schema|jsondecode|jsonparse|unmarshal|deseriali[sz]|malformed|unrecogni[sz]ed.?(field|property)|mismatchedinput|invalid_json|unexpected (token|end)|numberformat`),
 		dlqtype.HintPoison, "the consumer rejects what is in these messages"},
-	{ignoreCase(`time.?out|timed.?out|deadline|eventage|\b408\b`),
+	{ignoreCase(`time.?out|timed.?out|deadline|execution expired|eventage|\b408\b`),
 		dlqtype.HintTransient, "a timeout does not depend on what is in the message"},
 	{ignoreCase(`connect|econn|epipe|broken pipe|socket|unreachable|no such host|enotfound|eai_again|\bdns|network|fetch failed`),
 		dlqtype.HintTransient, "a connection failed, whatever the message"},
@@ -54,16 +55,34 @@ func (s *Snapshot) setHint(i int, anyJSON bool, signatures []string) {
 	case dlqtype.EvidencePayload:
 		cause.Hint, cause.HintReason = hintForDefect(cause, anyJSON)
 	default:
-		for _, known := range errorPatterns {
-			if known.pattern.MatchString(cause.Title) {
-				cause.Hint, cause.HintReason = known.hint, known.reason
-				break
-			}
+		if hint, reason, known := hintForError(cause.Code, cause.Title); known {
+			cause.Hint, cause.HintReason = hint, reason
 		}
 	}
 	if cause.Lapped == cause.Count {
 		cause.Hint, cause.HintReason = dlqtype.HintPoison, fmt.Sprintf("each has come back %d times or more; archive them", dlqtype.ArchiveAtLaps)
 	}
+}
+
+// stockWords are what a framework says of any failure: what becomes of the message, and how often it was tried.
+var stockWords = ignoreCase(`visibility.?time.?out|(will|to) (be )?(retr(y|ied)|try again|tried again)[^:;.)]*|retrying[^:;.)]*|` +
+	`too many (attempts|retries|times)|(attempted too many times or run too long\. )?the job may have (previously )?timed out|` +
+	`(retry|retries|attempts?|receive count) (limit|quota) (exceeded|reached)`)
+
+// hintForError goes by the root of a chain such as "cannot connect: bad config: invalid port". An exception's text is read whole, as its class is the root.
+func hintForError(code, title string) (hint dlqtype.Hint, reason string, known bool) {
+	title = stockWords.ReplaceAllString(title, "")
+	for start := len(title); start > 0; {
+		if start = max(strings.LastIndex(title[:start], ": "), 0); code != "" && code != "Error" && code != "Exception" {
+			start = 0
+		}
+		for _, p := range errorPatterns {
+			if p.pattern.MatchString(title[start:]) {
+				return p.hint, p.reason, true
+			}
+		}
+	}
+	return "", "", false
 }
 
 func hintForDefect(cause *dlqtype.Cause, anyJSON bool) (dlqtype.Hint, string) {

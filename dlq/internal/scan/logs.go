@@ -3,8 +3,6 @@ package scan
 import (
 	"cmp"
 	"context"
-	"crypto/md5"
-	"encoding/hex"
 	"fmt"
 	"os"
 	"regexp"
@@ -14,6 +12,7 @@ import (
 
 	"github.com/undlq/undlq/dlq/dlqtype"
 	"github.com/undlq/undlq/dlq/internal/evidence"
+	"github.com/undlq/undlq/dlq/internal/jq"
 	"github.com/undlq/undlq/dlq/internal/logs"
 	"github.com/undlq/undlq/dlq/internal/origin"
 	"github.com/undlq/undlq/dlq/internal/usage"
@@ -34,29 +33,28 @@ const (
 
 // logTrail is what a scan notes for the search of the logs that follows it.
 type logTrail struct {
-	wanted []logs.Wanted
 	// These say where the messages without an error of their own failed.
 	queues, topics, functions []string
 	// unmarked means that some bear no mark of their origin.
 	unmarked bool
+	// unselected holds messages that the selection left out. A value that one of them has too singles out no message.
+	unselected []*origin.Letter
+	weight     int
 }
 
-var traceRoot = regexp.MustCompile(`Root=([\w-]+)`)
-
-func (t *logTrail) add(row int, letter *origin.Letter, clue evidence.Clue) {
-	m := letter.Message
-	wanted := logs.Wanted{Row: row, Undelivered: letter.Kind == origin.SNS || letter.Kind == origin.Unknown}
-	// An ID is a part of the body, which must not stay in memory.
-	for _, id := range letter.IDs {
-		wanted.IDs = append(wanted.IDs, strings.Clone(id))
-	}
-	if header := m.TraceHeader(); header != "" {
-		if root := traceRoot.FindStringSubmatch(header); root != nil {
-			wanted.Trace = strings.Clone(root[1])
+func (t *logTrail) addUnselected(letters []*origin.Letter) {
+	const maxWeight = 16 << 20
+	for _, letter := range letters {
+		if t.weight += letter.Weight() + 1<<10; t.weight <= maxWeight {
+			t.unselected = append(t.unselected, letter)
 		}
 	}
-	t.wanted = append(t.wanted, wanted)
-	if letter.Failure != nil && !clue.YieldsToLogs() {
+}
+
+func (t *logTrail) add(letter *origin.Letter, clue evidence.Clue) {
+	m := letter.Message
+	// An error on a message that SQS moved is from an earlier death.
+	if letter.Failure != nil && !clue.YieldsToLogs() && letter.Kind != origin.SQS {
 		return
 	}
 	switch {
@@ -116,17 +114,60 @@ func (c *collector) searchesLogs() bool {
 	return c.isPeek && (len(c.options.Logs) > 0 || (c.queue != nil && c.earlier == nil))
 }
 
+// compileJoin takes the expressions that were given, or else those of the config.
+func (c *collector) compileJoin() (programs []*jq.Program, err error) {
+	texts := c.options.Join
+	if config := c.ws.Options.Config; len(texts) == 0 && c.queue != nil {
+		texts = config.For(c.queue.ARN).Join
+	} else if len(texts) == 0 {
+		texts = config.Defaults.Join
+	}
+	for _, text := range texts {
+		program, err := jq.Compile(text)
+		if err != nil {
+			return nil, usage.Errorf("--join: %v", err)
+		}
+		programs = append(programs, program)
+	}
+	return programs, nil
+}
+
 func (c *collector) searchLogs(ctx context.Context) error {
 	s := c.snapshot
 	sources, deliveries := c.logSources(ctx)
+	if len(sources) == 0 && len(s.rows) > 0 && len(c.options.Join) > 0 {
+		c.ws.Warnf("--join was not used, as no log group was found; name one with --logs")
+	}
 	if len(sources) == 0 || len(s.rows) == 0 {
 		return ctx.Err()
 	}
-	if err := c.completeTrail(deliveries.raw); err != nil {
+	joiner := logs.NewJoiner(logs.Query{Join: c.join, Endpoints: deliveries.endpoints, RawDeliveries: deliveries.raw})
+	for i := range s.rows {
+		letter, err := s.letter(i)
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+		joiner.Want(ctx, letter)
+	}
+	for _, letter := range c.trail.unselected {
+		joiner.Want(ctx, letter)
+	}
+	for _, program := range c.join {
+		if err := program.Err(); err != nil {
+			return err
+		} else if !joiner.HasValues(program) {
+			c.ws.Warnf("--join %s gives no string or number for any message; check the field's name", program)
+		}
+	}
+	if err := c.searchSources(ctx, joiner, sources); err != nil {
 		return err
 	}
-	joiner := logs.NewJoiner(c.trail.wanted)
-	joiner.Endpoints, s.Logs = deliveries.endpoints, nil
+	return statedir.Explain(c.applyFindings(joiner))
+}
+
+// searchSources gives each source's events to the joiner, and lists the searches in the snapshot.
+func (c *collector) searchSources(ctx context.Context, joiner *logs.Joiner, sources []logSource) error {
+	c.snapshot.Logs = nil
 	deadline := time.Now().Add(logsTime)
 	for _, source := range sources {
 		c.mu.Lock()
@@ -135,24 +176,6 @@ func (c *collector) searchLogs(ctx context.Context) error {
 		if err := c.searchSource(ctx, joiner, source, min(logGroupTime, time.Until(deadline))); err != nil {
 			return err
 		}
-	}
-	return statedir.Explain(c.applyFindings(joiner))
-}
-
-// completeTrail adds the IDs that were left out to save memory and time, in case there were no logs.
-func (c *collector) completeTrail(rawDeliveries bool) error {
-	for i := range c.trail.wanted {
-		wanted := &c.trail.wanted[i]
-		if rawDeliveries && wanted.Undelivered && len(wanted.IDs) == 0 {
-			// A raw delivery has lost SNS's message ID. The delivery log also has the body's MD5.
-			letter, err := c.snapshot.letter(wanted.Row)
-			if err != nil {
-				return err
-			}
-			sum := md5.Sum([]byte(letter.Message.Body))
-			wanted.IDs = []string{hex.EncodeToString(sum[:])}
-		}
-		wanted.IDs = append(wanted.IDs, c.snapshot.rows[wanted.Row].ID)
 	}
 	return nil
 }
@@ -190,6 +213,9 @@ func (c *collector) searchSource(ctx context.Context, joiner *logs.Joiner, sourc
 }
 
 func (c *collector) logWindow() (from, to time.Time) {
+	if !c.since.IsZero() {
+		return c.since, time.Now().Add(logsLead)
+	}
 	var first, last int64
 	for i := range c.snapshot.rows {
 		if sent := c.snapshot.rows[i].Sent; sent > 0 {
@@ -201,31 +227,4 @@ func (c *collector) logWindow() (from, to time.Time) {
 		return time.Now().Add(-maxRetention), time.Now().Add(logsLead)
 	}
 	return time.UnixMilli(first).Add(-logsLead), time.UnixMilli(last).Add(maxRetention)
-}
-
-func (c *collector) applyFindings(joiner *logs.Joiner) (err error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	s := c.snapshot
-	for finding := range joiner.Findings() {
-		note := logNote{Code: finding.Code, Text: finding.Text}
-		for i, line := range finding.Lines {
-			note.Lines = append(note.Lines, dlqtype.LogLine{At: line.At, Source: line.Source, Text: line.Text, Decisive: i == finding.Decisive})
-		}
-		row := &s.rows[finding.Row]
-		if row.Logs, err = s.writeNote(note); err != nil {
-			return err
-		}
-		if finding.Decisive < 0 {
-			continue
-		}
-		if i := slices.IndexFunc(s.Logs, func(l dlqtype.LogSearch) bool { return l.Source == finding.Lines[finding.Decisive].Source }); i >= 0 {
-			s.Logs[i].Matched++
-		}
-		if c.clues[row.Cause].YieldsToLogs() {
-			row.Cause = c.intern(evidence.OfError(evidence.Logs, finding.Code, finding.Text))
-		}
-	}
-	c.trail = logTrail{}
-	return nil
 }

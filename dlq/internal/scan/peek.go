@@ -17,6 +17,7 @@ import (
 	"github.com/undlq/undlq/dlq/internal/lease"
 	"github.com/undlq/undlq/dlq/internal/origin"
 	"github.com/undlq/undlq/dlq/internal/stored"
+	"github.com/undlq/undlq/dlq/internal/usage"
 	"github.com/undlq/undlq/dlq/internal/workspace"
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/phrase"
@@ -33,10 +34,19 @@ func Peek(ctx context.Context, ws *workspace.Workspace, options dlqtype.PeekOpti
 		return nil, err
 	}
 	c.isPeek = true
+	if c.join, err = c.compileJoin(); err != nil {
+		return nil, err
+	}
+	if len(options.Join) > 0 && len(options.Logs) == 0 && (stored.IsStored(options.Source) || len(options.Select.Causes) > 0) {
+		return nil, usage.Errorf("--join needs --logs here, as no logs are searched unaided for an archive, a file or --cause")
+	}
 	if stored.IsStored(options.Source) {
 		return c.collect(ctx, c.readStored)
 	}
 	if c.queue, err = ws.Clients.Queue(ctx, options.Source); err != nil {
+		return nil, err
+	}
+	if c.join, err = c.compileJoin(); err != nil {
 		return nil, err
 	}
 	if err := ws.GuardRead(ctx, c.queue, options.Force); err != nil {
@@ -197,6 +207,9 @@ func (s *Snapshot) advise() {
 	if guessed > 0 && len(s.Logs) == 0 {
 		s.Advice = append(s.Advice, fmt.Sprintf(
 			"Nothing says why %s failed. Name the consumer's log group or a log file with --logs.", phrase.Count(guessed, "message")))
+	}
+	if guessed > 0 && s.joinAdvice != "" {
+		s.Advice = append(s.Advice, s.joinAdvice)
 	}
 	if lapped > 0 {
 		s.Advice = append(s.Advice, fmt.Sprintf(

@@ -29,6 +29,8 @@ type Snapshot struct {
 	rules  []evidence.Rule
 	labels []string
 	rows   []indexRow
+	// joinAdvice is for messages that the logs did not explain.
+	joinAdvice string
 
 	dir string
 	// saved means that dir outlives Close.
@@ -69,16 +71,9 @@ type indexRow struct {
 	Payload uint64
 	// Cause is an index into Causes, and until the scan ends into its clues.
 	Cause int32
-	// Group, Sequence and Source are indexes into labels.
-	Group, Sequence, Source int32
-	Size, Copies, Laps      int32
-}
-
-// logNote is what the logs said about a message.
-type logNote struct {
-	Code  string            `json:"code,omitempty"`
-	Text  string            `json:"text,omitempty"`
-	Lines []dlqtype.LogLine `json:"lines"`
+	// Group, Sequence, Source and Joined are indexes into labels.
+	Group, Sequence, Source, Joined int32
+	Size, Copies, Laps              int32
 }
 
 // Len is the number of messages, which is Selected.
@@ -189,15 +184,28 @@ var noCauses = evidence.NewIndex(nil)
 
 // CauseOf finds a message's cause by its ID, or else by its own evidence. The snapshot may be nil.
 func (s *Snapshot) CauseOf(letter *origin.Letter) (id, title string) {
+	return s.CauseWith(letter, Logged{})
+}
+
+// CauseWith is CauseOf with what the logs say of the message as further evidence.
+func (s *Snapshot) CauseWith(letter *origin.Letter, logged Logged) (id, title string) {
+	index, groupBy := noCauses, (*jq.Program)(nil)
+	if s != nil {
+		if i, ok := s.Find(letter.Message.ID); ok {
+			cause := &s.Causes[s.rows[i].Cause]
+			return cause.ID, cause.Title
+		}
+		index, groupBy = s.causesIndex(), s.groupBy
+	}
 	// Only an expression takes the context, and it has a time limit of its own.
-	ctx := context.Background()
-	if s == nil {
-		return noCauses.Place(evidence.Of(ctx, letter, nil))
+	clue := evidence.Of(context.Background(), letter, groupBy)
+	if logged.note.outranks(clue) {
+		clue = logged.note.clue()
 	}
-	if i, ok := s.Find(letter.Message.ID); ok {
-		cause := &s.Causes[s.rows[i].Cause]
-		return cause.ID, cause.Title
-	}
+	return index.Place(clue)
+}
+
+func (s *Snapshot) causesIndex() *evidence.Index {
 	s.indexOnce.Do(func() {
 		known := make([]*evidence.Cause, len(s.Causes))
 		for i, cause := range s.Causes {
@@ -205,5 +213,5 @@ func (s *Snapshot) CauseOf(letter *origin.Letter) (id, title string) {
 		}
 		s.index = evidence.NewIndex(known)
 	})
-	return s.index.Place(evidence.Of(ctx, letter, s.groupBy))
+	return s.index
 }

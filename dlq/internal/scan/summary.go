@@ -103,6 +103,7 @@ func (c *collector) summarize() {
 	s.Expires = s.expiry(s.First)
 	s.countCopies()
 	s.countByCause()
+	s.nameJoins()
 	s.listMessageIDs()
 	s.listGroups()
 }

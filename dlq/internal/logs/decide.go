@@ -1,0 +1,115 @@
+package logs
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// maxLines bounds the lines that are kept for display.
+const maxLines = 12
+
+// verdict returns a message's links in order, and the index of the one with its last error, or -1.
+func (l *linker) verdict(message int32) (links []link, last int) {
+	links = l.links[message]
+	slices.SortFunc(links, func(a, b link) int {
+		return cmp.Or(chronological(a.record, b.record), l.rank(b)-l.rank(a), cmp.Compare(a.via, b.via), cmp.Compare(a.key, b.key))
+	})
+	links = slices.CompactFunc(links, func(a, b link) bool { return a.record == b.record })
+	l.links[message], last = links, -1
+	restarted := false
+	for i, next := range links {
+		switch {
+		case next.found == nil:
+			restarted = true
+		case l.corroborated(links, next) && (last < 0 || l.replaces(next, links[last], restarted)):
+			last, restarted = i, false
+		}
+	}
+	return links, last
+}
+
+// corroborated asks more of a key that other messages may have: its errors must agree, and be enough for all who have it.
+func (l *linker) corroborated(links []link, candidate link) bool {
+	k := &l.keys[candidate.key]
+	if k.field.grade == assigned || (k.field.grade > owner && len(k.holders) == 1) {
+		return true
+	}
+	count := 0
+	for _, other := range links {
+		if other.key == candidate.key && other.found != nil && (other.found.strength > vague || candidate.found.strength <= vague) {
+			if count++; !other.found.sameAs(candidate.found) {
+				return false
+			}
+		}
+	}
+	return count >= len(k.holders) || candidate.via != viaNothing
+}
+
+// rank puts a message's own error above one that may be its batch's or its customer's.
+func (l *linker) rank(k link) int {
+	switch {
+	case k.found == nil:
+		return -1
+	case k.found.strength <= vague:
+		return 0
+	case k.via == viaBatch || l.keys[k.key].field.grade == owner:
+		return 1
+	}
+	return 2
+}
+
+// replaces lets the later error win, unless it says less about the same attempt.
+func (l *linker) replaces(later, earlier link, restarted bool) bool {
+	if l.rank(later) != l.rank(earlier) {
+		return l.rank(later) > l.rank(earlier)
+	}
+	const attemptMillis = 1000
+	sameAttempt := !restarted && later.at-earlier.at <= attemptMillis
+	if len(later.requests) > 0 && len(earlier.requests) > 0 {
+		sameAttempt = later.requests[0] == earlier.requests[0]
+	}
+	if sameAttempt && earlier.via == viaNothing && later.via != viaNothing && !later.found.fatal {
+		return later.found.weight() > earlier.found.weight()
+	}
+	return !sameAttempt || later.found.weight() >= earlier.found.weight()
+}
+
+// explains reports that a message has an error that says why it failed.
+func (l *linker) explains(message int32) bool {
+	links, last := l.verdict(message)
+	return last >= 0 && links[last].found.strength > vague
+}
+
+func (l *linker) finding(message int32, texts *textStore) Finding {
+	links, last := l.verdict(message)
+	finding := Finding{Message: int(message), Decisive: -1}
+	for _, k := range links {
+		// "Done" is also logged after an error, so it does not undo one.
+		finding.Failed = finding.Failed || (k.failure != nil && k.failure.level != warning)
+		finding.Succeeded = finding.Succeeded || (k.succeeded && l.keys[k.key].field.grade > owner)
+	}
+	finding.Failed = finding.Failed || (last >= 0 && !finding.Succeeded)
+	finding.Succeeded = finding.Succeeded && !finding.Failed
+	// Where reasons are logged apart, a bare "message 12 failed" is not one.
+	if last >= 0 && l.anyLoose && links[last].found.strength <= vague && links[last].found.code == "" && !links[last].found.fatal {
+		last = -1
+	}
+	for i, k := range links {
+		if i == last {
+			m, f := &l.messages[message], l.keys[k.key].field
+			finding.Code, finding.Text, finding.Decisive = k.found.code, k.found.text, len(finding.Lines)
+			finding.JoinedOn = f.name + viaNames[k.via]
+			// What a message says of an error was written before it was sent.
+			finding.Newer = k.found.strength > vague && ((m.moved && !k.before(m.since)) || (f.name == messageIDField && m.sent > 0 && !k.local && k.at > m.sent+clockSkew))
+		}
+		if i == last || i >= len(links)-maxLines {
+			event := Event{Source: k.stream.source, Stream: k.stream.name, Text: texts.text(k.text)}
+			if k.at != 0 {
+				event.At = time.UnixMilli(k.at).UTC()
+			}
+			finding.Lines = append(finding.Lines, event)
+		}
+	}
+	return finding
+}

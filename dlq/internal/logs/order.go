@@ -1,0 +1,284 @@
+package logs
+
+import "slices"
+
+// A lane is the lines of one request, thread or stream. An error in a lane may be that of the message named
+// before it, if the lane handles one message at a time. Dead letters put that to a test, as each of them failed:
+// every turn of theirs must hold an error. Where messages overlap, some turns hold none and others too many.
+
+type laneKey struct {
+	stream *stream
+	thread uint32
+}
+
+// linkLanes follows the threads and streams, for the errors that no request accounts for.
+func (l *linker) linkLanes(lanes map[laneKey][]line, requests map[uint64][]line) {
+	inLane := func(r *record) bool {
+		_, followed := lanes[laneKey{r.stream, r.thread}]
+		return followed && !r.scoped && !r.stream.excerpt
+	}
+	isLoose := func(n line) bool {
+		return n.untied() && !slices.ContainsFunc(n.requests, func(id uint64) bool { return requests[id] != nil })
+	}
+	if !slices.ContainsFunc(l.records, func(r *record) bool { return r.says() && inLane(r) && isLoose(l.line(r)) }) {
+		return
+	}
+	for _, r := range l.records {
+		if inLane(r) {
+			if n := l.line(r); isLoose(n) || (len(n.subjects) > 0 && !n.untied()) {
+				lanes[laneKey{r.stream, r.thread}] = append(lanes[laneKey{r.stream, r.thread}], n)
+			}
+		}
+	}
+	// One program wrote the lanes of a source, so what some show holds for all.
+	type family struct {
+		source string
+		via    via
+	}
+	families := map[family][][]line{}
+	for key, lines := range lanes {
+		f := family{key.stream.source, viaThread}
+		if key.thread == 0 {
+			f.via = viaOrder
+		}
+		families[f] = append(families[f], lines)
+	}
+	for f, alike := range families {
+		l.linkInOrder(alike, f.via)
+	}
+}
+
+func byThread(lines []line) (lanes [][]line) {
+	at := map[uint32]int{}
+	for _, n := range lines {
+		if _, known := at[n.thread]; !known {
+			at[n.thread], lanes = len(lanes), append(lanes, nil)
+		}
+		lanes[at[n.thread]] = append(lanes[at[n.thread]], n)
+	}
+	return lanes
+}
+
+// turn is a run of a lane's lines about one message: an attempt.
+type turn struct {
+	subject
+	opener *record
+	// errors are those that follow it and name no message. explained means that one names this message.
+	errors    []line
+	explained bool
+	// strays counts the errors in it that cannot be its message's.
+	strays int
+	// unsure means that an error may have slipped from one turn to another here.
+	unsure bool
+}
+
+// evidence is what the lanes of one family show.
+type evidence struct {
+	turns []turn
+	// overlaps counts the signs of two messages at once, missing the wanted turns without an error, and surplus the errors beyond one for each.
+	overlaps, missing, surplus int
+}
+
+func (l *linker) linkInOrder(lanes [][]line, how via) {
+	e, paired := l.pairNotices(lanes)
+	if !paired {
+		for _, lines := range lanes {
+			l.takeTurns(lines, &e)
+		}
+	}
+	const turnsPerOverlap = 50
+	// One turn alone does not show that messages take turns.
+	if e.overlaps*turnsPerOverlap > len(e.turns) || (len(e.turns) < 2 && how == viaOrder) {
+		return
+	}
+	byKey, doubles := map[int32][]turn{}, 0
+	for _, t := range e.turns {
+		if byKey[t.key] = append(byKey[t.key], t); len(distinct(t.errors)) > 1 {
+			doubles++
+		}
+	}
+	// In a short log, other messages' errors could hide an overlap.
+	const enoughTurns = 20
+	spotless := e.overlaps+e.missing == 0 && (e.surplus == 0 || len(e.turns) >= enoughTurns)
+	for _, turns := range byKey {
+		slices.SortFunc(turns, func(a, b turn) int { return chronological(a.opener, b.opener) })
+		if last := turns[len(turns)-1]; spotless && len(distinct(last.errors)) == 1 {
+			turns = turns[len(turns)-1:]
+		}
+		turns = slices.DeleteFunc(turns, func(t turn) bool { return t.unsure || t.explained })
+		if len(turns) == 0 || (e.overlaps > 0 && len(turns) < 2) {
+			continue
+		}
+		if found, ok := commonError(turns, doubles*2 > len(e.turns)); ok {
+			l.add(turns[0].subject, found.record, found.failure, how)
+			for _, t := range turns {
+				for _, n := range t.errors {
+					l.tied[n.record] = l.tied[n.record] || n.failure.sameAs(found.failure)
+				}
+			}
+		}
+	}
+}
+
+// commonError returns the one error that every attempt had. If attempts usually log several, it takes the one that says most.
+func commonError(turns []turn, severalUsual bool) (line, bool) {
+	kinds := slices.DeleteFunc(distinct(turns[len(turns)-1].errors), func(kind line) bool {
+		return slices.ContainsFunc(turns, func(t turn) bool {
+			return !slices.ContainsFunc(t.errors, func(n line) bool { return n.failure.sameAs(kind.failure) })
+		})
+	})
+	if len(kinds) > 1 && severalUsual {
+		most := slices.MaxFunc(kinds, func(a, b line) int { return a.failure.weight() - b.failure.weight() })
+		kinds = slices.DeleteFunc(kinds, func(kind line) bool { return kind.failure.weight() < most.failure.weight() })
+	}
+	if len(kinds) != 1 {
+		return line{}, false
+	}
+	return kinds[0], true
+}
+
+// isNotice reports a line that says that a message failed, and not why.
+func (n line) isNotice() bool {
+	return n.failure != nil && !n.says() && len(n.subjects) == 1 && n.names()
+}
+
+func (n line) isLooseError() bool { return n.untied() && n.says() && n.failure.inner == nil }
+
+// pairNotices reads lanes in which each notice has its error right after it, or each right before it.
+func (l *linker) pairNotices(lanes [][]line) (e evidence, paired bool) {
+	neighbours := func(lines []line, i, step int) (errs []line) {
+		for i += step; 0 <= i && i < len(lines) && lines[i].untied(); i += step {
+			if lines[i].isLooseError() {
+				errs = append(errs, lines[i])
+			}
+		}
+		return errs
+	}
+	var sides [2]evidence
+	for _, lines := range lanes {
+		for i, n := range lines {
+			for side, step := range [...]int{1, -1} {
+				if !n.isNotice() {
+					break
+				}
+				t := turn{subject: n.subjects[0], opener: n.record, errors: neighbours(lines, i, step)}
+				if len(t.errors) == 0 {
+					sides[side].overlaps++
+				}
+				if t.errors = slices.DeleteFunc(t.errors, func(n line) bool { return !l.fits(n, t.subject) }); t.sure {
+					sides[side].turns = append(sides[side].turns, t)
+				}
+			}
+		}
+	}
+	if e = sides[0]; sides[1].overlaps < e.overlaps {
+		e = sides[1]
+	}
+	const noticesPerGap = 50
+	if sides[0].overlaps == sides[1].overlaps || len(e.turns) == 0 || e.overlaps*noticesPerGap > len(e.turns) {
+		return evidence{}, false
+	}
+	return e, true
+}
+
+// longestTurn is how long after naming a message a consumer may log its error, in milliseconds.
+const longestTurn = 15 * 60 * 1000
+
+// takeTurns splits a lane into turns, and adds what they show.
+func (l *linker) takeTurns(lines []line, e *evidence) {
+	// The first turn, and any after a list of messages, is no message's.
+	nobody := turn{subject: subject{key: noKey}}
+	turns := []turn{nobody}
+	for _, n := range lines {
+		t := &turns[len(turns)-1]
+		switch {
+		case n.untied():
+			if !n.isLooseError() {
+				t.explained = t.explained || n.failure.fatal || n.failure.inner != nil
+			} else if t.sure && l.fits(n, t.subject) && n.at-t.opener.at <= longestTurn {
+				t.errors = append(t.errors, n)
+			} else {
+				t.strays++
+			}
+			continue
+		case len(n.subjects) == 0:
+			continue
+		case len(n.subjects) > 1:
+			turns = append(turns, nobody)
+			continue
+		}
+		merged, same := l.merge(t.subject, n.subjects[0])
+		if same && t.opener != nil && (n.template != t.opener.template || n.says()) {
+			t.subject = merged
+		} else {
+			next := turn{subject: n.subjects[0], opener: n.record}
+			switch earlier := l.resumed(turns, next); {
+			case earlier == nil:
+				// Nothing says on which side of a notice its error is.
+				next.unsure = n.isNotice()
+			case earlier.failed():
+				next = nobody // A last word on a message that has failed.
+			default:
+				e.overlaps++
+				next.unsure, t.unsure, earlier.unsure = true, true, true
+			}
+			turns = append(turns, next)
+		}
+		t = &turns[len(turns)-1]
+		t.explained = t.explained || (n.says() && n.failure.level != warning)
+	}
+	e.balance(turns)
+}
+
+func (t *turn) failed() bool { return t.explained || len(t.errors)+t.strays > 0 }
+
+// resumed returns the recent turn that next goes on with. A new attempt starts with the same line as the last did.
+func (l *linker) resumed(turns []turn, next turn) *turn {
+	const recent = 32
+	for i := len(turns) - 1; i >= max(len(turns)-recent, 0); i-- {
+		if t := &turns[i]; t.opener != nil && l.same(t.subject, next.subject) {
+			if t.opener.template == next.opener.template || t.opener.says() {
+				return nil
+			}
+			return t
+		}
+	}
+	return nil
+}
+
+// balance pairs each turn that lacks an error with the nearest that has one too many. Each pair is an overlap.
+func (e *evidence) balance(turns []turn) {
+	var lacking, spare []int
+	pair := func(waiting *[]int, others *[]int, at int) {
+		n := len(*waiting) - 1
+		if n < 0 {
+			*others = append(*others, at)
+			return
+		}
+		e.overlaps++
+		for i := at; i >= (*waiting)[n] && e.overlaps <= len(turns); i-- {
+			turns[i].unsure = true
+		}
+		*waiting = (*waiting)[:n]
+	}
+	for i, t := range turns {
+		extra := len(t.errors) + t.strays
+		if t.sure && !t.explained {
+			if len(t.errors) == 0 {
+				e.missing++
+				pair(&spare, &lacking, i)
+			} else {
+				extra--
+			}
+		}
+		if extra > 0 {
+			e.surplus++
+			pair(&lacking, &spare, i)
+		}
+	}
+	for _, t := range turns {
+		if t.sure {
+			e.turns = append(e.turns, t)
+		}
+	}
+}

@@ -1,0 +1,366 @@
+package logs
+
+import (
+	"slices"
+	"strings"
+)
+
+// mention is a value in a record that is a message's key, or looks like the key of one that is not wanted.
+type mention struct {
+	// key is an index into the keys, or noKey.
+	key   int32
+	value uint32
+	// label is an index into the scanner's labels: the word before the value.
+	label int32
+	shape shape
+	// listed means that the value has a field of its own or follows another in a list, and is not part of a sentence.
+	listed bool
+}
+
+const noKey = -1
+
+// marks are what a record holds besides an error.
+type marks struct {
+	mentions []mention
+	// offsets has the place of each mention in the text.
+	offsets []int
+	// requests holds request IDs, then trace IDs. leading means that the logger put the first in its prefix.
+	requests []uint64
+	leading  bool
+	thread   uint32
+	// template is the same for the records that one statement logs.
+	template uint32
+	senses   sense
+}
+
+type labelKind uint8
+
+const (
+	otherLabel labelKind = iota
+	requestLabel
+	traceLabel
+	messageLabel
+	threadLabel
+	measureLabel
+)
+
+// label is the one or two words before a value: "aws_request_id", "Request ID", "order".
+type label struct {
+	kind labelKind
+	// noun is what it names, and saysID means that "ID" follows that.
+	noun   string
+	saysID bool
+}
+
+var labelKinds = map[string]labelKind{
+	"request": requestLabel, "req": requestLabel, "invocation": requestLabel, "execution": requestLabel, "r": requestLabel,
+	"trace": traceLabel, "correlation": traceLabel, "corr": traceLabel, "root": traceLabel,
+	"message": messageLabel, "msg": messageLabel,
+	"thread": threadLabel, "t": threadLabel, "p": threadLabel, "process": threadLabel, "worker": threadLabel, "task": threadLabel,
+	"goroutine": threadLabel, "fiber": threadLabel, "hostname": threadLabel, "pod": threadLabel,
+}
+
+func newLabel(text string) (l label) {
+	parts := nameParts(text)
+	if n := len(parts); n > 1 && (idWords[parts[n-1]] || parts[n-1] == "name") {
+		l.saysID, parts = true, parts[:n-1]
+	}
+	if len(parts) == 0 {
+		return l
+	}
+	l.noun = parts[len(parts)-1]
+	if noun, cut := strings.CutSuffix(l.noun, "id"); cut && noun != "" && (len(noun) > 3 || labelKinds[noun] != otherLabel) {
+		l.noun, l.saysID = noun, true
+	}
+	if l.kind = labelKinds[l.noun]; len(l.noun) == 1 && !l.saysID {
+		l.kind = otherLabel
+	} else if measures[l.noun] && !l.saysID {
+		l.kind = measureLabel
+	}
+	return l
+}
+
+// scanner finds the marks in records. What it returns is good until its next call.
+type scanner struct {
+	*index
+	// labels starts with the empty label.
+	labels     []label
+	labelIndex map[uint64]int32
+	// phraseLabels are the labels after which a key of several words was seen, each mixed with the mark after its first word.
+	phraseLabels map[uint64]bool
+
+	text  string
+	words []word
+	marks
+	traces []uint64
+	cache  senseCache
+}
+
+const (
+	maxRequests = 4
+	maxLabels   = 1 << 16
+	// headerBytes is as far into a line as a logger's prefix goes.
+	headerBytes = 160
+)
+
+var levelHash = hashOf("level")
+
+func newScanner(x *index) *scanner {
+	return &scanner{index: x, labels: []label{{}}, labelIndex: map[uint64]int32{}, phraseLabels: map[uint64]bool{}}
+}
+
+func (s *scanner) scan(text string) *marks {
+	const templateWords = 12
+	s.text, s.words, s.traces = text, appendWords(s.words[:0], text), s.traces[:0]
+	s.marks = marks{mentions: s.mentions[:0], offsets: s.offsets[:0], requests: s.requests[:0]}
+	firstLineEnd := int32(len(firstLine(text)))
+	var template uint64
+	inPrefix, plain, lastMention := true, 0, -9
+	for i := 0; i < len(s.words); i++ {
+		w := s.words[i]
+		if len(s.phrases) > 0 {
+			if n := s.scanPhrase(i); n > 0 {
+				i, inPrefix = i+n-1, false
+				continue
+			}
+		}
+		if w.has&digits == 0 {
+			if s.senses |= s.cache.of(w, text); w.hash == levelHash && i+1 < len(s.words) && s.words[i+1].has == digits && levelNamed(s.words[i+1].in(text)) > routine {
+				s.senses |= troubled
+			}
+			if inPrefix = inPrefix && levels[w.in(text)] != unlevelled; plain < templateWords {
+				template, plain = mix(template, w.hash), plain+1
+			}
+			// Most words are plain, and are of interest only as a field's value.
+			if w.end-w.start < 4 || (w.has&dashes == 0 && !s.isValue(i) && !s.isKey(w)) {
+				continue
+			}
+		} else if w.has == digits && !s.shapes[numberShape] && (i == 0 || s.words[i-1].has&digits != 0) && s.before(i) != '[' && s.before(i) != '#' {
+			continue // It is part of a time or an address.
+		}
+		label := s.labelOf(i)
+		isScope := s.scanScope(i, s.labels[label], inPrefix, w.start < firstLineEnd)
+		if m, ok := s.mentionOf(i, label); ok && (m.key != noKey || !isScope) {
+			if n := len(s.mentions) - 1; n >= 0 && s.mentions[n].shape == m.shape && (lastMention == i-1 || (lastMention == i-2 && s.words[i-1].in(text) == "and")) {
+				m.label, m.listed = s.mentions[n].label, true
+				s.mentions[n].listed = true
+			}
+			s.mentions, s.offsets, lastMention = append(s.mentions, m), append(s.offsets, int(w.start)), i
+		}
+	}
+	for _, id := range s.traces {
+		s.addRequest(id)
+	}
+	s.template = short(template)
+	return &s.marks
+}
+
+func (s *scanner) isKey(w word) bool {
+	_, known := s.byHash[w.hash]
+	return known
+}
+
+func (s *scanner) before(i int) byte {
+	if start := s.words[i].start; start > 0 {
+		return s.text[start-1]
+	}
+	return 0
+}
+
+func (s *scanner) after(i int) byte {
+	if end := int(s.words[i].end); end < len(s.text) {
+		return s.text[end]
+	}
+	return 0
+}
+
+// isValue reports a word that is a field's, as in name=word or "name": "word".
+func (s *scanner) isValue(i int) bool {
+	if i == 0 {
+		return false
+	}
+	gap := s.text[s.words[i-1].end:s.words[i].start]
+	return len(gap) <= 8 && (gap[0] == '=' || (len(gap) > 1 && gap != ": " && strings.IndexByte(gap, ':') >= 0))
+}
+
+func (s *scanner) labelOf(i int) int32 {
+	if i == 0 || s.words[i-1].has&digits != 0 {
+		return 0
+	}
+	first, last := s.words[i-1], s.words[i-1]
+	if i > 1 && last.end-last.start <= 4 && s.words[i-2].has&digits == 0 && isLabelEnd(last.in(s.text)) {
+		first = s.words[i-2]
+	}
+	hash := mix(first.hash, last.hash)
+	at, known := s.labelIndex[hash]
+	if !known && len(s.labels) < maxLabels {
+		at, s.labelIndex[hash] = int32(len(s.labels)), int32(len(s.labels))
+		s.labels = append(s.labels, newLabel(strings.Clone(s.text[first.start:last.end])))
+	}
+	return at
+}
+
+func isLabelEnd(word string) bool {
+	return strings.EqualFold(word, "id") || strings.EqualFold(word, "name")
+}
+
+// scanScope takes a word that says which request or thread logged the record. A request ID counts
+// only if it is labelled or in the logger's prefix: any other may be a customer's, shared by unrelated lines.
+func (s *scanner) scanScope(i int, l label, inPrefix, inFirstLine bool) bool {
+	w := s.words[i]
+	text := w.in(s.text)
+	numbered := w.has&digits != 0
+	// Without "ID" a label is an ordinary word, so the value must look like an ID.
+	labelled := len(text) >= 2 && ((l.saysID && (numbered || len(text) >= 5)) || (numbered && w.has&letters != 0 && len(text) >= 3 && (text[0] > '9' || isHexID(text))))
+	inHeader := inFirstLine && w.start < headerBytes && s.text[0] != '{'
+	bracketed := s.before(i) == '[' && strings.IndexByte("], ", s.after(i)) >= 0
+	switch trace := w3cTrace(text); {
+	case trace != "":
+		s.addTrace(trace)
+	case labelled && l.kind == traceLabel, len(text) == 32 && s.before(i) == ',' && isHexID(text):
+		s.addTrace(text)
+	case labelled && l.kind == requestLabel && text != "undefined":
+		s.addRequest(w.hash)
+	case numbered && l.kind != messageLabel && (inPrefix || bracketed) && isHexID(text), numbered && (strings.HasPrefix(text, "req-") || strings.HasPrefix(text, "req_")):
+		if s.addRequest(w.hash); inPrefix && !s.leading {
+			s.leading = true
+			at := max(slices.Index(s.requests, w.hash), 0)
+			s.requests[0], s.requests[at] = s.requests[at], s.requests[0]
+		}
+	case inFirstLine && l.kind == threadLabel && (s.isValue(i) || (inHeader && numbered && len(text) <= 3)), inHeader && s.isThreadName(i):
+		if !s.isKey(w) && (len(text) < 6 || !s.shapes[shapeOf(text)]) {
+			s.thread = short(mix(uint64(s.thread), s.nameHash(i)))
+			return true
+		}
+		return false
+	default:
+		return false
+	}
+	return true
+}
+
+// nameHash covers a name such as "Container#0-1" or "Thread-3 (run)" up to the quote or space after it.
+func (s *scanner) nameHash(i int) uint64 {
+	rest := s.text[s.words[i].start:]
+	if end := strings.IndexAny(rest, "\"', \t\n]}"); end >= 0 {
+		rest = rest[:end]
+	}
+	return hashOf(rest)
+}
+
+var threadWords = []string{"thread", "worker", "tid-", "task", "pool", "exec", "consumer", "listener"}
+
+// isThreadName knows "pool-1-thread-3", "TID-1x9k", "[7]" and "#7]" in a logger's prefix.
+func (s *scanner) isThreadName(i int) bool {
+	w := s.words[i]
+	text := w.in(s.text)
+	switch {
+	case w.has&digits == 0:
+		return strings.HasPrefix(text, "TID-")
+	case s.after(i) == ']' && len(text) <= 24:
+		// .NET puts an event's number straight after the logger's name.
+		return w.has&letters != 0 && text[0] > '9' || s.before(i) == '#' || (s.before(i) == '[' && w.has == digits && (w.start < 2 || !inWord(s.text[w.start-2])))
+	case w.has&letters == 0 || text[0] <= '9':
+		return false
+	}
+	return slices.ContainsFunc(threadWords, func(name string) bool { return containsFold(text, name) })
+}
+
+func containsFold(text, lower string) bool {
+	for i := 0; i+len(lower) <= len(text); i++ {
+		if text[i]|0x20 == lower[0] && strings.EqualFold(text[i:i+len(lower)], lower) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *scanner) addTrace(id string) {
+	// An all-zero trace ID means that there is none.
+	if strings.Trim(id, "0-") != "" {
+		s.traces = append(s.traces, hashOf(id))
+	}
+}
+
+func (s *scanner) addRequest(id uint64) {
+	if len(s.requests) < maxRequests && !slices.Contains(s.requests, id) {
+		s.requests = append(s.requests, id)
+	}
+}
+
+func (s *scanner) mentionOf(i int, label int32) (mention, bool) {
+	w, l := s.words[i], s.labels[label]
+	text := w.in(s.text)
+	if w.has == digits && (l.kind == measureLabel || s.isPartOfQuantity(i)) {
+		return mention{}, false
+	}
+	key, known := s.byHash[w.hash]
+	if !known && len(text) > uuidLength {
+		// A UUID can have something stuck to either end, and a trace ID its span.
+		for _, part := range [...]string{text[len(text)-uuidLength:], text[:uuidLength], w3cTrace(text)} {
+			if key, known = s.byHash[hashOf(part)]; known {
+				text = part
+				break
+			}
+		}
+	}
+	m := mention{key: key, value: short(w.hash), label: label, shape: shapeOf(text), listed: s.isValue(i)}
+	if known {
+		return m, true
+	}
+	m.key = noKey
+	return m, w.has&digits != 0 && ((s.shapes[m.shape] && (label != 0 || m.shape != numberShape)) || (l.kind == messageLabel && (l.saysID || isHexID(text))))
+}
+
+var units = set(`ms s sec secs seconds milliseconds bytes kb mb KB MB`)
+
+// isPartOfQuantity reports a number in a time, a decimal or a source position, or before a unit.
+func (s *scanner) isPartOfQuantity(i int) bool {
+	joins := func(a, b int) bool {
+		return a >= 0 && b < len(s.words) && s.words[a].end+1 == s.words[b].start && strings.IndexByte(".:,", s.after(a)) >= 0 &&
+			classOf[s.text[s.words[a].end-1]] == digits && classOf[s.text[s.words[b].start]] == digits
+	}
+	return joins(i-1, i) || joins(i, i+1) || (s.after(i) == ' ' && i+1 < len(s.words) && units[s.words[i+1].in(s.text)])
+}
+
+// scanPhrase takes a key of several words, such as an address, a path or a whole body, and returns its length.
+func (s *scanner) scanPhrase(i int) (length int) {
+	m := mention{key: noKey, shape: phraseShape}
+	for _, n := range s.phrases[s.words[i].hash] {
+		if n > length && i+n <= len(s.words) {
+			if key, known := s.byHash[phraseHash(s.words[i:i+n])]; known && s.isWhole(&s.keys[key], i, i+n-1) {
+				m.key, length = key, n
+			}
+		}
+	}
+	if length == 0 && (i == 0 || len(s.phraseLabels) == 0 || s.after(i) == ' ') {
+		return 0
+	}
+	if i > 0 && s.words[i-1].has&digits == 0 {
+		// What stands where a key once stood is another message's.
+		if place := mix(mix(s.words[i-1].hash, uint64(s.before(i))), uint64(s.after(i))); length > 0 {
+			s.phraseLabels[place] = true
+		} else if !s.phraseLabels[place] {
+			return 0
+		}
+	} else if length == 0 {
+		return 0
+	}
+	m.label, m.listed, m.value = s.labelOf(i), s.isValue(i), short(s.nameHash(i))
+	s.mentions, s.offsets = append(s.mentions, m), append(s.offsets, int(s.words[i].start))
+	return length
+}
+
+// isWhole reports that the words from first to last are the key, and not part of something longer.
+func (s *scanner) isWhole(k *key, first, last int) bool {
+	start, rest := s.words[first].start, s.text[s.words[last].end:]
+	if k.field.name != bodyField {
+		goesOn := len(rest) > 1 && strings.IndexByte("./@", rest[0]) >= 0 && inWord(rest[1])
+		return !goesOn && s.before(first) != '.' && strings.Contains(k.value, strings.ReplaceAll(s.text[start:s.words[last].end], `\/`, "/"))
+	}
+	if end := k.value[len(k.value)-1]; end == '}' || end == ']' {
+		rest = strings.TrimLeft(rest, " \n\"'\\")
+		return rest != "" && (rest[0] == '}' || rest[0] == ']')
+	}
+	return len(rest) < 2 || rest[0] != ' ' || !inWord(rest[1])
+}

@@ -1,0 +1,245 @@
+package logs
+
+import "slices"
+
+// subject is a message that a record is about.
+type subject struct {
+	// key is noKey for a message that is not wanted.
+	key   int32
+	value uint32
+	field *field
+	// sure means that the key stands for its holders here, and for no other message.
+	sure bool
+}
+
+// slot is a place in a log's lines where values stand: after one label, with one shape.
+type slot struct {
+	label int32
+	shape shape
+}
+
+func (m mention) slot() slot {
+	if m.shape&prefixShapes != 0 {
+		return slot{shape: m.shape}
+	}
+	return slot{m.label, m.shape}
+}
+
+// subjects knows, from a whole log, which of its values name messages.
+type subjects struct {
+	*scanner
+	// slots has the field whose values were seen in each slot.
+	slots map[slot]*field
+	// elsewhere holds the keys that the log shows for other messages too, and distrusted the fields with many such.
+	elsewhere  map[int32]bool
+	distrusted map[*field]bool
+}
+
+// unknownID stands for a value that is labelled as a message's ID, where no wanted message's was seen.
+var unknownID = &field{name: messageIDField, grade: owner}
+
+func newSubjects(s *scanner, records []*record) *subjects {
+	u := &subjects{scanner: s, slots: map[slot]*field{}, elsewhere: map[int32]bool{}, distrusted: map[*field]bool{}}
+	u.learnSlots(records)
+	seen := map[int32]bool{}
+	for _, r := range records {
+		for _, m := range r.mentions {
+			if f := u.fieldOf(m); m.key != noKey && (f != nil && (f.grade == owner || f.grade == identity)) {
+				holder := u.keys[m.key].holders[0]
+				// Before a message was sent, its order may be a former life of its own. Its customer had other messages.
+				early := r.before(u.messages[holder].since)
+				if seen[m.key] = true; (early && f.grade == owner) || (!early && u.contradictsAll(r.mentions, m.key)) {
+					u.elsewhere[m.key] = true
+				}
+			}
+		}
+	}
+	all, shared := map[*field]int{}, map[*field]int{}
+	for key := range seen {
+		if all[u.keys[key].field]++; u.elsewhere[key] {
+			shared[u.keys[key].field]++
+		}
+	}
+	for f := range all {
+		u.distrusted[f] = f.tooCommon(shared[f], all[f])
+	}
+	return u
+}
+
+// learnSlots finds where each field's values stand. A short number could be anything, so its slot must be labelled like the
+// field, or hold the values of nearly all the messages, or hold wanted values in most of the errors that have it.
+func (u *subjects) learnSlots(records []*record) {
+	type place struct {
+		slot
+		inError bool
+	}
+	unlabelled, others, labelled := map[place]map[int32]int{}, map[place]int{}, map[*field]bool{}
+	for _, r := range records {
+		for _, m := range r.mentions {
+			at := place{m.slot(), r.failure != nil}
+			if m.key == noKey {
+				others[at]++
+				continue
+			}
+			const longNumber = 10
+			k := &u.keys[m.key]
+			if m.shape == numberShape && !slices.Contains(k.field.parts, u.labels[m.label].noun) && len(k.value) < longNumber && k.field.grade != assigned {
+				if unlabelled[at] == nil {
+					unlabelled[at] = map[int32]int{}
+				}
+				unlabelled[at][m.key]++
+			} else if known := u.slots[at.slot]; known == nil || k.field.grade > known.grade {
+				u.slots[at.slot], labelled[k.field] = k.field, true
+			}
+		}
+	}
+	for at, keys := range unlabelled {
+		votes, hits := map[*field]int{}, 0
+		for key, count := range keys {
+			votes[u.keys[key].field] += len(u.keys[key].holders)
+			hits += count
+		}
+		for f, n := range votes {
+			nearlyAll := n >= 3 && n*10 >= f.messages*8 && (at.inError || (at.label != 0 && !labelled[f]))
+			mostErrors := at.inError && !labelled[f] && hits > others[at] && (n >= 2 || f.grade == chosen)
+			if known := u.slots[at.slot]; n*2 > len(keys) && (nearlyAll || mostErrors) && (known == nil || (!labelled[known] && f.name < known.name)) {
+				u.slots[at.slot] = f
+			}
+		}
+	}
+}
+
+// fieldOf returns the field that a mention is a value of, or nil.
+func (u *subjects) fieldOf(m mention) *field {
+	switch {
+	case m.key == noKey:
+		return u.slots[m.slot()]
+	case m.shape == numberShape && u.slots[m.slot()] != u.keys[m.key].field:
+		return nil
+	}
+	return u.keys[m.key].field
+}
+
+// contradicts reports mentions that give, for some field of at least this grade, only values that are not the message's.
+func (u *subjects) contradicts(mentions []mention, message int32, least grade) bool {
+	for _, own := range u.messages[message].keys {
+		f := u.keys[own].field
+		if f.grade < least || f.repeats {
+			continue
+		}
+		other := false
+		for _, m := range mentions {
+			if m.key != noKey && u.holds(message, m.key) {
+				if m.key == own {
+					other = false
+					break
+				}
+			} else if !other {
+				other = u.fieldOf(m) == f
+			}
+		}
+		if other {
+			return true
+		}
+	}
+	return false
+}
+
+func (u *subjects) contradictsAll(mentions []mention, key int32) bool {
+	holders := u.keys[key].holders
+	return len(mentions) > 1 && len(holders) <= maxHolders &&
+		!slices.ContainsFunc(holders, func(message int32) bool { return !u.contradicts(mentions, message, identity) })
+}
+
+func (u *subjects) isSure(r *record, mentions []mention, key int32) bool {
+	k := &u.keys[key]
+	switch {
+	case k.field.grade == assigned:
+		return true
+	case len(k.holders) > maxHolders, r.before(u.messages[k.holders[0]].since) && len(k.holders) == 1:
+		return false
+	case k.field.grade == chosen:
+		return !u.contradictsAll(mentions, key)
+	}
+	// Among excerpts, nothing would show that a customer has other messages.
+	return !k.shared && !u.elsewhere[key] && !u.distrusted[k.field] && (k.field.grade == identity || !r.stream.excerpt)
+}
+
+// of returns the messages that a record, or a part of one, is about: one, or those of a list.
+// Another that it merely refers to, as in "a duplicate of order 12", is left out.
+func (u *subjects) of(r *record, mentions []mention) []subject {
+	var lead mention
+	var best subject
+	for _, m := range mentions {
+		s, ok := u.subjectOf(r, mentions, m)
+		if ok && (best.field == nil || (s.field == best.field && m.listed && !lead.listed) || (s.field != best.field && s.rank() > best.rank())) {
+			lead, best = m, s
+		}
+	}
+	if best.field == nil {
+		return nil
+	}
+	var all []subject
+	for _, m := range mentions {
+		if m == lead || (m.listed && m.label == lead.label && m.shape == lead.shape) {
+			if s, ok := u.subjectOf(r, mentions, m); ok && !slices.Contains(all, s) {
+				all = append(all, s)
+			}
+		}
+	}
+	return all
+}
+
+func (u *subjects) subjectOf(r *record, mentions []mention, m mention) (subject, bool) {
+	s := subject{key: m.key, value: m.value, field: u.fieldOf(m)}
+	if l := u.labels[m.label]; s.field == nil && m.key == noKey && l.kind == messageLabel && (l.saysID || m.shape == uuidShape) {
+		s.field = unknownID
+	}
+	if s.field == nil || s.field.grade == common {
+		return s, false
+	}
+	if m.key != noKey {
+		s.sure, s.value = u.isSure(r, mentions, m.key), 0
+	}
+	// A customer who is not sure says nothing of which message this is.
+	return s, s.sure || s.field.grade > owner || s.field == unknownID || (m.key == noKey && !u.distrusted[s.field])
+}
+
+// rank puts a sure identity above any other message's value, and that above an owner.
+func (s subject) rank() int {
+	switch {
+	case s.sure && s.field.grade > owner:
+		return 10 + int(s.field.grade)
+	case s.sure:
+		return 2
+	case s.field.grade > owner:
+		return int(s.field.grade) + 1
+	case s.field == unknownID:
+		return 1
+	}
+	return 0
+}
+
+// same reports two subjects that can be one message.
+func (u *subjects) same(a, b subject) bool {
+	if a.key == noKey || b.key == noKey {
+		return a.key == b.key && a.value == b.value
+	}
+	if len(u.keys[a.key].holders) > len(u.keys[b.key].holders) {
+		a, b = b, a
+	}
+	holders := u.keys[a.key].holders
+	return a.key == b.key || slices.ContainsFunc(holders[:min(len(holders), maxHolders)], func(message int32) bool { return u.holds(message, b.key) })
+}
+
+// merge returns the better name of one message, if next can be the message that known is.
+// Two values of different fields can be one message that is not wanted.
+func (u *subjects) merge(known, next subject) (subject, bool) {
+	if !u.same(known, next) {
+		return known, known.key == noKey && next.key == noKey && known.field != next.field
+	}
+	if next.rank() > known.rank() {
+		return next, true
+	}
+	return known, true
+}

@@ -1,0 +1,60 @@
+package logs
+
+import "slices"
+
+// surroundings picks the records about other messages that are worth keeping. Most of
+// a log is such, and they matter only near an error or a wanted message, where they
+// show what else was under way.
+type surroundings struct {
+	// recent holds the latest that were not kept, as a ring whose slots are used again.
+	recent  []record
+	offered int
+	// threads counts how many more to keep of each thread. All are kept of the latest requests.
+	threads  map[uint32]int
+	requests []uint64
+}
+
+const keptBefore, keptAfter = 24, 4
+
+// admit appends a record that matters, after those that came just before it.
+func (s *surroundings) admit(records []*record, r *record) []*record {
+	if s.threads == nil {
+		s.threads = map[uint32]int{}
+	}
+	if s.threads[r.thread] = keptAfter; len(r.requests) > 0 && r.scoped && !slices.Contains(s.requests, r.requests[0]) {
+		s.requests = append(s.requests[max(len(s.requests)-keptBefore, 0):], r.requests[0])
+	}
+	return append(s.settle(records), r)
+}
+
+// offer appends a record about another message if it follows one that matters. It does not keep r itself.
+func (s *surroundings) offer(records []*record, r *record) []*record {
+	if left := s.threads[r.thread]; left > 0 || (r.scoped && len(r.requests) > 0 && slices.Contains(s.requests, r.requests[0])) {
+		s.threads[r.thread] = left - 1
+		return append(s.settle(records), r.clone())
+	}
+	at := s.offered % keptBefore
+	if s.offered++; at == len(s.recent) {
+		s.recent = append(s.recent, record{})
+	}
+	slot := &s.recent[at]
+	mentions, requests := append(slot.mentions[:0], r.mentions...), append(slot.requests[:0], r.requests...)
+	*slot = *r
+	slot.mentions, slot.requests = mentions, requests
+	return records
+}
+
+// settle appends the recent records.
+func (s *surroundings) settle(records []*record) []*record {
+	for i := max(s.offered-keptBefore, 0); i < s.offered; i++ {
+		records = append(records, s.recent[i%keptBefore].clone())
+	}
+	s.offered = 0
+	return records
+}
+
+func (r *record) clone() *record {
+	kept := *r
+	kept.mentions, kept.requests = slices.Clone(r.mentions), slices.Clone(r.requests)
+	return &kept
+}
