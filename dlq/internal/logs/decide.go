@@ -3,6 +3,7 @@ package logs
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -99,7 +100,7 @@ func (l *linker) finding(message int32, texts *textStore) Finding {
 		if i == last {
 			m, f := &l.messages[message], l.keys[k.key].field
 			finding.Code, finding.Text, finding.Decisive = k.found.code, k.found.text, len(finding.Lines)
-			finding.JoinedOn = f.name + viaNames[k.via]
+			finding.JoinedOn = strings.TrimPrefix(f.name, joinPrefix) + viaNames[k.via]
 			// What a message says of an error was written before it was sent.
 			finding.Newer = k.found.strength > vague && ((m.moved && !k.before(m.since)) || (f.name == messageIDField && m.sent > 0 && !k.local && k.at > m.sent+clockSkew))
 		}

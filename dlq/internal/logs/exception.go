@@ -147,7 +147,7 @@ func inlineException(line string) (failure, bool) {
 			continue
 		}
 		// Rails writes "Boom (text):", and Python's repr is "Boom('text')".
-		rails := !bare && strings.HasPrefix(rest, " (") && (before == "" || strings.HasSuffix(before, ":"))
+		rails := !bare && name != "Traceback" && strings.HasPrefix(rest, " (") && (before == "" || strings.HasSuffix(before, ":"))
 		if short := shortName(name); short == "" || short[0] < 'A' || short[0] > 'Z' ||
 			(!isException(name) && (!rails || !strings.HasSuffix(rest, "):")) && (before != "" || !strings.Contains(name, "::"))) {
 			continue

@@ -41,7 +41,7 @@ var identifiers = []identifier{
 }
 
 type order struct {
-	messageID, orderID, correlationID, invoice, customer, amount string
+	messageID, orderID, correlationID, invoice, customer, amount, event string
 	fault                                                        *fault
 	failures                                                     int
 }
@@ -49,7 +49,7 @@ type order struct {
 func (o *order) dead() bool { return o.fault != nil && o.fault != &passing }
 
 func (o *order) body() string {
-	return fmt.Sprintf(`{"orderId":%q,"invoice_id":%s,"customerId":%q,"amount":%s,"placed":"2026-12-24"}`, o.orderID, o.invoice, o.customer, o.amount)
+	return fmt.Sprintf(`{"event":%q,"orderId":%q,"invoice_id":%s,"customerId":%q,"amount":%s,"placed":"2026-12-24"}`, o.event, o.orderID, o.invoice, o.customer, o.amount)
 }
 
 // incident is a consumer's work on some orders, of which some die.
@@ -73,10 +73,11 @@ func uuid(random *rand.Rand) string {
 func (in incident) place(random *rand.Rand) (orders []*order) {
 	for i := range in.orders {
 		o := &order{
-			messageID: uuid(random), orderID: fmt.Sprint("ord-", 100000+i*7), correlationID: uuid(random), invoice: fmt.Sprint(4100000 + i*3),
+			event: "created", messageID: uuid(random), orderID: fmt.Sprint("ord-", 100000+i*7), correlationID: uuid(random), invoice: fmt.Sprint(4100000 + i*3),
 			customer: fmt.Sprintf("cus_%06d", 1000+random.IntN(in.customers)), amount: fmt.Sprint(4100000 + random.IntN(3*in.orders)),
 		}
-		if in.twins && i > 0 && random.IntN(6) == 0 {
+		if in.twins && i > 0 && orders[i-1].event == "created" && random.IntN(6) == 0 {
+			o.event = "paid"
 			o.orderID, o.invoice, o.customer = orders[i-1].orderID, orders[i-1].invoice, orders[i-1].customer
 		}
 		if random.IntN(in.deadOneIn) == 0 {

@@ -36,9 +36,11 @@ type line struct {
 	subjects []subject
 }
 
-// names reports a record that is surely about some message, wanted or not.
+// names reports a record that is surely about some message, wanted or not. An error that only quotes a customer is not.
 func (l line) names() bool {
-	return slices.ContainsFunc(l.subjects, func(s subject) bool { return s.sure || s.key == noKey })
+	return slices.ContainsFunc(l.subjects, func(s subject) bool {
+		return (s.sure || s.key == noKey) && (s.field.grade > owner || s.field == unknownID || !l.says())
+	})
 }
 
 func (l line) namesWanted() bool {
@@ -109,7 +111,7 @@ func (l *linker) add(s subject, r *record, f *failure, how via) {
 
 // fits reports that nothing in an error rules out its being the subject's.
 func (l *linker) fits(e line, s subject) bool {
-	if len(e.subjects) > 0 && !slices.ContainsFunc(e.subjects, func(own subject) bool { return l.same(own, s) }) {
+	if len(e.subjects) > 0 && !slices.ContainsFunc(e.subjects, func(own subject) bool { return l.same(own, s) || own.field.grade == owner }) {
 		return false
 	}
 	return s.key == noKey || !l.contradicts(e.mentions, l.keys[s.key].holders[0], common)
@@ -189,7 +191,7 @@ func (l *linker) members(lines []line) (batch []subject) {
 	for _, n := range lines {
 		for _, s := range n.subjects {
 			switch {
-			case len(batch) > maxBatch:
+			case len(batch) > maxBatch, s.field.grade == owner && n.untied():
 			case s.key == noKey:
 				// Another field's value may be a second name for one of the same messages.
 				if unwantedField = cmp.Or(unwantedField, s.field); s.field == unwantedField && !unwanted[s.value] {

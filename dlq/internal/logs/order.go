@@ -102,7 +102,7 @@ func (l *linker) linkInOrder(lanes [][]line, how via) {
 	spotless := e.overlaps+e.missing == 0 && (e.surplus == 0 || len(e.turns) >= enoughTurns)
 	for _, turns := range byKey {
 		slices.SortFunc(turns, func(a, b turn) int { return chronological(a.opener, b.opener) })
-		if last := turns[len(turns)-1]; spotless && len(distinct(last.errors)) == 1 {
+		if last := turns[len(turns)-1]; spotless && len(distinct(last.errors)) == 1 && len(l.keys[last.key].holders) == 1 {
 			turns = turns[len(turns)-1:]
 		}
 		turns = slices.DeleteFunc(turns, func(t turn) bool { return t.unsure || t.explained })
@@ -216,7 +216,7 @@ func (l *linker) takeTurns(lines []line, e *evidence) {
 			case earlier == nil:
 				// Nothing says on which side of a notice its error is.
 				next.unsure = n.isNotice()
-			case earlier.failed():
+			case earlier.explained, earlier.failed() && !n.says():
 				next = nobody // A last word on a message that has failed.
 			default:
 				e.overlaps++

@@ -140,7 +140,7 @@ func (s *scanner) scan(text string) *marks {
 		}
 		label := s.labelOf(i)
 		isScope := s.scanScope(i, s.labels[label], inPrefix, w.start < firstLineEnd)
-		if m, ok := s.mentionOf(i, label); ok && (m.key != noKey || !isScope) {
+		if m, ok := s.mentionOf(i, label); ok && (m.key != noKey || !isScope || s.labels[label].kind == traceLabel) {
 			if n := len(s.mentions) - 1; n >= 0 && s.mentions[n].shape == m.shape && (lastMention == i-1 || (lastMention == i-2 && s.words[i-1].in(text) == "and")) {
 				m.label, m.listed = s.mentions[n].label, true
 				s.mentions[n].listed = true

@@ -1,6 +1,7 @@
 package origin
 
 import (
+	"compress/gzip"
 	"encoding/base64"
 	"slices"
 	"strings"
@@ -15,8 +16,12 @@ import (
 // packedMessage is a small message whose payload unpacks to size bytes.
 func packedMessage(t *testing.T, size int) *message.Message {
 	t.Helper()
-	packed := gzipped(`"` + strings.Repeat(" ", size-2) + `"`)
-	return &message.Message{Body: base64.StdEncoding.EncodeToString([]byte(packed))}
+	var packed strings.Builder
+	writer := gzip.NewWriter(&packed)
+	if _, err := writer.Write([]byte(`"` + strings.Repeat(" ", size-2) + `"`)); err != nil || writer.Close() != nil {
+		t.Fatal("cannot compress")
+	}
+	return &message.Message{Body: base64.StdEncoding.EncodeToString([]byte(packed.String()))}
 }
 
 func TestWeightCountsWhatWasUnpacked(t *testing.T) {
