@@ -39,6 +39,7 @@ type scenario struct {
 var scenarios = []scenario{
 	{"speed", "Redrive and archive of %d messages", 30_000, (*bench).speed},
 	{"peek", "Peek at %d messages, grouped", 100_000, (*bench).peek},
+	{"logs", "Join of %d messages to a log file with 20 kB for each", 5_000, (*bench).logs},
 	{"rate", "Redrive of %d messages at --rate 100", 6_000, (*bench).rate},
 	{"memory", "Memory at %d messages and at a tenth of that", 200_000, (*bench).memory},
 	{"large", "%d messages of 1 MiB", 1_000, (*bench).large},
@@ -49,9 +50,9 @@ var scenarios = []scenario{
 
 // bench is what the scenarios share.
 type bench struct {
-	ctx         context.Context
-	binary, dir string
-	latency     time.Duration
+	ctx                  context.Context
+	binary, earlier, dir string
+	latency              time.Duration
 }
 
 func main() {
@@ -66,11 +67,12 @@ func main() {
 
 func run(ctx context.Context) error {
 	b := &bench{ctx: ctx}
-	names := flag.String("run", "speed,peek,rate,memory,large,start,kill", "scenarios, separated by commas; the other is scale")
+	names := flag.String("run", "speed,peek,logs,rate,memory,large,start,kill", "scenarios, separated by commas; the other is scale")
 	size := flag.Float64("size", 1, "multiply each scenario's size by this")
 	count := flag.Int("n", 0, "use this size for each scenario")
 	pattern := flag.String("pattern", "", "run one baseline on the queue URLs given; the benchmark starts itself this way")
 	flag.StringVar(&b.binary, "binary", "", "measure this undlq (default: build the checkout)")
+	flag.StringVar(&b.earlier, "earlier", "", "in the scenario logs, also measure this undlq")
 	flag.DurationVar(&b.latency, "latency", 20*time.Millisecond, "time added to each call")
 	flag.Parse()
 	if *pattern != "" {

@@ -19,11 +19,18 @@ func (l *linker) verdict(message int32) (links []link, last int) {
 	links = slices.CompactFunc(links, func(a, b link) bool { return a.record == b.record })
 	l.links[message], last = links, -1
 	restarted := false
+	// Only the latest errors are weighed, as each is compared with all others.
+	const mostWeighed = 50
+	left := 0
+	for _, k := range links {
+		if k.found != nil {
+			left++
+		}
+	}
 	for i, next := range links {
-		switch {
-		case next.found == nil:
+		if next.found == nil {
 			restarted = true
-		case l.corroborated(links, next) && (last < 0 || l.replaces(next, links[last], restarted)):
+		} else if left--; left < mostWeighed && (last < 0 || l.replaces(next, links[last], restarted)) && l.corroborated(links, next) {
 			last, restarted = i, false
 		}
 	}
@@ -33,7 +40,16 @@ func (l *linker) verdict(message int32) (links []link, last int) {
 // corroborated asks more of a key that other messages may have: its errors must agree, and be enough for all who have it.
 func (l *linker) corroborated(links []link, candidate link) bool {
 	k := &l.keys[candidate.key]
-	if k.field.grade == assigned || (k.field.grade > owner && len(k.holders) == 1) {
+	if candidate.via == viaBatch && !candidate.found.fatal && slices.ContainsFunc(links, func(other link) bool {
+		return other.via == viaBatch && other.found != nil && other.found.strength > vague && sameAttempt(other, candidate) && !other.found.sameAs(candidate.found)
+	}) {
+		return false // A batch with several errors has one for each of some messages.
+	}
+	needed := len(k.holders)
+	if k.field.grade != assigned && slices.ContainsFunc(links, func(other link) bool { return other.succeeded && other.key == candidate.key }) {
+		needed++ // A dead letter never succeeded, so another message has this value too.
+	}
+	if k.field.grade == assigned || (k.field.grade > owner && needed == 1) {
 		return true
 	}
 	count := 0
@@ -44,7 +60,7 @@ func (l *linker) corroborated(links []link, candidate link) bool {
 			}
 		}
 	}
-	return count >= len(k.holders) || candidate.via != viaNothing
+	return count >= needed || candidate.via != viaNothing
 }
 
 // rank puts a message's own error above one that may be its batch's or its customer's.
@@ -65,15 +81,19 @@ func (l *linker) replaces(later, earlier link, restarted bool) bool {
 	if l.rank(later) != l.rank(earlier) {
 		return l.rank(later) > l.rank(earlier)
 	}
-	const attemptMillis = 1000
-	sameAttempt := !restarted && later.at-earlier.at <= attemptMillis
-	if len(later.requests) > 0 && len(earlier.requests) > 0 {
-		sameAttempt = later.requests[0] == earlier.requests[0]
-	}
-	if sameAttempt && earlier.via == viaNothing && later.via != viaNothing && !later.found.fatal {
+	same := sameAttempt(earlier, later) && (!restarted || len(later.requests) > 0)
+	if same && earlier.via == viaNothing && later.via != viaNothing && !later.found.fatal {
 		return later.found.weight() > earlier.found.weight()
 	}
-	return !sameAttempt || later.found.weight() >= earlier.found.weight()
+	return !same || later.found.weight() >= earlier.found.weight()
+}
+
+func sameAttempt(a, b link) bool {
+	const attemptMillis = 1000
+	if len(a.requests) > 0 && len(b.requests) > 0 {
+		return a.requests[0] == b.requests[0]
+	}
+	return max(a.at-b.at, b.at-a.at) <= attemptMillis
 }
 
 // explains reports that a message has an error that says why it failed.
@@ -86,7 +106,6 @@ func (l *linker) finding(message int32, texts *textStore) Finding {
 	links, last := l.verdict(message)
 	finding := Finding{Message: int(message), Decisive: -1}
 	for _, k := range links {
-		// "Done" is also logged after an error, so it does not undo one.
 		finding.Failed = finding.Failed || (k.failure != nil && k.failure.level != warning)
 		finding.Succeeded = finding.Succeeded || (k.succeeded && l.keys[k.key].field.grade > owner)
 	}

@@ -28,10 +28,10 @@ func Headline(text string) string {
 	return f.code + ": " + f.text
 }
 
-// classPattern is a class's name, with its package in any language's way.
-const classPattern = `(?:[\w$<>]+(?:[.\\+]|::))*[A-Za-z_][\w$]*`
-
-var className = regexp.MustCompile(`^` + classPattern + `$`)
+// isClass reports a class's name, with its package in any language's way.
+func isClass(name string) bool {
+	return shortName(name) != "" && classEnd(name, 0) == len(name) && classOf[shortName(name)[0]] != digits
+}
 
 // shortName drops a class's package.
 func shortName(name string) string { return name[strings.LastIndexAny(name, `.\:`)+1:] }
@@ -39,27 +39,33 @@ func shortName(name string) string { return name[strings.LastIndexAny(name, `.\:
 // isQualified reports a class with its package, such as shop.OutOfStock or ActiveRecord::RecordInvalid.
 func isQualified(name string) bool {
 	short := shortName(name)
-	return len(short) > 1 && short != name && 'A' <= short[0] && short[0] <= 'Z' && className.MatchString(name)
+	return len(short) > 1 && short != name && 'A' <= short[0] && short[0] <= 'Z' && isClass(name)
 }
 
 // isException reports a name such as KeyError or java.net.SocketTimeoutException.
 func isException(name string) bool {
 	short := shortName(name)
 	isName := short == "Error" || short == "Exception" || (group.IsErrorName(short) && strings.ToUpper(short) != short)
-	return isName && className.MatchString(name)
+	return isName && isClass(name)
 }
 
 // A class's name can be followed by a code: "Error [ERR_X]: " on Node, "SqlException (0x80131904): " on .NET.
-var namedLine = regexp.MustCompile(`^(` + classPattern + `)(?: \[(\w+)\]| \((?:0x[0-9A-Fa-f]+|\d+)\))?(?::\s+|:?$)`)
+var errorCode = regexp.MustCompile(`^(?: \[(\w+)\]| \((?:0x[0-9A-Fa-f]+|\d+)\))`)
 
 // named reads a line known to be an exception's, whatever its class is called.
 func named(line string) (failure, bool) {
 	line = strings.TrimSpace(line)
-	parts := namedLine.FindStringSubmatch(line)
-	if parts == nil || !strings.ContainsFunc(parts[1], func(r rune) bool { return r == '.' || 'A' <= r && r <= 'Z' }) {
+	end := classEnd(line, 0)
+	name, rest, code := line[:end], line[end:], ""
+	if parts := errorCode.FindStringSubmatch(rest[:min(len(rest), 64)]); parts != nil {
+		rest, code = rest[len(parts[0]):], parts[1]
+	}
+	text, follows := strings.CutPrefix(rest, ":")
+	if (rest != "" && (!follows || !indented(text) && text[0] != '\n')) || !isClass(name) ||
+		!strings.ContainsFunc(name, func(r rune) bool { return r == '.' || 'A' <= r && r <= 'Z' }) {
 		return failure{}, false
 	}
-	return thrown(parts[1], strings.TrimSpace(parts[2]+" "+line[len(parts[0]):])), true
+	return thrown(name, strings.TrimSpace(code+" "+strings.TrimSpace(text))), true
 }
 
 // thrown makes the failure of an exception. One that only wraps another, as in "A: B: text", is the other.
@@ -94,7 +100,9 @@ func classEnd(line string, start int) (end int) {
 	inName := func(at int) bool { return at < len(line) && ((inWord(line[at]) && line[at] != '-') || line[at] == '$') }
 	for end = start; ; end++ {
 		switch {
-		case inName(end), end < len(line) && (line[end] == '.' || line[end] == '\\') && inName(end+1):
+		case inName(end), end < len(line) && (line[end] == '.' || line[end] == '\\' || line[end] == '+') && inName(end+1):
+		case strings.HasPrefix(line[end:], ".<locals>."):
+			end += len("<locals>.")
 		case strings.HasPrefix(line[end:], "::") && inName(end+2):
 			end++
 		default:
@@ -108,7 +116,7 @@ var (
 	monologException = regexp.MustCompile(`\[object\] \(([\w\\]+)\(code: [^)]*\): (.*?) at /\S+:\d+\)`)
 	phpPlace         = regexp.MustCompile(` in /\S+\.php(?::| on line )\d+$`)
 	// Ruby writes "a.rb:3:in 'f': text (Boom)".
-	rubyException = regexp.MustCompile("\\.rb:\\d+:in [`'][^']*': (.*) \\((" + classPattern + ")\\)$")
+	rubyException = regexp.MustCompile(`\.rb:\d+:in .[^']*': (.*) \(([A-Z][\w:]*)\)$`)
 	phpUnescape   = strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\/`, `/`)
 )
 
@@ -269,7 +277,7 @@ var (
 	prefixPart = regexp.MustCompile(`^(?:\[[^\]]*\]|\d[\w:.,+/-]{4,}|[0-9a-f]{8}-[0-9a-f-]{27}|\d+ +-+|[AP]M|[\w.]+:[\w<>]+:\d+|[\w.-]+ - (?:ERROR|WARNING|CRITICAL)|` +
 		`(?i:error|err|warn|warning|fatal|critical|severe|fail)\b:(?:[\w.]+:)?|` +
 		`(?:ERROR|WARN|WARNING|FATAL|CRITICAL|SEVERE|INFO)\b|[\w$]+(?:\.[\w$]+)+ +[-:]|[\w.]+\.(?:go|py|js):\d+:?|` +
-		`[\w.]*(?i:id)=\S+|(?i:(?:request|trace|correlation|message)[ _-]?id): \S+|[-|:])(?:\s+|$)|^[A-Z]+:[\w.]+:|^(?:[\w.:]+\|){2,}`)
+		`(?:[\w.]*(?i:id)|req|trace)=\S+|(?i:(?:request|trace|correlation|message)[ _-]?id): \S+|[-|:])(?:\s+|$)|^[A-Z]+:[\w.]+:|^(?:[\w.:]+\|){2,}`)
 	trailingContext = regexp.MustCompile(`(?i)[\s,;]+(?:[(\[]?[\w.]*(?:id|attempts?|retry|retries|count|duration|elapsed)=[^\s=]+|` +
 		`[(\[](?:attempt|retry|try|request ?id|message ?id)\b[^()\[\]]*[)\]]|[-;] (?:will retry|retrying|giving up)\b.*|\{)$`)
 )

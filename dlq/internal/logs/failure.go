@@ -34,8 +34,9 @@ type failure struct {
 	level      level
 	// fatal means that it ended the invocation, and ofBatch that the logger calls it a whole batch's.
 	fatal, ofBatch bool
-	// inner holds the errors that it lists.
-	inner []innerError
+	// inner holds the errors that it lists. listsBatch means that they are those of a batch's records.
+	listsBatch bool
+	inner      []innerError
 	// endpoint is set for SNS's record of a failed delivery.
 	endpoint string
 }
@@ -50,7 +51,7 @@ func (f *failure) weight() int {
 
 // sameAs ignores the parts that vary, such as IDs and times.
 func (f *failure) sameAs(other *failure) bool {
-	return f.code == other.code && (f.text == other.text || group.Mask(f.text) == group.Mask(other.text))
+	return f.code == other.code && (f.text == other.text || group.Identity("", group.Mask(f.text)) == group.Identity("", group.Mask(other.text)))
 }
 
 type level uint8
@@ -80,7 +81,7 @@ func levelIn(line string) (level, int) {
 	if end := strings.IndexAny(line, "\n{"); end >= 0 {
 		line = line[:end]
 	}
-	var buffer [headerBytes / 2]word
+	var buffer [24]word
 	words := appendWords(buffer[:0], line)
 	for i, w := range words {
 		name, before, after := w.in(line), line[:w.start], line[w.end:]

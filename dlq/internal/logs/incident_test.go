@@ -42,8 +42,8 @@ var identifiers = []identifier{
 
 type order struct {
 	messageID, orderID, correlationID, invoice, customer, amount, event string
-	fault                                                        *fault
-	failures                                                     int
+	fault                                                               *fault
+	failures                                                            int
 }
 
 func (o *order) dead() bool { return o.fault != nil && o.fault != &passing }

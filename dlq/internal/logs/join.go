@@ -210,10 +210,15 @@ func (j *Joiner) keep(f failure, text string, marks *marks) *failure {
 	if f.inner = innerErrors(text); f.inner == nil {
 		f.inner = errorsByMention(text, marks)
 	}
+	f.listsBatch = f.inner != nil && strings.Contains(text, "Batch")
 	for i := range f.inner {
 		inner := &f.inner[i]
 		inner.mentions = slices.Clone(j.scan(inner.source).mentions)
 		inner.code, inner.text, inner.source = strings.Clone(inner.code), strings.Clone(inner.text), ""
+	}
+	// One error in several forms, such as a refusal from each of a host's addresses, is no batch's list.
+	if len(f.inner) > 0 && !f.listsBatch && !slices.ContainsFunc(f.inner, func(e innerError) bool { return len(e.mentions) > 0 || !e.sameAs(&f.inner[0].failure) }) {
+		f.code, f.text, f.strength, f.inner = f.inner[0].code, f.inner[0].text, f.inner[0].strength, nil
 	}
 	return &f
 }

@@ -41,6 +41,8 @@ type field struct {
 	grade grade
 	// repeats means that a message can have several values here.
 	repeats bool
+	// isKind means that it tells apart the messages about one thing, as an event's type does.
+	isKind bool
 	// messages counts those with a value here, and sharing those whose value another payload has too.
 	messages, sharing int
 }
@@ -72,11 +74,15 @@ type index struct {
 	keys     []key
 	fields   map[string]*field
 	byHash   map[uint64]int32
+	// sieve has a bit for each hash in byHash and phrases. It turns most words away without a look-up.
+	sieve [1 << 14]uint64
 	// phrases has the lengths, in words, of the values that start with a word.
 	phrases map[uint64][]int
 	shapes  map[shape]bool
 	// tooShort counts the messages by each field that is named like an ID and has values too short to trust.
 	tooShort map[string]int
+	// narrowed has the keys that stand for one holder of a shared key.
+	narrowed map[[2]int32]int32
 
 	seed  maphash.Seed
 	words []word
@@ -107,7 +113,7 @@ const (
 func newIndex() *index {
 	return &index{
 		fields: map[string]*field{}, byHash: map[uint64]int32{}, phrases: map[uint64][]int{}, shapes: map[shape]bool{},
-		tooShort: map[string]int{}, seed: maphash.MakeSeed(),
+		tooShort: map[string]int{}, narrowed: map[[2]int32]int32{}, seed: maphash.MakeSeed(),
 	}
 }
 
@@ -241,6 +247,8 @@ var (
 	owners = set(`customer user username account tenant merchant client org organization organisation company store shop seller buyer vendor
 		supplier partner owner member team workspace project session device host sku product item items warehouse email phone recipient
 		group batch sender source principal bucket region queue topic`)
+	// kinds tell apart the messages about one thing.
+	kinds = set(`type event action kind operation command`)
 	// references name another message's subject, or an error that came along with this one.
 	references = set(`parent previous prev related causation replaces next error exception failure stack`)
 	dateLike   = regexp.MustCompile(`^(\d{4}[-/.]\d\d?[-/.]\d\d?([T ][\d:.,]+.{0,7})?|\d\d?[-/.]\d\d?[-/.]\d{2,4}( .*)?|\d\d?:\d\d.*|[-+$]?[\d,]*\.\d+([eE].*)?|[-+]\d+)$`)
@@ -279,6 +287,9 @@ func (x *index) addValue(path, name, value string) {
 	}
 	namedID := idWords[last] || (strings.HasSuffix(last, "id") && len(last) > 5)
 	switch {
+	case kinds[last] && !looksGenerated(value) && !isNumber(value) && len(value) >= 4 && !strings.Contains(value, " "):
+		f.grade, f.isKind, x.shapes[kindShape] = common, true, true
+		x.addKey(f, value)
 	case measures[last] && !isHexID(value), strings.Contains(value, " ") && !namedID, classOf[value[0]] != letters && dateLike.MatchString(value):
 	case isNumber(value) && len(value) >= 6, !isNumber(value) && (looksGenerated(value) || (namedID && len(value) >= 5)):
 		x.addKey(f, value)
@@ -327,6 +338,8 @@ func (x *index) addKey(f *field, value string) {
 	i, known := x.byHash[hash]
 	if !known {
 		i, x.byHash[hash] = int32(len(x.keys)), int32(len(x.keys))
+		x.note(hash)
+		x.note(x.words[0].hash)
 		x.keys = append(x.keys, key{value: strings.Clone(value), field: f})
 		if first := x.words[0]; len(x.words) == 1 {
 			x.shapes[shapeOf(first.in(value))] = true
@@ -346,11 +359,22 @@ func (x *index) addKey(f *field, value string) {
 	}
 }
 
+func (x *index) note(hash uint64) { x.sieve[hash>>50] |= 1 << (hash & 63) }
+
+func (x *index) mayHave(hash uint64) bool { return x.sieve[hash>>50]&(1<<(hash&63)) != 0 }
+
+func (x *index) lookUp(hash uint64) (key int32, known bool) {
+	if x.mayHave(hash) {
+		key, known = x.byHash[hash]
+	}
+	return key, known
+}
+
 // learn finds the fields whose values do not tell the messages apart.
 func (x *index) learn() {
 	for i := range x.keys {
 		k := &x.keys[i]
-		if k.field.messages += len(k.holders); k.shared || len(k.holders) > maxHolders {
+		if k.field.messages += len(k.holders); (k.shared && (k.field.grade != identity || !x.shapes[kindShape])) || len(k.holders) > maxHolders {
 			k.field.sharing += len(k.holders)
 		}
 	}
@@ -369,4 +393,6 @@ func (f *field) tooCommon(shared, all int) bool {
 	return (f.grade == owner && shared*10 > all) || (f.grade == identity && !f.repeats && shared*2 > all)
 }
 
-func (x *index) holds(message, key int32) bool { return slices.Contains(x.messages[message].keys, key) }
+func (x *index) holds(message, key int32) bool {
+	return slices.Contains(x.messages[message].keys, key) || x.keys[key].holders[0] == message
+}

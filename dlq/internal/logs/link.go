@@ -3,7 +3,6 @@ package logs
 import (
 	"cmp"
 	"slices"
-	"strings"
 )
 
 // via is what, besides a key, ties an error to a message.
@@ -114,7 +113,7 @@ func (l *linker) fits(e line, s subject) bool {
 	if len(e.subjects) > 0 && !slices.ContainsFunc(e.subjects, func(own subject) bool { return l.same(own, s) || own.field.grade == owner }) {
 		return false
 	}
-	return s.key == noKey || !l.contradicts(e.mentions, l.keys[s.key].holders[0], common)
+	return s.key == noKey || !l.contradicts(e.mentions, l.keys[s.key].holders[0], func(*field) bool { return true })
 }
 
 // linkNamed ties a record to the messages that it names.
@@ -309,7 +308,7 @@ func (l *linker) shareOut(wrapper line, batch []subject) {
 			l.add(s, wrapper.record, &left[0].failure, viaPosition)
 		case ordered && len(left) == len(open):
 			l.add(s, wrapper.record, &left[i].failure, viaPosition)
-		case whole && len(batch) == 1 && !strings.Contains(wrapper.failure.code, "Batch"):
+		case whole && len(batch) == 1 && !wrapper.failure.listsBatch:
 			l.add(s, wrapper.record, wrapper.failure, viaNothing)
 		default:
 			l.add(s, wrapper.record, nil, viaNothing)

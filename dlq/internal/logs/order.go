@@ -88,7 +88,7 @@ func (l *linker) linkInOrder(lanes [][]line, how via) {
 	}
 	const turnsPerOverlap = 50
 	// One turn alone does not show that messages take turns.
-	if e.overlaps*turnsPerOverlap > len(e.turns) || (len(e.turns) < 2 && how == viaOrder) {
+	if e.overlaps*turnsPerOverlap > len(e.turns) || e.missing*2 > len(e.turns) || (len(e.turns) < 2 && how == viaOrder) {
 		return
 	}
 	byKey, doubles := map[int32][]turn{}, 0
@@ -261,11 +261,14 @@ func (e *evidence) balance(turns []turn) {
 		}
 		*waiting = (*waiting)[:n]
 	}
-	for i, t := range turns {
+	for i := range turns {
+		t := &turns[i]
 		extra := len(t.errors) + t.strays
 		if t.sure && !t.explained {
 			if len(t.errors) == 0 {
+				// The next turn's error may be this one's.
 				e.missing++
+				turns[min(i+1, len(turns)-1)].unsure = true
 				pair(&spare, &lacking, i)
 			} else {
 				extra--

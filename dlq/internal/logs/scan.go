@@ -42,6 +42,7 @@ const (
 	messageLabel
 	threadLabel
 	measureLabel
+	kindLabel
 )
 
 // label is the one or two words before a value: "aws_request_id", "Request ID", "order".
@@ -76,6 +77,8 @@ func newLabel(text string) (l label) {
 		l.kind = otherLabel
 	} else if measures[l.noun] && !l.saysID {
 		l.kind = measureLabel
+	} else if kinds[l.noun] && !l.saysID {
+		l.kind = kindLabel
 	}
 	return l
 }
@@ -132,11 +135,11 @@ func (s *scanner) scan(text string) *marks {
 				template, plain = mix(template, w.hash), plain+1
 			}
 			// Most words are plain, and are of interest only as a field's value.
-			if w.end-w.start < 4 || (w.has&dashes == 0 && !s.isValue(i) && !s.isKey(w)) {
+			if w.has&dashes == 0 && s.before(i) != '[' && !s.isValue(i) && !s.isKey(w) || w.end-w.start < 2 {
 				continue
 			}
-		} else if w.has == digits && !s.shapes[numberShape] && (i == 0 || s.words[i-1].has&digits != 0) && s.before(i) != '[' && s.before(i) != '#' {
-			continue // It is part of a time or an address.
+		} else if s.isPartOfTime(i) {
+			continue
 		}
 		label := s.labelOf(i)
 		isScope := s.scanScope(i, s.labels[label], inPrefix, w.start < firstLineEnd)
@@ -155,8 +158,23 @@ func (s *scanner) scan(text string) *marks {
 	return &s.marks
 }
 
+// isPartOfTime also takes the parts of an address or a decimal.
+func (s *scanner) isPartOfTime(i int) bool {
+	text := s.words[i].in(s.text)
+	if n := len(text); n == len("2006-01-02") || n == len("2006-01-02T15") {
+		if text[4] == '-' && text[7] == '-' && isNumber(text[:4]) {
+			return true
+		}
+	}
+	joins := func(a, b int) bool {
+		return a >= 0 && b < len(s.words) && s.words[a].end+1 == s.words[b].start && (s.after(a) == '.' || s.after(a) == ':' || (s.after(a) == ',' && s.words[b].end-s.words[b].start == 3)) &&
+			classOf[s.text[s.words[a].end-1]] == digits && classOf[s.text[s.words[b].start]] == digits
+	}
+	return (s.words[i].has == digits || len(text) <= len("000Z")) && (joins(i-1, i) || joins(i, i+1))
+}
+
 func (s *scanner) isKey(w word) bool {
-	_, known := s.byHash[w.hash]
+	_, known := s.lookUp(w.hash)
 	return known
 }
 
@@ -256,23 +274,15 @@ func (s *scanner) isThreadName(i int) bool {
 	text := w.in(s.text)
 	switch {
 	case w.has&digits == 0:
-		return strings.HasPrefix(text, "TID-")
+		return strings.HasPrefix(text, "TID-") || (s.thread == 0 && strings.HasSuffix(s.text[:w.start], " [") && s.after(i) == ']' && text[0] >= 'a' && levels[strings.ToUpper(text)] == unlevelled)
 	case s.after(i) == ']' && len(text) <= 24:
 		// .NET puts an event's number straight after the logger's name.
 		return w.has&letters != 0 && text[0] > '9' || s.before(i) == '#' || (s.before(i) == '[' && w.has == digits && (w.start < 2 || !inWord(s.text[w.start-2])))
-	case w.has&letters == 0 || text[0] <= '9':
+	case w.has&letters == 0 || text[0] <= '9' || isUUID(text):
 		return false
 	}
-	return slices.ContainsFunc(threadWords, func(name string) bool { return containsFold(text, name) })
-}
-
-func containsFold(text, lower string) bool {
-	for i := 0; i+len(lower) <= len(text); i++ {
-		if text[i]|0x20 == lower[0] && strings.EqualFold(text[i:i+len(lower)], lower) {
-			return true
-		}
-	}
-	return false
+	text = strings.ToLower(text)
+	return slices.ContainsFunc(threadWords, func(name string) bool { return strings.Contains(text, name) })
 }
 
 func (s *scanner) addTrace(id string) {
@@ -291,42 +301,42 @@ func (s *scanner) addRequest(id uint64) {
 func (s *scanner) mentionOf(i int, label int32) (mention, bool) {
 	w, l := s.words[i], s.labels[label]
 	text := w.in(s.text)
-	if w.has == digits && (l.kind == measureLabel || s.isPartOfQuantity(i)) {
+	if w.has == digits && (l.kind == measureLabel || (s.after(i) == ' ' && i+1 < len(s.words) && units[s.words[i+1].in(s.text)])) {
 		return mention{}, false
 	}
-	key, known := s.byHash[w.hash]
+	key, known := s.lookUp(w.hash)
 	if !known && len(text) > uuidLength {
 		// A UUID can have something stuck to either end, and a trace ID its span.
 		for _, part := range [...]string{text[len(text)-uuidLength:], text[:uuidLength], w3cTrace(text)} {
-			if key, known = s.byHash[hashOf(part)]; known {
+			if key, known = s.lookUp(hashOf(part)); known {
 				text = part
 				break
 			}
 		}
 	}
 	m := mention{key: key, value: short(w.hash), label: label, shape: shapeOf(text), listed: s.isValue(i)}
+	if w.has&digits == 0 && l.kind == kindLabel {
+		m.shape = kindShape
+	}
 	if known {
 		return m, true
 	}
-	m.key = noKey
-	return m, w.has&digits != 0 && ((s.shapes[m.shape] && (label != 0 || m.shape != numberShape)) || (l.kind == messageLabel && (l.saysID || isHexID(text))))
+	if m.key = noKey; m.shape == kindShape && m.listed {
+		return m, s.shapes[kindShape]
+	}
+	return m, (w.has&digits != 0 || (l.saysID && m.listed && len(text) >= 5)) && ((s.shapes[m.shape] && (label != 0 || m.shape != numberShape)) || (l.kind == messageLabel && (l.saysID || isHexID(text))))
 }
 
 var units = set(`ms s sec secs seconds milliseconds bytes kb mb KB MB`)
 
-// isPartOfQuantity reports a number in a time, a decimal or a source position, or before a unit.
-func (s *scanner) isPartOfQuantity(i int) bool {
-	joins := func(a, b int) bool {
-		return a >= 0 && b < len(s.words) && s.words[a].end+1 == s.words[b].start && strings.IndexByte(".:,", s.after(a)) >= 0 &&
-			classOf[s.text[s.words[a].end-1]] == digits && classOf[s.text[s.words[b].start]] == digits
-	}
-	return joins(i-1, i) || joins(i, i+1) || (s.after(i) == ' ' && i+1 < len(s.words) && units[s.words[i+1].in(s.text)])
-}
-
 // scanPhrase takes a key of several words, such as an address, a path or a whole body, and returns its length.
 func (s *scanner) scanPhrase(i int) (length int) {
 	m := mention{key: noKey, shape: phraseShape}
-	for _, n := range s.phrases[s.words[i].hash] {
+	var lengths []int
+	if s.mayHave(s.words[i].hash) {
+		lengths = s.phrases[s.words[i].hash]
+	}
+	for _, n := range lengths {
 		if n > length && i+n <= len(s.words) {
 			if key, known := s.byHash[phraseHash(s.words[i:i+n])]; known && s.isWhole(&s.keys[key], i, i+n-1) {
 				m.key, length = key, n

@@ -17,7 +17,8 @@ const (
 var (
 	troubleStems = []string{"error", "exception", "fail", "fatal", "panic", "critical", "severe", "timeout", "traceback", "outofmemory"}
 	troubleWords = set(`err erro ftl crit emergency timed cannot could couldn unable deadline refused denied rejected warn warning`)
-	successWords = set(`processed succeeded success successful successfully completed handled deleted acked acknowledged performed fulfilled done finished ok`)
+	// "Done" and "finished" are left out, as they are also logged after an error.
+	successWords = set(`processed succeeded success successful successfully handled deleted acked acknowledged fulfilled ok`)
 )
 
 func senseOf(word string) sense {

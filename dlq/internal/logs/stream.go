@@ -100,7 +100,9 @@ func (d *draft) continues(text string) bool {
 	switch {
 	case indented(text):
 		return true
-	case text[0] == '{' || startsWithTime(text):
+	case text[0] == '{' || startsWithTime(text) || strings.Contains(text, " RequestId: "):
+		return false
+	case len(d.lines) == 1 && strings.HasPrefix(d.lines[0], "{") && strings.HasSuffix(d.lines[0], "}"):
 		return false
 	case isFrame(text), slices.ContainsFunc(continuations, func(start string) bool { return strings.HasPrefix(text, start) }):
 		return true
@@ -118,7 +120,7 @@ func (d *draft) continues(text string) bool {
 	if text == traceback {
 		return afterBlank || (logged && len(d.lines) == 1)
 	}
-	if (!logged && first != traceback) || levelOf(text) != unlevelled || strings.Contains(text, " RequestId: ") || strings.HasPrefix(text, "PHP ") {
+	if (!logged && first != traceback) || levelOf(text) != unlevelled || strings.HasPrefix(text, "PHP ") {
 		return false
 	}
 	// Java, .NET and Node print the exception on a bare line under the logger's.

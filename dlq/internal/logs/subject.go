@@ -120,11 +120,11 @@ func (u *subjects) fieldOf(m mention) *field {
 	return u.keys[m.key].field
 }
 
-// contradicts reports mentions that give, for some field of at least this grade, only values that are not the message's.
-func (u *subjects) contradicts(mentions []mention, message int32, least grade) bool {
+// contradicts reports mentions that give, for some field that counts, only values that are not the message's.
+func (u *subjects) contradicts(mentions []mention, message int32, counts func(*field) bool) bool {
 	for _, own := range u.messages[message].keys {
 		f := u.keys[own].field
-		if f.grade < least || f.repeats {
+		if !counts(f) || f.repeats {
 			continue
 		}
 		other := false
@@ -135,7 +135,7 @@ func (u *subjects) contradicts(mentions []mention, message int32, least grade) b
 					break
 				}
 			} else if !other {
-				other = u.fieldOf(m) == f
+				other = u.fieldOf(m) == f || (f.name == messageIDField && u.isUnknownID(m))
 			}
 		}
 		if other {
@@ -145,10 +145,40 @@ func (u *subjects) contradicts(mentions []mention, message int32, least grade) b
 	return false
 }
 
+// isUnknownID reports a value that is labelled as a message's ID, and looks like SQS's.
+func (u *subjects) isUnknownID(m mention) bool {
+	l := u.labels[m.label]
+	return m.key == noKey && l.kind == messageLabel && l.saysID && m.shape == shapeOf(u.keys[0].value)
+}
+
 func (u *subjects) contradictsAll(mentions []mention, key int32) bool {
 	holders := u.keys[key].holders
 	return len(mentions) > 1 && len(holders) <= maxHolders &&
-		!slices.ContainsFunc(holders, func(message int32) bool { return !u.contradicts(mentions, message, identity) })
+		!slices.ContainsFunc(holders, func(message int32) bool {
+			return !u.contradicts(mentions, message, func(f *field) bool { return f.grade >= identity })
+		})
+}
+
+// narrow returns a key for the one holder of a shared value whose kind the record names too, as in "order.paid for order 12".
+func (u *subjects) narrow(shared int32, mentions []mention) int32 {
+	k := u.keys[shared]
+	if !k.shared || len(k.holders) > maxHolders || k.field.grade <= owner || k.field.grade == assigned {
+		return shared
+	}
+	var fitting []int32
+	for _, message := range k.holders {
+		if slices.ContainsFunc(mentions, func(m mention) bool { return m.key != noKey && u.keys[m.key].field.isKind && u.holds(message, m.key) }) {
+			fitting = append(fitting, message)
+		}
+	}
+	if len(fitting) != 1 {
+		return shared
+	}
+	pair := [2]int32{shared, fitting[0]}
+	if _, known := u.narrowed[pair]; !known {
+		u.narrowed[pair], u.keys = int32(len(u.keys)), append(u.keys, key{value: k.value, field: k.field, holders: fitting})
+	}
+	return u.narrowed[pair]
 }
 
 func (u *subjects) isSure(r *record, mentions []mention, key int32) bool {
@@ -157,6 +187,8 @@ func (u *subjects) isSure(r *record, mentions []mention, key int32) bool {
 	case k.field.grade == assigned:
 		return true
 	case len(k.holders) > maxHolders, r.before(u.messages[k.holders[0]].since) && len(k.holders) == 1:
+		return false
+	case len(k.holders) == 1 && u.contradicts(mentions, k.holders[0], func(f *field) bool { return f.isKind }):
 		return false
 	case k.field.grade == chosen:
 		return !u.contradictsAll(mentions, key)
@@ -179,13 +211,20 @@ func (u *subjects) of(r *record, mentions []mention) []subject {
 	if best.field == nil {
 		return nil
 	}
-	var all []subject
+	var all, twice []subject
 	for _, m := range mentions {
-		if m == lead || (m.listed && m.label == lead.label && m.shape == lead.shape) {
-			if s, ok := u.subjectOf(r, mentions, m); ok && !slices.Contains(all, s) {
-				all = append(all, s)
-			}
+		s, ok := u.subjectOf(r, mentions, m)
+		switch inList := m == lead || (m.listed && m.label == lead.label && m.shape == lead.shape); {
+		case !ok || s.field != best.field:
+		case inList && !slices.Contains(all, s):
+			all = append(all, s)
+		case !slices.Contains(twice, s):
+			twice = append(twice, s)
 		}
+	}
+	// An error that quotes its whole batch names its own message once more.
+	if r.failure != nil && r.failure.inner == nil && len(twice) == 1 && slices.Contains(all, twice[0]) {
+		return twice
 	}
 	return all
 }
@@ -199,7 +238,8 @@ func (u *subjects) subjectOf(r *record, mentions []mention, m mention) (subject,
 		return s, false
 	}
 	if m.key != noKey {
-		s.sure, s.value = u.isSure(r, mentions, m.key), 0
+		s.key = u.narrow(m.key, mentions)
+		s.sure, s.value = u.isSure(r, mentions, s.key), 0
 	}
 	// A customer who is not sure says nothing of which message this is.
 	return s, s.sure || s.field.grade > owner || s.field == unknownID || (m.key == noKey && !u.distrusted[s.field])

@@ -14,7 +14,7 @@ type surroundings struct {
 	requests []uint64
 }
 
-const keptBefore, keptAfter = 24, 4
+const keptBefore, keptAfter = 16, 3
 
 // admit appends a record that matters, after those that came just before it.
 func (s *surroundings) admit(records []*record, r *record) []*record {

@@ -33,7 +33,9 @@ var classOf = func() (classes [256]byteClass) {
 
 func inWord(b byte) bool { return classOf[b] != 0 }
 
-func hasDigit(text string) bool { return strings.ContainsAny(text, "0123456789") }
+func hasDigit(text string) bool {
+	return strings.ContainsFunc(text, func(r rune) bool { return '0' <= r && r <= '9' })
+}
 
 // The hashes are FNV-1a's, as they are taken a byte at a time while the text is split.
 const hashSeed, hashPrime = 14695981039346656037, 1099511628211
@@ -110,8 +112,10 @@ func isNumber(text string) bool {
 
 // isHexID takes a UUID, an X-Ray ID or a run of hex, but not a date or a number.
 func isHexID(text string) bool {
-	return isUUID(text) || (len(text) >= 8 && strings.Trim(text, "0123456789abcdef-") == "" && strings.ContainsAny(text, "abcdef") && hasDigit(text))
+	return isUUID(text) || (len(text) >= 8 && !strings.ContainsFunc(text, isNotHex) && strings.ContainsAny(text, "abcdef") && hasDigit(text))
 }
+
+func isNotHex(r rune) bool { return (r < '0' || r > '9') && (r < 'a' || r > 'f') && r != '-' }
 
 // w3cTrace returns the trace ID of a traceparent or of "TRACE-SPAN".
 func w3cTrace(text string) string {
@@ -132,6 +136,8 @@ const (
 	uuidShape shape = iota + 1
 	numberShape
 	phraseShape
+	// kindShape is that of a plain word after a label such as "type".
+	kindShape
 	// A word with no prefix has lengthShapes plus its length.
 	lengthShapes
 	// prefixShapes is set in the hash of a prefix such as "ord-", which says by itself what a word names.

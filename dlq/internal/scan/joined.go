@@ -107,7 +107,7 @@ func joinAdvice(joiner *logs.Joiner, errorLines, loose, explained int) string {
 	case errorLines == 0:
 		return "The logs have no error line. Check that they are the consumer's, and that they cover the time of the failures."
 	case explained == 0 && loose > 0:
-		found = fmt.Sprintf("The logs have %s; none can be tied to a message.", phrase.Count(errorLines, "error line"))
+		found = fmt.Sprintf("The logs have %s; none names a message.", phrase.Count(errorLines, "error line"))
 	case explained == 0:
 		found = fmt.Sprintf("The logs have %s; none names one of these messages.", phrase.Count(errorLines, "error line"))
 	case loose > 0:
@@ -117,7 +117,7 @@ func joinAdvice(joiner *logs.Joiner, errorLines, loose, explained int) string {
 	}
 	untrusted, tried := joiner.Candidates()
 	if untrusted != "" {
-		return fmt.Sprintf("%s Try %s.", found, safe.Command("--join", untrusted))
+		return fmt.Sprintf("%s Try %s", found, safe.Command("--join", untrusted))
 	}
 	if tried != "" {
 		tried = " or " + tried

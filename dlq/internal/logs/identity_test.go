@@ -1,0 +1,191 @@
+package logs
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/undlq/undlq/dlq/internal/jq"
+	"github.com/undlq/undlq/dlq/internal/origin"
+	"github.com/undlq/undlq/internal/message"
+)
+
+// joinCase has its messages' bodies, and their errors with bars between them. The IDs are m-000001 and on.
+type joinCase struct {
+	name   string
+	bodies []string
+	join   string
+	log    string
+	want   string
+}
+
+var (
+	twoOrders   = []string{`{"orderId":"ord-1001","customerId":"cus_500100","amount":250000}`, `{"orderId":"ord-1002","customerId":"cus_500200","amount":310000}`}
+	threeOrders = append(twoOrders[:2:2], `{"orderId":"ord-1003","customerId":"cus_500300","amount":990000}`)
+	twoEvents   = []string{`{"type":"order.paid","orderId":"ord-1001"}`, `{"type":"order.shipped","orderId":"ord-1001"}`}
+)
+
+var identityCases = []joinCase{
+	{"an amount, a date and a short number", []string{`{"id":17,"total":250000,"day":"2026-12-24","price":"1999.99"}`}, "",
+		"ERROR 17 retries left: KeyError: 'a'\nERROR total 250000 refused\nERROR report for 2026-12-24 failed: disk full\nERROR 1999.99 is too much", ""},
+	{"part of a longer value", twoOrders, "", "ERROR order ord-10011: KeyError: 'a'\nERROR order xord-1002: KeyError: 'b'", " | "},
+	{"a number that is a duration or a port", []string{`{"orderId":300125}`, `{"orderId":300126}`}, "",
+		"ERROR upstream timed out after 300125 ms\nERROR pid 300126 crashed: signal 11", " | "},
+	{"a labelled number", []string{`{"order":{"id":300125}}`, `{"order":{"id":300126}}`}, "",
+		"ERROR order 300125: KeyError: 'a'\nERROR order_id=300126 err=\"disk full\"", "KeyError: 'a' | disk full"},
+	{"a short number, named outright", []string{`{"id":17}`, `{"id":18}`}, ".id",
+		"ERROR job 17 failed: KeyError: 'a'\nERROR job 18 failed: disk full after 17 ms\nERROR job 19 failed: 18 rows are locked", "KeyError: 'a' | disk full after 17 ms"},
+	{"a word, named outright", []string{`{"slug":"alpha"}`, `{"slug":"beta"}`}, ".slug", "ERROR alpha: KeyError: 'a'\nERROR beta: KeyError: 'b'", "KeyError: 'a' | KeyError: 'b'"},
+	{"a tenant that all share", []string{`{"tenant":"t-900100","n":1}`, `{"tenant":"t-900100","n":2}`}, "", "ERROR tenant t-900100: KeyError: 'a'", " | "},
+	{"the customer's other order", threeOrders, "", "ERROR order ord-2001 of cus_500100: KeyError: 'x'\nERROR order ord-1002 of cus_500200: KeyError: 'b'", " | KeyError: 'b' | "},
+	{"a customer whose errors differ", threeOrders, "", "ERROR customer cus_500100: KeyError: 'x'\nERROR customer cus_500100: disk full", " |  | "},
+	{"an order that another's error refers to", twoOrders, "",
+		"ERROR order ord-2001 failed: ConflictError: duplicate of ord-1001\nERROR order ord-1002 failed: ConflictError: clashes with ord-1001", " | ConflictError: clashes with ord-1001"},
+	{"another message about the order", twoOrders, "", `{"level":"error","messageId":"m-900001","orderId":"ord-1001","error":"disk full"}` + "\n" +
+		`{"level":"error","messageId":"m-000002","orderId":"ord-1002","error":"no stock"}`, " | no stock"},
+	{"another message about the order, with no ID of ours in the log", twoOrders, "", `{"level":"error","messageId":"m-900001","orderId":"ord-1001","error":"disk full"}`, " | "},
+	{"an error that the order got over", twoOrders, "",
+		"ERROR order ord-1001: deadlock detected\nINFO order ord-1001 processed\nERROR order ord-1002: no stock\nERROR order ord-1002: no stock\nERROR order ord-1002: deadlock detected\nINFO order ord-1002 processed", " | "},
+	{"done, whatever happened", twoOrders, "", "ERROR order ord-1001: no stock\nINFO order ord-1001 done\nERROR order ord-1002: disk full\nINFO order ord-1002 done", "no stock | disk full"},
+	{"two events of one order", twoEvents, "", "ERROR order ord-1001: KeyError: 'a'", " | "},
+	{"two events of one order, told apart", twoEvents, "",
+		"ERROR order.paid for ord-1001 failed: KeyError: 'a'\nERROR order.shipped for ord-1001 failed: KeyError: 'b'\nERROR order.refunded for ord-1001 failed: KeyError: 'x'", "KeyError: 'a' | KeyError: 'b'"},
+	{"the order's other event", []string{`{"event":"OrderPaid","orderId":"ord-1001"}`, `{"event":"OrderPaid","orderId":"ord-1002"}`}, "",
+		"ERROR event=OrderPaid orderId=ord-1001 err=\"no stock\"\nERROR event=OrderShipped orderId=ord-1001 err=\"disk full\"\nERROR event=OrderShipped orderId=ord-1002 err=\"disk full\"", "no stock | "},
+	{"copies of one message", []string{twoOrders[0], twoOrders[0]}, "", "ERROR order ord-1001: no stock\nERROR order ord-1001: no stock", "no stock | no stock"},
+	{"an address, a path and a URN", []string{`{"to":"ada@example.com"}`, `{"key":"in/2026/scan-1.pdf"}`, `{"ref":"urn:doc:77120"}`}, "",
+		"ERROR cannot mail ada@example.com: mailbox full\nERROR cannot mail nevada@example.com: x\nERROR in/2026/scan-1.pdf: ParseError: bad xref\nERROR in/2026/scan-1.pdf.bak: y\nERROR urn:doc:77120 KeyError: 'a'",
+		"cannot mail ada@example.com: mailbox full | ParseError: bad xref | KeyError: 'a'"},
+	{"a body with no ID, quoted", []string{`{"a":1,"b":"x"}`, `{"a":2,"b":"x"}`, `plain words here`}, "",
+		`{"level":"error","body":"{\"a\":1,\"b\":\"x\"}","error":"no stock"}` + "\nERROR bad body {'a': 2, 'b': 'x'} KeyError: 'c'\nERROR bad body {'a': 2, 'b': 'x', 'c': 3} KeyError: 'd'\nERROR cannot parse 'plain words here': ValueError: not JSON",
+		"no stock | KeyError: 'c' | ValueError: not JSON"},
+	{"an ID in a URL or a key", twoOrders, "", "ERROR GET /orders/ord-1001/lines answered 404\nERROR lock order:ord-1002 is held", "GET /orders/ord-1001/lines answered 404 | lock order:ord-1002 is held"},
+	{"an ID with a prefix or a suffix", twoOrders, "", "ERROR job_ord-1001 KeyError: 'a'\nERROR ord-1002.json KeyError: 'b'", " | KeyError: 'b'"},
+	{"a message that is not wanted ends the turn", threeOrders, "",
+		"INFO got ord-1001\nERROR KeyError: 'a'\nINFO got ord-2001\nERROR KeyError: 'x'\nINFO got ord-1002\nERROR KeyError: 'b'", "KeyError: 'a' | KeyError: 'b' | "},
+	{"a silent failure before another's error", threeOrders, "", "INFO got ord-1001\nINFO got ord-2001\nERROR KeyError: 'x'\nINFO got ord-1002\nINFO got ord-2002\nERROR KeyError: 'y'", " |  | "},
+	{"all at once, and only the first error", threeOrders, "", strings.Repeat("INFO got ord-1001\nINFO got ord-1002\nINFO got ord-1003\nERROR KeyError: 'a'\n", 3), " |  | "},
+	{"two at once", twoOrders, "", "INFO got ord-1001\nINFO got ord-1002\nERROR KeyError: 'a'\nERROR KeyError: 'b'", " | "},
+	{"two at once on one thread", twoOrders, "", "INFO [pool-1] got ord-1001\nINFO [pool-1] got ord-1002\nERROR [pool-1] KeyError: 'a'\nERROR [pool-1] KeyError: 'b'", " | "},
+	{"another thread's error", twoOrders, "", "INFO [worker-1] got ord-1001\nERROR [metrics-1] push refused\nINFO [worker-1] got ord-1002\nERROR [metrics-1] push refused", " | "},
+	{"threads with names of their own", twoOrders, "", "INFO [main] got ord-1001\nERROR [scheduler] push refused\nINFO [main] got ord-1002\nERROR [scheduler] push refused", " | "},
+	{"an error long after", twoOrders, "", "2026-12-25T03:00:00Z INFO got ord-1001\n2026-12-25T04:00:00Z ERROR pool closed\n2026-12-25T05:00:00Z INFO got ord-1002\n2026-12-25T06:00:00Z ERROR pool closed", " | "},
+	{"a warning that was got over", twoOrders, "", "WARN ord-1001 cache failed: TimeoutError: slow\nERROR ord-1001: card declined\nERROR ord-1002: card declined\nWARN ord-1002 metrics failed: TimeoutError: slow", "card declined | card declined"},
+	{"a print after a trace", twoOrders, "", "ERROR boom\nTraceback (most recent call last):\n  File \"a.py\", line 1\nKeyError: 'x'\ngot ord-1001\ngot ord-1002", " | "},
+	{"an error of several paragraphs", twoOrders, "", "@T ERROR The consumer has stopped.\n\nIt was handling ord-1001.\n\nValueError: bad date\n@T ERROR Failed to process ord-1002:\n\nthe ledger is closed\n\nSee the manual.\n@T INFO idle",
+		"ValueError: bad date | the ledger is closed"},
+	{"each error beside its ID", twoOrders, "", "ERROR 2 failed: ord-1001: KeyError: 'a'; ord-1002: TimeoutError: slow\n", "KeyError: 'a' | TimeoutError: slow"},
+	{"a list of failures", twoOrders, "", `{"level":"error","msg":"batch failed","failures":[{"id":"m-000002","error":"no stock"},{"id":"m-900001","error":"x"},{"id":"m-000001","error":"disk full"}]}`, "disk full | no stock"},
+	{"an error with the whole event", twoOrders, "",
+		`{"level":"error","messageId":"m-000001","error":"no stock","event":{"Records":[{"messageId":"m-000001"},{"messageId":"m-000002"}]}}` + "\n" +
+			`{"level":"error","msg":"failed m-000002","error":"disk full","event":{"Records":[{"messageId":"m-000001"},{"messageId":"m-000002"}]}}`, "no stock | disk full"},
+	{"errors with the whole event and nothing else", twoOrders, "",
+		`{"level":"error","error":"no stock","event":{"Records":[{"messageId":"m-000001"},{"messageId":"m-000002"}]}}` + "\n" +
+			`{"level":"error","error":"disk full","event":{"Records":[{"messageId":"m-000001"},{"messageId":"m-000002"}]}}`, " | "},
+	{"Node's AggregateError", twoOrders, "", "got ord-1001\nAggregateError [ECONNREFUSED]: \n    at f (node:net:1:1) {\n  code: 'ECONNREFUSED',\n  [errors]: [\n    Error: connect ECONNREFUSED ::1:5432\n        at g (node:net:2:2),\n" +
+		"    Error: connect ECONNREFUSED 127.0.0.1:5432\n        at g (node:net:2:2)\n  ]\n}\ngot ord-1002\nKeyError: 'b'", "Error: connect ECONNREFUSED ::1:5432 | KeyError: 'b'"},
+}
+
+const (
+	batchOfThree = "START RequestId: @R Version: 1\n" + `{"Records":[{"messageId":"m-000001"},{"messageId":"m-000002"},{"messageId":"m-000003"}]}` + "\n"
+	pythonBatch  = "[ERROR] BatchProcessingError: All records failed processing. 3 individual errors logged separately below.\n\n"
+	nodeBatch    = "@T\t@R\tERROR\tInvoke Error \t" + `{"errorType":"FullBatchFailureError","errorMessage":"All records failed processing. See individual errors below.","recordErrors":[`
+)
+
+func pythonErrors(frame string, errors ...string) (text string) {
+	for _, e := range errors {
+		text += traceback + "\n  File \"base.py\", line 500, in " + frame + "\n    result = self.handler(record=data)\n" + e + "\n\n"
+	}
+	return text + traceback + "\n  File \"base.py\", line 290, in _clean\n    raise BatchProcessingError(\nEND RequestId: @R"
+}
+
+func nodeError(text, frame string) string {
+	return fmt.Sprintf(`{"errorType":"Error","errorMessage":%q,"stack":["Error: %s","    at handle (/var/task/a.js:1:1)","    at %s"]}`, text, text, frame)
+}
+
+var batchCases = []joinCase{
+	{"Powertools for Python", threeOrders, "", batchOfThree + pythonBatch + pythonErrors("_process_record", "KeyError: 'a'", "OSError: b", "KeyError: 'c'"), "KeyError: 'a' | OSError: b | KeyError: 'c'"},
+	{"with a record that is not wanted", twoOrders, "", batchOfThree + pythonBatch + pythonErrors("_process_record", "KeyError: 'a'", "OSError: b", "KeyError: 'x'"), "KeyError: 'a' | OSError: b"},
+	{"its records at once", threeOrders, "", batchOfThree + pythonBatch + pythonErrors("_async_process_record", "KeyError: 'a'", "OSError: ord-1003 is locked", "OSError: b"), " |  | OSError: ord-1003 is locked"},
+	{"at once, and all alike", threeOrders, "", batchOfThree + pythonBatch + pythonErrors("_async_process_record", "OSError: b", "OSError: b", "OSError: b"), "OSError: b | OSError: b | OSError: b"},
+	{"fewer records named than errors", threeOrders, "", "START RequestId: @R Version: 1\ngot m-000002\n" + pythonBatch + pythonErrors("_process_record", "KeyError: 'a'", "OSError: b", "KeyError: 'c'"), " |  | "},
+	{"a chain within the list", threeOrders, "", batchOfThree + pythonBatch + strings.Replace(pythonErrors("_process_record", "OSError: x", "KeyError: 'a'", "OSError: b", "KeyError: 'c'"),
+		"OSError: x\n", "OSError: x\n\nDuring handling of the above exception, another exception occurred:\n", 1), "KeyError: 'a' | OSError: b | KeyError: 'c'"},
+	{"Powertools for TypeScript, in turn", threeOrders, "", batchOfThree + nodeBatch + nodeError("a a", "P.processRecordSync (b.js:1:1)") + "," + nodeError("b b", "P.processRecordSync (b.js:1:1)") + "," +
+		nodeError("c c", "P.processRecordSync (b.js:1:1)") + "]}", "Error: a a | Error: b b | Error: c c"},
+	{"at once", threeOrders, "", batchOfThree + nodeBatch + nodeError("a a", "async x (b.js:1:1)") + "," + nodeError("b b", "async x (b.js:1:1)") + "," + nodeError("no cus_500100", "async x (b.js:1:1)") + "]}",
+		"Error: no cus_500100 |  | "},
+	{"one error among three records", threeOrders, "", batchOfThree + "@T\t@R\tERROR\tKeyError: 'a'\nEND RequestId: @R", " |  | "},
+	{"an error of the whole batch", threeOrders, "", batchOfThree + "@T\t@R\tERROR\tcould not process batch: disk full\nEND RequestId: @R", "disk full | disk full | disk full"},
+	{"two invocations in one file", twoOrders, "", "START RequestId: @R Version: 1\nSTART RequestId: @S Version: 1\ngot ord-1001\ngot ord-1002\n[ERROR] KeyError: 'a'\nEND RequestId: @R\nEND RequestId: @S", " | "},
+}
+
+func (c joinCase) joiner(t *testing.T, query Query) *Joiner {
+	t.Helper()
+	if c.join != "" {
+		program, err := jq.Compile(c.join)
+		if err != nil {
+			t.Fatal(err)
+		}
+		query.Join = []*jq.Program{program}
+	}
+	j := NewJoiner(query)
+	for i, body := range c.bodies {
+		j.Want(t.Context(), origin.Decode(&message.Message{ID: fmt.Sprintf("m-%06d", i+1), Body: body}))
+	}
+	for line := range strings.Lines(ids.Replace(c.log)) {
+		j.Add(Event{Source: "log", Text: line})
+	}
+	return j
+}
+
+func (c joinCase) check(t *testing.T, j *Joiner) {
+	t.Helper()
+	found := make([]string, len(c.bodies))
+	for f := range j.Findings() {
+		found[f.Message] = strings.Trim(f.Code+": "+f.Text, ": ")
+	}
+	if got := strings.Join(found, " | "); got != c.want {
+		t.Errorf("%s: %q, want %q", c.name, got, c.want)
+	}
+}
+
+func TestOnlyWhatSinglesAMessageOutJoins(t *testing.T) {
+	for _, c := range identityCases {
+		c.check(t, c.joiner(t, Query{}))
+	}
+}
+
+func TestABatchsErrorsGoToTheirOwnRecords(t *testing.T) {
+	for _, c := range batchCases {
+		c.check(t, c.joiner(t, Query{}))
+	}
+}
+
+func TestLinesFromBeforeASendAreLeftOut(t *testing.T) {
+	c := joinCase{"", threeOrders, "", "ERROR ord-1001: no stock\n2026-12-25T03:00:00Z ERROR ord-1002: no stock\n" +
+		"2026-12-25T03:20:00Z INFO processed ord-1002\n2026-12-25 03:20:00 ERROR ord-1003: disk full", " |  | disk full"}
+	j := c.joiner(t, Query{Since: time.Date(2026, 12, 25, 3, 10, 0, 0, time.UTC), Seen: map[string]int{"log": 1}})
+	c.check(t, j)
+	for f := range j.Findings() {
+		if f.Succeeded != (f.Message == 1) || f.Failed != (f.Message == 2) {
+			t.Errorf("%+v", f)
+		}
+	}
+}
+
+func TestExcerptsJoinByRequestOnlyOnceItIsFollowed(t *testing.T) {
+	c := joinCase{bodies: twoOrders, want: " | "}
+	j, at := c.joiner(t, Query{}), incidentStart
+	for i, text := range []string{"INFO req=a1b2 got ord-1001", "ERROR req=a1b2 no stock", "INFO got ord-1002", "ERROR disk full"} {
+		j.Add(Event{At: at.Add(time.Duration(i) * time.Second), Text: text, Excerpt: true})
+	}
+	c.check(t, j)
+	if open := j.Open(); open.Messages != 2 || fmt.Sprint(open.Requests, open.Terms) != "[a1b2] [ord-1001 ord-1002]" || len(open.Spots) != 4 {
+		t.Errorf("%+v", open)
+	}
+	j.Followed([]string{"a1b2"})
+	c.want = "no stock | "
+	c.check(t, j)
+}
