@@ -131,7 +131,7 @@ func nodeErrors(text string) (all []string) {
 var (
 	// V8 notes which element of Promise.all an error came through.
 	promiseIndex = regexp.MustCompile(`processRecord [^\n]*\n\s*at async Promise\.all \(index (\d+)\)`)
-	inSequence   = regexp.MustCompile(`at \S*\.processRecord(?:Sync)? |processRecord [^\n]*\n\s*at async \S*\.(?:process|#processSequentially) `)
+	inSequence   = regexp.MustCompile(`at \S*\.processRecord(?:Sync)? |processRecord [^\n]*\n\s*at async \S*(?:\.process|Sequentially) `)
 )
 
 // placeByStack reads a Node stack. Errors are listed as they happen, which is in order only if no handler waited beside another.

@@ -72,6 +72,7 @@ var identityCases = []joinCase{
 	{"threads with names of their own", twoOrders, "", "INFO [main] got ord-1001\nERROR [scheduler] push refused\nINFO [main] got ord-1002\nERROR [scheduler] push refused", " | "},
 	{"an error long after", twoOrders, "", "2026-12-25T03:00:00Z INFO got ord-1001\n2026-12-25T04:00:00Z ERROR pool closed\n2026-12-25T05:00:00Z INFO got ord-1002\n2026-12-25T06:00:00Z ERROR pool closed", " | "},
 	{"a warning that was got over", twoOrders, "", "WARN ord-1001 cache failed: TimeoutError: slow\nERROR ord-1001: card declined\nERROR ord-1002: card declined\nWARN ord-1002 metrics failed: TimeoutError: slow", "card declined | card declined"},
+	{"spaces at the ends of lines", twoOrders, "", "ERROR ord-1001 failed \nTraceback (most recent call last): \n  File \"a.py\", line 1 \nKeyError: 'a' \n", "KeyError: 'a' | "},
 	{"a print after a trace", twoOrders, "", "ERROR boom\nTraceback (most recent call last):\n  File \"a.py\", line 1\nKeyError: 'x'\ngot ord-1001\ngot ord-1002", " | "},
 	{"an error of several paragraphs", twoOrders, "", "@T ERROR The consumer has stopped.\n\nIt was handling ord-1001.\n\nValueError: bad date\n@T ERROR Failed to process ord-1002:\n\nthe ledger is closed\n\nSee the manual.\n@T INFO idle",
 		"ValueError: bad date | the ledger is closed"},
@@ -90,6 +91,7 @@ var identityCases = []joinCase{
 const (
 	batchOfThree = "START RequestId: @R Version: 1\n" + `{"Records":[{"messageId":"m-000001"},{"messageId":"m-000002"},{"messageId":"m-000003"}]}` + "\n"
 	pythonBatch  = "[ERROR] BatchProcessingError: All records failed processing. 3 individual errors logged separately below.\n\n"
+	inTurn       = `async P.processRecord (b.js:1:1)","    at async #processRecordsSequentially (b.js:2:2)`
 	nodeBatch    = "@T\t@R\tERROR\tInvoke Error \t" + `{"errorType":"FullBatchFailureError","errorMessage":"All records failed processing. See individual errors below.","recordErrors":[`
 )
 
@@ -114,6 +116,7 @@ var batchCases = []joinCase{
 		"OSError: x\n", "OSError: x\n\nDuring handling of the above exception, another exception occurred:\n", 1), "KeyError: 'a' | OSError: b | KeyError: 'c'"},
 	{"Powertools for TypeScript, in turn", threeOrders, "", batchOfThree + nodeBatch + nodeError("a a", "P.processRecordSync (b.js:1:1)") + "," + nodeError("b b", "P.processRecordSync (b.js:1:1)") + "," +
 		nodeError("c c", "P.processRecordSync (b.js:1:1)") + "]}", "Error: a a | Error: b b | Error: c c"},
+	{"in turn, with waits", threeOrders, "", batchOfThree + nodeBatch + nodeError("a a", inTurn) + "," + nodeError("b b", inTurn) + "," + nodeError("c c", inTurn) + "]}", "Error: a a | Error: b b | Error: c c"},
 	{"at once", threeOrders, "", batchOfThree + nodeBatch + nodeError("a a", "async x (b.js:1:1)") + "," + nodeError("b b", "async x (b.js:1:1)") + "," + nodeError("no cus_500100", "async x (b.js:1:1)") + "]}",
 		"Error: no cus_500100 |  | "},
 	{"one error among three records", threeOrders, "", batchOfThree + "@T\t@R\tERROR\tKeyError: 'a'\nEND RequestId: @R", " |  | "},

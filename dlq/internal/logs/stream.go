@@ -49,7 +49,7 @@ var (
 
 // push returns the record that the event ends, if it starts a new one.
 func (s *stream) push(event Event) (whole Event, ok bool) {
-	text := strings.TrimRight(event.Text, "\r\n")
+	text := strings.TrimRight(event.Text, " \t\r\n")
 	if strings.IndexByte(text, '\r') >= 0 || strings.IndexByte(text, '\x1b') >= 0 || strings.Contains(text, "\u00a0") {
 		text = colours.ReplaceAllString(lineBreaks.Replace(text), "")
 	}

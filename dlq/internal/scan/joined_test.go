@@ -64,7 +64,7 @@ func TestALoggedErrorOutranksOneFromAnEarlierDeath(t *testing.T) {
 	onLookout(t, func(t *testing.T, l *lookout) {
 		l.CreateFunction("worker", sandbox.FunctionOptions{LogGroup: "/worker"}).Map(l.source.ARN, sandbox.MappingOptions{})
 		l.LogGroup("/worker").Put("s", time.Now(), "ERROR order ord-1002: KeyError: 'old'")
-		time.Sleep(time.Minute)
+		time.Sleep(5 * time.Minute)
 		for _, order := range []string{"ord-1001", "ord-1002"} {
 			l.dead.Seed(sandbox.Message{Body: `{"orderId":"` + order + `"}`, SourceARN: l.source.ARN, Attributes: sandbox.Text("ErrorMessage", "ledger timed out")})
 		}
