@@ -10,6 +10,8 @@ import (
 type Config struct {
 	Defaults QueueConfig
 	Queues   map[string]QueueConfig
+	// Regions are those that the list command and the terminal interface show together.
+	Regions []string
 }
 
 // QueueConfig fills in what a plan or a scan leaves unset.

@@ -11,6 +11,7 @@ type Queue struct {
 	Name     string `json:"name"`
 	ARN      string `json:"arn"`
 	URL      string `json:"url"`
+	Region   string `json:"region"`
 	FIFO     bool   `json:"fifo"`
 	Visible  int    `json:"visible"`
 	InFlight int    `json:"in_flight"`
@@ -49,6 +50,11 @@ const (
 
 // ListOptions configure List.
 type ListOptions struct {
+	// Regions are read side by side into one list. None means the engine's own region.
+	Regions []string
+	// Failed, if set, is told of each region that could not be listed, which is otherwise
+	// a warning. It is called just before List returns. If all regions fail, so does List.
+	Failed func(region string, err error)
 	// All lists every queue, not only dead-letter queues.
 	All bool
 	// Thorough waits for every look-up. Otherwise List gives up on Lambda's

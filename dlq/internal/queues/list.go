@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -28,12 +27,7 @@ const (
 	urgentExpiry = 24 * time.Hour
 )
 
-// deadLetterName recognises what no configuration points at: the error queues
-// of frameworks, and dead-letter queues whose source is gone or cannot be read.
-var deadLetterName = regexp.MustCompile(`(?:(?i:[-_](?:dlq|error|skipped|poison)|dead[-_]?letters?(?:[-_]?queue)?)|DLQ|Dlq)(?:\.fifo)?$`)
-
-// List returns the region's dead-letter queues, worst first.
-func List(ctx context.Context, ws *workspace.Workspace, options dlqtype.ListOptions) ([]dlqtype.Queue, error) {
+func listRegion(ctx context.Context, ws *workspace.Workspace, options dlqtype.ListOptions) ([]dlqtype.Queue, error) {
 	// ws.Wiring caches its answers, and a queue that was just created must be listed.
 	urls, err := wiring.New(ws.Clients).QueueURLs(ctx, "")
 	if err != nil {
@@ -50,7 +44,6 @@ func List(ctx context.Context, ws *workspace.Workspace, options dlqtype.ListOpti
 	if options.Earlier != nil {
 		list.addFeeders(earlierFeeders(options.Earlier))
 	} else {
-		ws.Wiring.Forget()
 		lookups.Go(func() { FindFeeders(ctx, ws, "", options.Thorough, list.addFeeders) })
 	}
 
@@ -177,7 +170,7 @@ func (l *listing) build() []dlqtype.Queue {
 	rows := []dlqtype.Queue{}
 	for _, q := range l.queues {
 		feeders := l.feeders[q.ARN]
-		if len(feeders) == 0 && !l.options.All && (q.Depth() == 0 || q.DeadLetterARN != "" || !deadLetterName.MatchString(q.Name)) {
+		if len(feeders) == 0 && !l.options.All && (q.Depth() == 0 || q.DeadLetterARN != "" || !hasDeadLetterName(q.Name)) {
 			continue
 		}
 		if _, read := l.expiries[q.ARN]; !read {
@@ -185,7 +178,7 @@ func (l *listing) build() []dlqtype.Queue {
 		}
 		known := l.trends[q.Name]
 		row := dlqtype.Queue{
-			Name: q.Name, ARN: q.ARN, URL: q.URL, FIFO: q.FIFO, FedBy: []string{}, FirstExpiry: l.expiries[q.ARN],
+			Name: q.Name, ARN: q.ARN, URL: q.URL, Region: awsx.ParseARN(q.ARN).Region, FIFO: q.FIFO, FedBy: []string{}, FirstExpiry: l.expiries[q.ARN],
 			Trend: known.Depth, Growth: known.PerMinute, Alarm: cmp.Or(known.Alarm, dlqtype.AlarmUnchecked),
 		}
 		setCounts(&row, q)
@@ -235,14 +228,15 @@ func sortWorstFirst(queues []dlqtype.Queue) {
 		if order == 0 && rank(a) == expiring {
 			order = a.FirstExpiry.Compare(b.FirstExpiry)
 		}
-		return cmp.Or(order, cmp.Compare(b.Depth(), a.Depth()), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(order, cmp.Compare(b.Depth(), a.Depth()), cmp.Compare(a.Name, b.Name), cmp.Compare(a.ARN, b.ARN))
 	})
 }
 
 // RefreshDepths returns a copy of a list with fresh counts, worst first, at the cost of one call for each queue.
+// A region that fails keeps its counts, with a warning, unless all regions fail.
 func RefreshDepths(ctx context.Context, ws *workspace.Workspace, queues []dlqtype.Queue) ([]dlqtype.Queue, error) {
-	fresh := slices.Clone(queues)
-	group, ctx := errgroup.WithContext(ctx)
+	fresh, errs := slices.Clone(queues), make([]error, len(queues))
+	var group errgroup.Group
 	group.SetLimit(concurrentDescribes)
 	for i := range fresh {
 		group.Go(func() error {
@@ -252,16 +246,29 @@ func RefreshDepths(ctx context.Context, ws *workspace.Workspace, queues []dlqtyp
 			case awsx.IsNotFound(err):
 				*row = dlqtype.Queue{}
 			case err != nil:
-				return fmt.Errorf("depths not refreshed: %w", err)
+				errs[i] = err
 			default:
 				setCounts(row, now)
 				row.FirstExpiry = expiryOf(ws, now)
 			}
-			return nil
+			return ctx.Err()
 		})
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
+	}
+	failures := map[string]error{}
+	for i, err := range errs {
+		region := awsx.ParseARN(queues[i].ARN).Region
+		failures[region] = cmp.Or(failures[region], err)
+	}
+	if len(failures) > 0 && !slices.Contains(slices.Collect(maps.Values(failures)), nil) {
+		return nil, fmt.Errorf("depths not refreshed: %w", cmp.Or(errs...))
+	}
+	for region, err := range failures {
+		if err != nil {
+			ws.Warnf("depths in %s not refreshed (%s)", region, awsx.Unchecked(err))
+		}
 	}
 	fresh = slices.DeleteFunc(fresh, func(q dlqtype.Queue) bool { return q.URL == "" })
 	sortWorstFirst(fresh)

@@ -51,6 +51,15 @@ func New(options dlqtype.Options) (*Workspace, error) {
 	return &Workspace{Options: options, Clients: clients, Wiring: wiring.New(clients)}, nil
 }
 
+// In returns a workspace like this one, with the same login, for another region.
+func (ws *Workspace) In(region string) *Workspace {
+	options := ws.Options
+	options.AWS = options.AWS.Copy()
+	options.AWS.Region = region
+	clients := awsx.New(options.AWS)
+	return &Workspace{Options: options, Clients: clients, Wiring: wiring.New(clients)}
+}
+
 // ReadOnly reports whether the engine refuses to change the queue with this name or ARN.
 func (ws *Workspace) ReadOnly(queue string) bool {
 	return ws.Options.ReadOnly || ws.Options.Config.For(queue).ReadOnly
