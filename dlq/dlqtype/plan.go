@@ -71,9 +71,18 @@ type Selection struct {
 	// Where holds jq expressions.
 	Where []string `json:"where,omitempty"`
 	IDs   []string `json:"ids,omitempty"`
-	// Since and Until bound SentTimestamp, inclusively.
+	// Hints go by the hint of each message's cause.
+	Hints []Hint `json:"hints,omitempty"`
+	// Errors holds regular expressions, sought in each message's error and in the title of its cause.
+	Errors []string `json:"errors,omitempty"`
+	// MinLaps picks messages that were sent on and came back at least this often.
+	MinLaps int `json:"min_laps,omitempty"`
+	// Since and Until bound SentTimestamp, inclusively. A message that came back has that of its last send.
 	Since time.Time `json:"since,omitzero"`
 	Until time.Time `json:"until,omitzero"`
+	// SinceAgo and UntilAgo are the same bounds, as ages. Prepare turns them into Since and Until by AWS's clock.
+	SinceAgo time.Duration `json:"since_ago,omitempty"`
+	UntilAgo time.Duration `json:"until_ago,omitempty"`
 	// Limit counts matches.
 	Limit int `json:"limit,omitempty"`
 }
@@ -99,6 +108,9 @@ type Plan struct {
 	// Snapshot is the ID of the scan that the rules' causes refer to. Empty means the source's last.
 	Snapshot string `json:"snapshot,omitempty"`
 	Rules    []Rule `json:"rules"`
+	// Standing makes a plan fit to run on a schedule: it scans by itself each time, it is refused
+	// if it could retry a message for ever, and having nothing to do is a success.
+	Standing bool `json:"standing,omitempty"`
 	// Only narrows every rule, and its Limit counts across them. On a resume it
 	// narrows that attempt alone, and the rest of the run is left.
 	Only Selection `json:"only,omitzero"`

@@ -24,11 +24,6 @@ func ParseRate(text string) (dlqtype.Rate, error) {
 	return rate, nil
 }
 
-// SelectsAll reports whether a selection is empty, and so picks every message.
-func SelectsAll(s dlqtype.Selection) bool {
-	return len(s.Causes)+len(s.Where)+len(s.IDs)+s.Limit == 0 && s.Since.IsZero() && s.Until.IsZero()
-}
-
 // AnyRule reports whether a condition holds for some rule of the plan.
 func AnyRule(p *dlqtype.Plan, holds func(dlqtype.Rule) bool) bool {
 	return slices.ContainsFunc(p.Rules, holds)

@@ -35,7 +35,11 @@ type collector struct {
 	// isPeek is false for a Survey, which skips logs, traits and laps, and saves nothing.
 	isPeek   bool
 	patience time.Duration
+	// forPlan saves nothing either, and recallsErrors adds the logged errors of the source's last scan.
+	forPlan, recallsErrors bool
+	// selector judges messages as they come, and deferred once all evidence is in.
 	selector *Selector
+	deferred dlqtype.Selection
 	decoder  *origin.BatchDecoder
 	// earlier is the snapshot whose evidence is used again, for a regrouping or a look at its causes.
 	earlier  *Snapshot
@@ -74,7 +78,7 @@ func newCollector(ws *workspace.Workspace, options dlqtype.PeekOptions) (*collec
 	}
 	withoutCauses := options.Select
 	withoutCauses.Causes = nil
-	selector, err := NewSelector(withoutCauses, nil)
+	_, err := NewSelector(withoutCauses, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -86,10 +90,15 @@ func newCollector(ws *workspace.Workspace, options dlqtype.PeekOptions) (*collec
 	if err := s.compileGroupBy(); err != nil {
 		return nil, err
 	}
-	return &collector{
-		ws: ws, options: options, selector: selector, snapshot: s, seed: maphash.MakeSeed(),
+	c := &collector{
+		ws: ws, options: options, snapshot: s, seed: maphash.MakeSeed(),
 		clueIndex: map[evidence.Clue]int32{}, labelIndex: map[string]int32{"": 0}, laps: lapCounter{ownQueues: workspace.OwnQueues{Workspace: ws}},
-	}, nil
+	}
+	c.deferSelection()
+	withoutCauses = c.options.Select
+	withoutCauses.Causes = nil
+	c.selector, err = NewSelector(withoutCauses, nil)
+	return c, err
 }
 
 func scopeOf(selection dlqtype.Selection) scanScope {
@@ -123,7 +132,7 @@ func (c *collector) collect(ctx context.Context, read func(context.Context) erro
 		}
 	}
 	c.decoder = origin.NewBatchDecoder(c.ws.Clients, c.options.FetchPayloads)
-	canSave, err := s.create(c.isPeek)
+	canSave, err := s.create(c.isPeek && !c.forPlan)
 	if err != nil {
 		return nil, err
 	}
@@ -153,13 +162,19 @@ func (c *collector) gather(ctx context.Context, read func(context.Context) error
 			return err
 		}
 	}
+	if err := c.recallErrors(ctx); err != nil {
+		return err
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.summarize()
 	if !c.isPeek {
 		return nil
 	}
-	return c.snapshot.describe(ctx)
+	if err := c.snapshot.describe(ctx); err != nil {
+		return err
+	}
+	return c.applyDeferred(ctx)
 }
 
 func (c *collector) expect(depth int) {
@@ -199,7 +214,7 @@ func (c *collector) takeLetters(ctx context.Context, letters []*origin.Letter, a
 	found, whereErrors := make([]finding, 0, len(letters)), 0
 	var unselected []*origin.Letter
 	for _, letter := range letters {
-		selected, err := c.selector.Match(ctx, letter)
+		selected, err := c.selector.Match(ctx, letter, 0)
 		if err != nil {
 			whereErrors++
 		} else if selected {

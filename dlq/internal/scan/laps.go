@@ -18,11 +18,12 @@ type lapCounter struct {
 	ownQueues workspace.OwnQueues
 	// failed spares a scan the wait for a ledger that has not answered once.
 	failed atomic.Bool
+	off    bool
 }
 
 func (c *lapCounter) count(ctx context.Context, letters []*origin.Letter) []int {
 	laps := make([]int, len(letters))
-	if c.failed.Load() {
+	if c.off || c.failed.Load() {
 		return laps
 	}
 	if err := c.lookUp(ctx, letters, laps); err != nil && !c.failed.Swap(true) && ctx.Err() == nil {

@@ -133,14 +133,18 @@ func (c *collector) readStored(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	return errors.Join(c.readSet(ctx, set), set.Close())
+}
+
+func (c *collector) readSet(ctx context.Context, set *stored.Set) error {
 	c.expect(set.Len())
-	err = c.takeAll(ctx, set.All())
+	err := c.takeAll(ctx, set.All())
 	s := c.snapshot
 	s.Stored, s.Scanned, s.ApproximateDepth = true, c.scanned, set.Len()
 	if s.Complete = s.Scanned == set.Len() && !c.overLimit; !s.Complete {
 		s.StoppedBecause = "the limit was reached"
 	}
-	return errors.Join(err, set.Close())
+	return err
 }
 
 // takeAll decodes several batches at once, and adds them to the snapshot in their original order.

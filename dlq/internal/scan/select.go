@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/undlq/undlq/dlq/dlqtype"
 	"github.com/undlq/undlq/dlq/internal/jq"
 	"github.com/undlq/undlq/dlq/internal/origin"
+	"github.com/undlq/undlq/dlq/internal/plans"
 	"github.com/undlq/undlq/dlq/internal/usage"
 	"github.com/undlq/undlq/dlq/internal/workspace"
 )
@@ -22,15 +24,34 @@ type Selector struct {
 	causes       map[string]int32
 	ids          map[string]bool
 	where        []*jq.Program
+	hints        []dlqtype.Hint
+	errors       []*regexp.Regexp
+	minLaps      int
 	since, until time.Time
 }
 
-// NewSelector needs a snapshot only for causes.
+// NewSelector needs a snapshot for causes. Without one, hints and errors go by what each message itself says.
 func NewSelector(selection dlqtype.Selection, snapshot *Snapshot) (*Selector, error) {
 	if err := checkSelection(selection); err != nil {
 		return nil, err
 	}
-	s := &Selector{snapshot: snapshot, since: selection.Since, until: selection.Until, ids: map[string]bool{}, causes: map[string]int32{}}
+	selection = plans.At(selection, time.Now())
+	s := &Selector{
+		snapshot: snapshot, hints: selection.Hints, minLaps: selection.MinLaps, since: selection.Since, until: selection.Until,
+		ids: map[string]bool{}, causes: map[string]int32{},
+	}
+	for _, hint := range selection.Hints {
+		if err := plans.CheckHint(hint); err != nil {
+			return nil, err
+		}
+	}
+	for _, text := range selection.Errors {
+		pattern, err := plans.CompileError(text)
+		if err != nil {
+			return nil, usage.Errorf("--error: %v", err)
+		}
+		s.errors = append(s.errors, pattern)
+	}
 	for _, text := range selection.Where {
 		program, err := jq.CompileCondition(text)
 		if err != nil {
@@ -64,6 +85,10 @@ func checkSelection(s dlqtype.Selection) error {
 		return usage.Errorf(empty, "--where")
 	case slices.ContainsFunc(s.IDs, blank):
 		return usage.Errorf(empty, "--id")
+	case slices.ContainsFunc(s.Errors, blank):
+		return usage.Errorf(empty, "--error")
+	case s.MinLaps < 0 || s.SinceAgo < 0 || s.UntilAgo < 0:
+		return usage.Errorf("laps and ages cannot be negative")
 	case s.Limit < 0:
 		return usage.Errorf("--limit %d is negative", s.Limit)
 	case !s.Until.IsZero() && s.Since.After(s.Until):
@@ -88,10 +113,13 @@ func (s *Snapshot) unknownCause(id string) error {
 		id, s.Taken.Format(time.RFC3339), strings.Join(known, ", "), peekCommand(s.Source))
 }
 
-// Match ignores Limit. It returns an expression's error only if no other expression selects the message.
-func (s *Selector) Match(ctx context.Context, letter *origin.Letter) (bool, error) {
-	if len(s.ids) > 0 && !s.ids[letter.Message.ID] || !s.inTime(letter.Message) || !s.inCause(letter) {
+// Match takes the message's laps, and ignores Limit. It returns an expression's error only if no other expression selects the message.
+func (s *Selector) Match(ctx context.Context, letter *origin.Letter, laps int) (bool, error) {
+	if len(s.ids) > 0 && !s.ids[letter.Message.ID] || laps < s.minLaps || !s.inTime(letter.Message) || !s.inCause(letter) {
 		return false, nil
+	}
+	if matches, err := s.inEvidence(ctx, letter); !matches {
+		return false, err
 	}
 	var failure error
 	for _, program := range s.where {
@@ -107,7 +135,7 @@ func (s *Selector) Match(ctx context.Context, letter *origin.Letter) (bool, erro
 
 // WhereFailure returns an error of match only if it ends the command. Others concern one message.
 func WhereFailure(ws *workspace.Workspace, err error) error {
-	if errors.Is(err, jq.ErrGivenUp) {
+	if errors.Is(err, jq.ErrGivenUp) || errors.Is(err, errUnreadable) {
 		return err
 	}
 	if limit, ok := errors.AsType[jq.LimitError](err); ok {

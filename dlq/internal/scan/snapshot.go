@@ -143,8 +143,10 @@ func (s *Snapshot) letter(i int) (*origin.Letter, error) {
 	return origin.Decode(m), nil
 }
 
+var errUnreadable = errors.New("cannot read snapshot")
+
 func (s *Snapshot) unreadable(err error) error {
-	return fmt.Errorf("cannot read snapshot %s: %w; %s takes a new one", s.ID, err, peekCommand(s.Source))
+	return fmt.Errorf("%w %s: %w; %s takes a new one", errUnreadable, s.ID, err, peekCommand(s.Source))
 }
 
 // LogLines reads the log lines that were joined to message i, oldest first.

@@ -98,6 +98,11 @@ func (c *collector) summarize() {
 	if c.queue != nil {
 		s.sortRows()
 	}
+	s.count()
+}
+
+// count works out the figures of the rows and their causes.
+func (s *Snapshot) count() {
 	s.Selected = len(s.rows)
 	s.First, s.Last = fillHistograms(s.Causes, s.rows, func(row *indexRow) int32 { return row.Cause })
 	s.Expires = s.expiry(s.First)

@@ -1,0 +1,196 @@
+package scan
+
+import (
+	"context"
+	"errors"
+	"hash/maphash"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/undlq/undlq/dlq/dlqtype"
+	"github.com/undlq/undlq/dlq/internal/evidence"
+	"github.com/undlq/undlq/dlq/internal/logs"
+	"github.com/undlq/undlq/dlq/internal/origin"
+	"github.com/undlq/undlq/dlq/internal/plans"
+	"github.com/undlq/undlq/dlq/internal/stored"
+	"github.com/undlq/undlq/dlq/internal/workspace"
+	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/statedir"
+)
+
+// ForPlan is the scan that a plan makes for itself to learn its messages' hints and errors. It reads
+// the set, or if that is nil the queue. It is not saved, and so never replaces what a person has looked at.
+func ForPlan(ctx context.Context, ws *workspace.Workspace, queue *awsx.Queue, set *stored.Set, options dlqtype.PeekOptions, standing bool) (*Snapshot, error) {
+	c, err := newCollector(ws, options)
+	if err == nil {
+		err = checkLogSources(options.Logs)
+	}
+	if err != nil {
+		return nil, err
+	}
+	c.isPeek, c.forPlan, c.queue = true, true, queue
+	// A standing plan does the same on every machine, and its own rules say how many laps are too many.
+	c.recallsErrors, c.laps.off = !standing, standing
+	return c.collect(ctx, func(ctx context.Context) error {
+		if set != nil {
+			return c.readSet(ctx, set)
+		}
+		if err := c.readQueue(ctx); err != nil || !c.snapshot.Failed {
+			return err
+		}
+		return errors.New(c.snapshot.StoppedBecause)
+	})
+}
+
+// inEvidence goes by the scan, as inCause does.
+func (s *Selector) inEvidence(ctx context.Context, letter *origin.Letter) (bool, error) {
+	if len(s.hints)+len(s.errors) == 0 {
+		return true, nil
+	}
+	snapshot, clue := s.snapshot, evidence.Of(ctx, letter, nil)
+	var note logNote
+	if snapshot != nil {
+		i, shown := snapshot.Find(letter.Message.ID)
+		if !shown && snapshot.Complete {
+			return false, nil
+		}
+		if shown && len(s.errors) > 0 && clue.YieldsToLogs() {
+			var err error
+			if note, err = snapshot.logNote(i); err != nil {
+				return false, err
+			}
+		}
+	}
+	cause := snapshot.causeFor(letter, clue)
+	if len(s.hints) > 0 && !slices.Contains(s.hints, cause.Hint) {
+		return false, nil
+	}
+	if note.Code+note.Text == "" && letter.Failure != nil {
+		note.Code, note.Text = letter.Failure.Code, letter.Failure.Text
+	}
+	texts := []string{errorLine(note.Code, note.Text)}
+	if cause.Evidence != dlqtype.EvidenceShape && cause.Evidence != dlqtype.EvidenceExpression {
+		texts = append(texts, cause.Title)
+	}
+	return len(s.errors) == 0 || slices.ContainsFunc(s.errors, func(pattern *regexp.Regexp) bool {
+		return slices.ContainsFunc(texts, func(text string) bool { return text != "" && pattern.MatchString(text) })
+	}), nil
+}
+
+// errorLine leaves out a stack trace's frames, whose names say nothing of the error.
+func errorLine(code, text string) string {
+	if text = logs.Headline(text); !strings.Contains(text, code) {
+		return strings.TrimSuffix(code+": "+text, ": ")
+	}
+	return text
+}
+
+// causeFor returns a letter's cause in the snapshot, which may be nil, or else the cause that the letter would form alone.
+func (s *Snapshot) causeFor(letter *origin.Letter, clue evidence.Clue) *dlqtype.Cause {
+	id, title := s.CauseOf(letter)
+	if s != nil {
+		if i := s.causeIndex(id); i >= 0 {
+			return &s.Causes[i]
+		}
+	}
+	alone := Snapshot{Snapshot: dlqtype.Snapshot{Causes: []dlqtype.Cause{{ID: id, Code: clue.Code, Title: title, Evidence: evidenceNames[clue.Kind], Count: 1}}}}
+	alone.setHint(0, false, nil)
+	return &alone.Causes[0]
+}
+
+// deferSelection takes out of the scan's selection what can be judged only once the logs and the ledger are read.
+func (c *collector) deferSelection() {
+	all := &c.options.Select
+	if !plans.ByEvidence(*all) && all.MinLaps == 0 {
+		return
+	}
+	c.deferred = dlqtype.Selection{Hints: all.Hints, Errors: all.Errors, MinLaps: all.MinLaps, Limit: all.Limit}
+	c.recallsErrors = plans.ByEvidence(*all)
+	all.Hints, all.Errors, all.MinLaps, all.Limit = nil, nil, 0, 0
+}
+
+// recallErrors gives messages the errors that the source's last scan found in logs that this scan did not read, such as a file.
+func (c *collector) recallErrors(ctx context.Context) error {
+	if !c.recallsErrors {
+		return nil
+	}
+	s := c.snapshot
+	last, err := Open(ctx, c.ws, s.Source, "")
+	if err != nil {
+		return ctx.Err() // No earlier scan is needed.
+	}
+	defer func() { _ = last.Close() }() // It was only read.
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for i := range s.rows {
+		row := &s.rows[i]
+		at, known := last.Find(row.ID)
+		if !known || !c.clues[row.Cause].YieldsToLogs() {
+			continue
+		}
+		if note, err := last.logNote(at); err == nil && note.Code+note.Text != "" {
+			row.Cause = c.intern(evidence.OfError(evidence.Logs, note.Code, note.Text))
+			if row.Logs, err = s.writeNote(note); err != nil {
+				return statedir.Explain(err)
+			}
+		}
+	}
+	return nil
+}
+
+// applyDeferred drops the messages that the deferred selection leaves out. The rest keep their causes and hints.
+func (c *collector) applyDeferred(ctx context.Context) error {
+	if plans.SelectsAll(c.deferred) {
+		return nil
+	}
+	if c.deferred.MinLaps > 0 && c.laps.failed.Load() {
+		return errors.New("--min-laps needs the ledger, which could not be read")
+	}
+	s := c.snapshot
+	selector, err := NewSelector(c.deferred, s)
+	if err != nil {
+		return err
+	}
+	var rows []indexRow
+	c.kept = nil
+	for i, row := range s.rows {
+		letter, err := s.letter(i)
+		if err != nil {
+			return err
+		}
+		selected, err := selector.Match(ctx, letter, int(row.Laps))
+		if err := errors.Join(err, ctx.Err()); err != nil {
+			return err
+		}
+		if !selected {
+			continue
+		}
+		if len(rows) == c.deferred.Limit && c.deferred.Limit > 0 {
+			s.Complete, s.StoppedBecause = false, "the limit was reached"
+			break
+		}
+		row.Payload = maphash.String(c.seed, letter.Payload)
+		rows, c.kept = append(rows, row), append(c.kept, row.Cause)
+	}
+	whole := &Snapshot{Snapshot: dlqtype.Snapshot{Causes: s.Causes, GroupBy: s.GroupBy}, rules: s.rules, groupBy: s.groupBy}
+	advice := s.Advice
+	s.rows, s.Duplicates, s.Groups, s.Advice = rows, 0, nil, nil
+	s.findOnce, s.causesOnce = sync.Once{}, sync.Once{}
+	c.earlier = whole
+	c.keepCauses()
+	s.count()
+	if err := s.describe(ctx); err != nil {
+		return err
+	}
+	for i := range s.Causes {
+		cause := &s.Causes[i]
+		was := whole.Causes[whole.causeIndex(cause.ID)]
+		cause.Hint, cause.HintReason, cause.Guess = was.Hint, was.HintReason, was.Guess
+	}
+	if len(rows) == 0 && plans.ByEvidence(c.deferred) {
+		s.Advice = advice // It says if some messages have no known error, which may be why none matched.
+	}
+	return nil
+}
