@@ -33,6 +33,10 @@ func New(options Options) (*Engine, error) {
 	return &Engine{ws}, nil
 }
 
+// In returns an engine like this one, with the same login, for another region. Names
+// of queues, log groups and ledger tables then stand for those of that region.
+func (e *Engine) In(region string) *Engine { return &Engine{e.ws.In(region)} }
+
 // ReadOnly reports whether the engine refuses to change the queue with this
 // name or ARN. With an empty name it reports whether it refuses to change any.
 func (e *Engine) ReadOnly(queue string) bool { return e.ws.ReadOnly(queue) }
@@ -40,7 +44,7 @@ func (e *Engine) ReadOnly(queue string) bool { return e.ws.ReadOnly(queue) }
 // Identity returns the account and role in use, which it asks AWS for once. A failure is only a warning.
 func (e *Engine) Identity(ctx context.Context) Identity { return e.ws.Identity(ctx) }
 
-// List returns the region's dead-letter queues, worst first. It receives
+// List returns the dead-letter queues of one region or several, worst first. It receives
 // nothing. What an optional call could not tell is a warning.
 func (e *Engine) List(ctx context.Context, options ListOptions) ([]Queue, error) {
 	return queues.List(ctx, e.ws, options)

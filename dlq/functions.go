@@ -51,6 +51,10 @@ func FormatPlan(plan Plan, snapshot *Snapshot) []byte { return planfile.FormatPl
 // Messages that keep coming back get a rule of their own, ahead of their cause's.
 func SuggestPlan(snapshot *Snapshot) Plan { return planfile.SuggestPlan(snapshot) }
 
+// SuggestStandingPlan returns the usual rules of a standing plan for a queue: archive what keeps coming
+// back and what is poison, redrive transient failures, and leave the rest. It still needs an ArchiveTo.
+func SuggestStandingPlan(queue string) Plan { return planfile.SuggestStandingPlan(queue) }
+
 // SuggestAction is the action that SuggestPlan gives a cause in a queue, and why.
 func SuggestAction(cause Cause) (action Action, why string) { return planfile.SuggestAction(cause) }
 

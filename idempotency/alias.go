@@ -15,7 +15,7 @@ func aliasRow(s Settlement) row {
 	entry := s.Intent.Entry
 	return row{
 		key:  Key{Queue: s.Intent.Send.Destination, ID: s.NewID}.row(),
-		data: encode(record{ID: s.NewID, Lasting: true, Alias: &alias{Of: entry.Key, Source: s.Source, Laps: entry.Laps}}),
+		data: encode(record{ID: s.NewID, Lasting: true, Alias: &alias{Of: entry.Key, Source: s.Source, Laps: max(0, entry.Laps-entry.record.Failures)}}),
 	}
 }
 

@@ -168,6 +168,8 @@ const (
 	Accepted
 	// Refused frees the claim.
 	Refused
+	// ConsumerFailed frees the claim and counts a lap: the send ran the consumer, which reported a failure.
+	ConsumerFailed
 )
 
 // Settlement ends a claim.
@@ -208,6 +210,8 @@ func (o *Owner) Settle(ctx context.Context, settlements []Settlement) error {
 			r.Sends[own].State = unanswered
 		case s.Answer == Refused:
 			r.Sends = slices.Delete(r.Sends, own, own+1)
+		case s.Answer == ConsumerFailed:
+			r.Sends, r.Failures = slices.Delete(r.Sends, own, own+1), r.Failures+1
 		case s.Answer == Accepted:
 			r.Sends[own].State, r.Sends[own].NewID = sent, s.NewID
 			if s.Intent.Send.Kind == Restore {

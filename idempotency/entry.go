@@ -76,6 +76,8 @@ type record struct {
 	Segment  string `json:"segment,omitempty"`
 	Archiver string `json:"archiver,omitempty"`
 	Restores int    `json:"restores,omitempty"`
+	// Failures counts the sends that ended in ConsumerFailed.
+	Failures int `json:"failures,omitempty"`
 	// Duplicate means that another message with its business key was delivered in its place.
 	Duplicate bool `json:"duplicate,omitempty"`
 	// Lasting keeps the row for good.
@@ -100,7 +102,7 @@ type Entry struct {
 	Key Key
 	// Source is the queue that a restored message's original was dead-lettered from.
 	Source string
-	// Laps counts the times that the message was sent on and came back.
+	// Laps counts the times that the message was sent on and came back, or its send ended in ConsumerFailed.
 	Laps int
 	// SentBy is the run whose send created this message ID. EchoOf is a run that sent a
 	// message with the same mark, such as an envelope ID or a dedupe key.
@@ -182,7 +184,11 @@ func (l *Ledger) Lookup(ctx context.Context, queries []Query) ([]*Entry, error) 
 		}
 		entries[i], rows = entry, rows[2+len(query.Marks):]
 	}
-	return entries, l.followAliases(ctx, entries)
+	err = l.followAliases(ctx, entries)
+	for _, entry := range entries {
+		entry.Laps += entry.record.Failures
+	}
+	return entries, err
 }
 
 func (e *Entry) load(stored row) (err error) {

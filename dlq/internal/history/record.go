@@ -16,12 +16,19 @@ import (
 	"time"
 
 	"github.com/undlq/undlq/dlq/dlqtype"
+	"github.com/undlq/undlq/dlq/internal/plans"
 	"github.com/undlq/undlq/dlq/internal/workspace"
 	"github.com/undlq/undlq/internal/statedir"
 )
 
-// Version is the version of a run's record and journal that this release writes.
-const Version = 1
+const (
+	// Version is the version of a run's record and journal, unless its plan needs a later one.
+	Version = 1
+	// selectionVersion is that of a standing plan, or one that selects by hint, error or laps. A release
+	// that reads only Version would pass over those fields, and so resume the run on more messages.
+	selectionVersion = 2
+	newestVersion    = selectionVersion
+)
 
 // Record is runs/ID/run.json. It is written before the run touches a
 // message, and again when it ends.
@@ -63,6 +70,9 @@ func Path(ws *workspace.Workspace, id, file string) string { return ws.StatePath
 
 // Save replaces a run's record atomically.
 func Save(ws *workspace.Workspace, record *Record) error {
+	if record.Plan.Standing || plans.AnySelection(&record.Plan, func(s dlqtype.Selection) bool { return plans.ByEvidence(s) || s.MinLaps > 0 }) {
+		record.Version = max(record.Version, selectionVersion)
+	}
 	data, err := json.MarshalIndent(record, "", "  ")
 	if err != nil {
 		return err
@@ -119,7 +129,7 @@ func Read(ctx context.Context, ws *workspace.Workspace, id string) (*Record, err
 	}
 	var record Record
 	err = json.Unmarshal(data, &record)
-	if record.Version > Version {
+	if record.Version > newestVersion {
 		return nil, fmt.Errorf("%s was written by a newer release of undlq; upgrade to read it", path)
 	}
 	if err != nil || len(record.Attempts) == 0 || record.ID != id {

@@ -8,10 +8,12 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"strings"
 	"syscall"
 
 	"github.com/undlq/undlq/dlq/dlqtype"
 	"github.com/undlq/undlq/dlq/internal/yamlfile"
+	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/setting"
 	"github.com/undlq/undlq/internal/textfile"
 )
@@ -66,10 +68,12 @@ func parseConfig(name string, data []byte) (dlqtype.Config, error) {
 		return dlqtype.Config{}, err
 	}
 	var config dlqtype.Config
+	regions := func(v yamlfile.Value) { config.Regions = readRegions(v) }
 	file.Root().Decode(yamlfile.Fields{
 		Read: map[string]func(yamlfile.Value){
 			"version":  func(yamlfile.Value) {}, // Parse has checked it.
-			"defaults": func(v yamlfile.Value) { config.Defaults = readQueueConfig(v) },
+			"defaults": func(v yamlfile.Value) { config.Defaults = readQueueConfig(v, regions) },
+			"regions":  regions,
 			"queues":   func(v yamlfile.Value) { config.Queues = readQueueConfigs(v) },
 		},
 		Elsewhere: belongs(`under "defaults:", or under a queue's name in "queues:"`, "archive_to", "sse", "sse_kms_key_id", "logs", "join", "rate", "read_only", "ledger"),
@@ -90,7 +94,9 @@ func readQueueConfigs(value yamlfile.Value) map[string]dlqtype.QueueConfig {
 		if queue != "" && !configQueueKey.MatchString(queue) {
 			key.Failf("%q is not a queue's name or ARN; URLs and patterns do not work here", queue)
 		}
-		queues[queue] = readQueueConfig(settings)
+		queues[queue] = readQueueConfig(settings, func(v yamlfile.Value) {
+			v.Failf(`"regions" belongs at the top level, not under a queue`)
+		})
 	}
 	return queues
 }
@@ -102,7 +108,20 @@ func readExpressions(value yamlfile.Value) (texts []string) {
 	return texts
 }
 
-func readQueueConfig(value yamlfile.Value) dlqtype.QueueConfig {
+func readRegions(value yamlfile.Value) (regions []string) {
+	for _, item := range value.Each() {
+		for region := range strings.SplitSeq(item.Text(), ",") {
+			region = strings.TrimSpace(region)
+			if err := awsx.CheckRegion(region); err != nil {
+				item.Failf("%v", err)
+			}
+			regions = append(regions, region)
+		}
+	}
+	return regions
+}
+
+func readQueueConfig(value yamlfile.Value, regions func(yamlfile.Value)) dlqtype.QueueConfig {
 	var config dlqtype.QueueConfig
 	if value.IsNull() {
 		return config
@@ -111,6 +130,7 @@ func readQueueConfig(value yamlfile.Value) dlqtype.QueueConfig {
 	read := map[string]func(yamlfile.Value){
 		"logs":      func(v yamlfile.Value) { config.Logs = v.Texts() },
 		"join":      func(v yamlfile.Value) { config.Join = readExpressions(v) },
+		"regions":   regions,
 		"read_only": func(v yamlfile.Value) { config.ReadOnly = v.Bool() },
 	}
 	for _, key := range []string{"archive_to", "sse", "sse_kms_key_id", "rate", "ledger"} {

@@ -50,7 +50,9 @@ func FormatPlan(plan dlqtype.Plan, snapshot *dlqtype.Snapshot) []byte {
 	w.WriteString("\n")
 	w.comment("", "Further settings, with example values. To use one, remove the \"# \" before it.")
 	for _, s := range unset {
-		fmt.Fprintf(&w, "# %-34s # %s\n", s.Key+": "+s.Sample(), s.About())
+		if !plan.Standing || s.Key != "keep" {
+			fmt.Fprintf(&w, "# %-34s # %s\n", s.Key+": "+s.Sample(), s.About())
+		}
 	}
 	if plans.SelectsAll(plan.Only) {
 		fmt.Fprintf(&w, "# %-34s # %s\n", "only: {limit: 100}", "a selection that narrows every rule")
@@ -62,6 +64,7 @@ type planWriter struct {
 	bytes.Buffer
 	snapshot *dlqtype.Snapshot
 	causes   map[string]dlqtype.Cause
+	standing bool
 }
 
 func (w *planWriter) comment(indent, format string, args ...any) {
@@ -77,9 +80,13 @@ func (w *planWriter) field(indent, key, value string) {
 
 func (w *planWriter) header(plan dlqtype.Plan) {
 	source := safe.Endpoint(plan.Source)
-	w.comment("", "An undlq plan for %s. Edit it, then:", awsx.Name(source))
-	w.comment("", "  undlq apply FILE --dry-run   shows what it would do")
-	w.comment("", "  undlq apply FILE             asks once, and does it")
+	if w.standing = plan.Standing; w.standing {
+		w.standingHeader(plan)
+	} else {
+		w.comment("", "An undlq plan for %s. Edit it, then:", awsx.Name(source))
+		w.comment("", "  undlq apply FILE --dry-run   shows what it would do")
+		w.comment("", "  undlq apply FILE             asks once, and does it")
+	}
 	if s := w.snapshot; s != nil {
 		w.comment("", "")
 		w.comment("", "The scan of %s read %d of about %d.", s.Taken.UTC().Format(time.RFC3339), s.Scanned, s.ApproximateDepth)
@@ -100,12 +107,13 @@ func (w *planWriter) header(plan dlqtype.Plan) {
 	w.field("", "version", strconv.Itoa(planFileVersion))
 	w.field("", "source", yamlfile.Quote(source))
 	w.field("", "snapshot", ifSet(plan.Snapshot, yamlfile.Quote))
+	w.field("", "standing", ifSet(plan.Standing, strconv.FormatBool))
 }
 
 func (w *planWriter) rules(rules []dlqtype.Rule) {
 	w.WriteString("\n")
 	w.comment("", "A message belongs to the first rule that selects it. One that none selects stays.")
-	w.comment("", "  select   all, or any of: causes, where (jq), ids, since, until, limit")
+	w.comment("", "  select   all, or any of: causes, hint, error (a regular expression), where (jq), ids, min_laps, since, until, limit")
 	w.comment("", "  action   redrive, republish, archive, restore or leave")
 	w.comment("", "  to       another destination than the action's own")
 	w.comment("", "  fix      jq that edits the payload before it is sent, in single quotes")
@@ -124,6 +132,9 @@ func (w *planWriter) rules(rules []dlqtype.Rule) {
 }
 
 func (w *planWriter) describe(rule dlqtype.Rule) {
+	if w.standing {
+		w.explainSelection(rule.Select)
+	}
 	for _, id := range rule.Select.Causes {
 		cause, known := w.causes[id]
 		if !known {
@@ -162,22 +173,6 @@ func (w *planWriter) rule(rule dlqtype.Rule) {
 	w.field(inRule, "action", ifSet(string(rule.Action), yamlfile.Quote))
 	w.field(inRule, "to", ifSet(safe.Endpoint(rule.To), yamlfile.Quote))
 	w.field(inRule, "fix", ifSet(rule.Fix, yamlfile.Quote))
-}
-
-func (w *planWriter) selection(lead, key string, selection dlqtype.Selection) {
-	if plans.SelectsAll(selection) {
-		w.field(lead, key, selectAll)
-		return
-	}
-	indent := strings.Repeat(" ", len(lead)+2)
-	formatTime := func(at time.Time) string { return at.Format(time.RFC3339Nano) }
-	w.WriteString(lead + key + ":\n")
-	w.list(indent, "causes", selection.Causes)
-	w.list(indent, "where", selection.Where)
-	w.list(indent, "ids", selection.IDs)
-	w.field(indent, "since", ifSet(selection.Since.UTC(), formatTime))
-	w.field(indent, "until", ifSet(selection.Until.UTC(), formatTime))
-	w.field(indent, "limit", ifSet(selection.Limit, strconv.Itoa))
 }
 
 func (w *planWriter) list(indent, key string, values []string) {

@@ -20,9 +20,6 @@ import (
 
 const planFileVersion = 1
 
-// selectAll must be written out, so that deleting a rule's selection cannot widen it to everything.
-const selectAll = "all"
-
 // ParsePlan reads a plan file's bytes, in any encoding that editors save.
 func ParsePlan(name string, data []byte) (dlqtype.Plan, error) {
 	file, err := yamlfile.Parse(name, data, planFileVersion)
@@ -38,6 +35,7 @@ func ParsePlan(name string, data []byte) (dlqtype.Plan, error) {
 			"version":  func(yamlfile.Value) {}, // Parse has checked it.
 			"source":   func(v yamlfile.Value) { plan.Source = readUnmasked(v) },
 			"snapshot": func(v yamlfile.Value) { plan.Snapshot = v.Text() },
+			"standing": func(v yamlfile.Value) { plan.Standing = v.Bool() },
 			"only":     func(v yamlfile.Value) { plan.Only = readSelection(v) },
 			"rules": func(v yamlfile.Value) {
 				for _, item := range v.Items("this rule") {
@@ -67,7 +65,7 @@ func belongs(place string, keys ...string) map[string]string {
 }
 
 var notInRule = sync.OnceValue(func() map[string]string {
-	places := belongs(`under the rule's "select:"`, "cause", "causes", "where", "id", "ids", "since", "until", "limit")
+	places := belongs(`under the rule's "select:"`, append([]string{"cause", "id"}, selectionKeys...)...)
 	for _, s := range setting.All {
 		places[s.Key] = "at the top level, not indented: it holds for the whole plan"
 	}
@@ -93,35 +91,6 @@ func readRule(value yamlfile.Value) dlqtype.Rule {
 		fix.Failf("a fix edits what is sent, and %s sends nothing; change the action to redrive, or remove the fix", rule.Action)
 	}
 	return rule
-}
-
-func readSelection(value yamlfile.Value) dlqtype.Selection {
-	var selection dlqtype.Selection
-	if value.Len() == 0 {
-		if !value.IsText() || value.Label() != selectAll {
-			value.Failf("%[1]s needs causes, where, ids, since, until or limit indented under it; for every message write \"%[1]s: %[2]s\"", value.Name(), selectAll)
-		}
-		return selection
-	}
-	value.Decode(yamlfile.Fields{
-		Read: map[string]func(yamlfile.Value){
-			"causes": func(v yamlfile.Value) { selection.Causes = v.Texts() },
-			"ids":    func(v yamlfile.Value) { selection.IDs = v.Texts() },
-			"since":  func(v yamlfile.Value) { selection.Since = v.Time() },
-			"until":  func(v yamlfile.Value) { selection.Until = v.Time() },
-			"limit":  func(v yamlfile.Value) { selection.Limit = v.Int(1) },
-			"where": func(v yamlfile.Value) {
-				for _, item := range v.Each() {
-					selection.Where = append(selection.Where, readJQ(item, jq.CompileCondition))
-				}
-			},
-		},
-		Elsewhere: belongs(`in the rule, level with "select:"`, "name", "action", "to", "fix"),
-	})
-	if until, ok := value.Field("until"); ok && !selection.Until.IsZero() && selection.Until.Before(selection.Since) {
-		until.Failf("until is before since, so nothing can match; swap them")
-	}
-	return selection
 }
 
 func readExpression(v yamlfile.Value) string { return readJQ(v, jq.Compile) }

@@ -53,9 +53,13 @@ func wantParsedPlan(t *testing.T, text []byte, want dlqtype.Plan) {
 
 func TestAPlanFileHoldsEveryField(t *testing.T) {
 	plan := planWithEveryField()
+	// A file holds a time or an age for each bound, and the fixture is older than these fields.
+	aged, selection := &plan.Rules[1].Select, &plan.Rules[0].Select
+	plan.Standing, aged.SinceAgo, aged.UntilAgo = true, 36*time.Hour, 90*time.Second
+	selection.Hints, selection.Errors, selection.MinLaps = []dlqtype.Hint{dlqtype.HintPoison}, []string{`a: \d{1,2}`, "b"}, 2
 	for _, part := range []any{plan, plan.Rules[0], plan.Rules[0].Select} {
 		for field, value := range reflect.ValueOf(part).Fields() {
-			if value.IsZero() {
+			if value.IsZero() && !strings.HasSuffix(field.Name, "Ago") {
 				t.Errorf("%T.%s is not in the plan under test, so plan files may not hold it", part, field.Name)
 			}
 		}
@@ -93,7 +97,7 @@ func TestEveryCommentedSettingWorksOnceUncommented(t *testing.T) {
 		t.Fatal(err)
 	}
 	for field, value := range reflect.ValueOf(plan).Fields() {
-		if value.IsZero() && field.Name != "Snapshot" {
+		if value.IsZero() && field.Name != "Snapshot" && field.Name != "Standing" {
 			t.Errorf("no comment offers %s", field.Name)
 		}
 	}

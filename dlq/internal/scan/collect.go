@@ -162,7 +162,7 @@ func (c *collector) gather(ctx context.Context, read func(context.Context) error
 			return err
 		}
 	}
-	if err := c.recallErrors(ctx); err != nil {
+	if err := c.recallErrors(); err != nil {
 		return err
 	}
 	c.mu.Lock()

@@ -189,7 +189,7 @@ func TestPeekOfFIFOIsASampleWithAWayThrough(t *testing.T) {
 			t.Errorf("out of order: %v", s.Causes[0].MessageIDs)
 		}
 		hidden := origin.Decode(&dlqtype.Message{ID: ids[20], Body: "{}", MessageAttributes: sandbox.Text("ErrorMessage", "user 99 is locked")})
-		if !mustGet(mustGet(NewSelector(dlqtype.Selection{Causes: []string{s.Causes[0].ID}}, s))(t).Match(t.Context(), hidden))(t) {
+		if !mustGet(mustGet(NewSelector(dlqtype.Selection{Causes: []string{s.Causes[0].ID}}, s))(t).Match(t.Context(), hidden, 0))(t) {
 			t.Error("a hidden message with the same error is not in the cause")
 		}
 	})

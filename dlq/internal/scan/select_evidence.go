@@ -111,17 +111,28 @@ func (c *collector) deferSelection() {
 	all.Hints, all.Errors, all.MinLaps, all.Limit = nil, nil, 0, 0
 }
 
-// recallErrors gives messages the errors that the source's last scan found in logs that this scan did not read, such as a file.
-func (c *collector) recallErrors(ctx context.Context) error {
+// recallErrors gives messages the errors that earlier scans found in logs that this scan did not read, such as a file.
+// It asks the last scan and, as that may have had a selection, the last whole one.
+func (c *collector) recallErrors() error {
 	if !c.recallsErrors {
 		return nil
 	}
-	s := c.snapshot
-	last, err := Open(ctx, c.ws, s.Source, "")
-	if err != nil {
-		return ctx.Err() // No earlier scan is needed.
+	for i, head := range currentHeaders(readHeaders(sourceDir(c.ws, c.snapshot.Source))) {
+		if i > 0 && head.Scope != scopeWhole {
+			continue
+		}
+		// A scan that cannot be read has nothing to add.
+		if last, err := loadSnapshot(c.ws, head); err == nil {
+			if err := errors.Join(c.recallFrom(last), last.Close()); err != nil {
+				return err
+			}
+		}
 	}
-	defer func() { _ = last.Close() }() // It was only read.
+	return nil
+}
+
+func (c *collector) recallFrom(last *Snapshot) error {
+	s := c.snapshot
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for i := range s.rows {

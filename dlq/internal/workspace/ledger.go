@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/undlq/undlq/dlq/dlqtype"
 	"github.com/undlq/undlq/dlq/internal/dest"
 	"github.com/undlq/undlq/dlq/internal/origin"
 	"github.com/undlq/undlq/dlq/internal/usage"
@@ -51,5 +52,17 @@ func QueryFor(letter *origin.Letter, dedupeAttribute string) idempotency.Query {
 	if mark := letter.Attributes()[cmp.Or(dedupeAttribute, dest.DefaultDedupeAttribute)].StringValue; mark != "" {
 		query.Marks = append(slices.Clip(query.Marks), mark)
 	}
+	if mark := BodyMark(letter.Message, letter.Message.Body); mark != "" {
+		query.Marks = append(slices.Clip(query.Marks), mark)
+	}
 	return query
+}
+
+// BodyMark identifies a dead letter by a body, for one that a consumer may have put in the queue under a new ID.
+// It is empty for one that SQS moved there, as SQS keeps the ID.
+func BodyMark(m *dlqtype.Message, body string) string {
+	if m.SourceARN() != "" {
+		return ""
+	}
+	return idempotency.Digest("body", m.Meta.Queue, body)
 }

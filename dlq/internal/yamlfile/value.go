@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"go.yaml.in/yaml/v3"
 
@@ -209,20 +208,6 @@ func (v Value) Int(least int) int {
 		return 0
 	}
 	return n
-}
-
-// Time is RFC 3339, with a T or a space. It needs a zone, so that a file means the same to all who read it.
-func (v Value) Time() time.Time {
-	text := v.Text()
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700"} {
-		if at, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
-			return at.UTC()
-		}
-	}
-	if text != "" {
-		v.Failf("%s must be a time with its zone, such as 2026-12-25T03:00:00Z, not %q", v.name, text)
-	}
-	return time.Time{}
 }
 
 func suggest(word string, known []string) string {
