@@ -231,7 +231,7 @@ func TestAReportChoosesItsRuns(t *testing.T) {
 		t.Errorf("an unknown incident gives %v", err)
 	}
 
-	h.check(os.WriteFile(history.Path(h.Workspace, last.ID, "run.json"), []byte(`{"version":2}`), 0o600))
+	h.check(os.WriteFile(history.Path(h.Workspace, last.ID, "run.json"), []byte(`{"version":99}`), 0o600))
 	if runs, err := history.Runs(t.Context(), h.Workspace); err != nil || len(runs) != 1 || len(h.warnings) != 1 || !strings.Contains(h.warnings[0], "newer release") {
 		t.Errorf("runs = %v, %v; warnings %q", runs, err, h.warnings)
 	}

@@ -44,6 +44,13 @@ func ForPlan(ctx context.Context, ws *workspace.Workspace, queue *awsx.Queue, se
 	})
 }
 
+// On returns a selector that takes its hints and errors from another snapshot.
+func (s *Selector) On(snapshot *Snapshot) *Selector {
+	moved := *s
+	moved.snapshot = snapshot
+	return &moved
+}
+
 // inEvidence goes by the scan, as inCause does.
 func (s *Selector) inEvidence(ctx context.Context, letter *origin.Letter) (bool, error) {
 	if len(s.hints)+len(s.errors) == 0 {
