@@ -59,10 +59,11 @@ type app struct {
 	options Options
 	work    *background
 
-	engine   *dlq.Engine
-	aws      aws.Config
-	doctor   *doctor.Doctor
-	identity dlq.Identity
+	connection
+	// connections has those of the other regions that were in use, and regions are those that the home screen lists.
+	connections map[string]connection
+	regions     []string
+	identity    dlq.Identity
 	// changes counts the runs and move tasks that have ended, so that screens know when they are stale.
 	changes int
 
@@ -84,7 +85,7 @@ type app struct {
 }
 
 func newApp(ctx context.Context, options Options) *app {
-	a := &app{options: options, work: newBackground(), width: 80, height: 24}
+	a := &app{options: options, regions: options.Regions, work: newBackground(), width: 80, height: 24}
 	a.ctx, a.cancel = context.WithCancel(advice.ForScreen(ctx))
 	if os.Getenv("NO_COLOR") != "" {
 		a.look = ui.Mono
@@ -102,7 +103,7 @@ func newApp(ctx context.Context, options Options) *app {
 // connect starts afresh on the home screen, with this engine.
 func (a *app) connect(engine *dlq.Engine, config aws.Config, profile string) {
 	a.popTo(0)
-	a.engine, a.aws, a.doctor, a.warnings = engine, config, doctor.New(config), nil
+	a.connection, a.connections, a.warnings = connection{engine, config, doctor.New(config)}, map[string]connection{}, nil
 	a.identity = dlq.Identity{Profile: profile, Region: config.Region}
 	home := newHome(a)
 	a.push(home)

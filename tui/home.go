@@ -3,6 +3,7 @@ package tui
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -28,6 +29,8 @@ type home struct {
 	// fullList is the last complete list, whose feeders are reused until the user refreshes.
 	fullList   []dlq.Queue
 	everyQueue bool
+	// failedRegions says why each region that could not be listed is missing.
+	failedRegions []error
 	// pinned is the ARN that the user moved the cursor to. Until then it stays on the worst queue.
 	pinned string
 	table  ui.Table
@@ -71,15 +74,19 @@ func (h *home) Move(rows int) {
 func (h *home) Page() int { return h.table.Page() }
 
 func (h *home) relist() {
-	engine, options, first := h.app.engine, dlq.ListOptions{All: h.everyQueue, Earlier: h.fullList}, len(h.queues) == 0
+	engine, options, first := h.app.engine, dlq.ListOptions{All: h.everyQueue, Earlier: h.fullList, Regions: h.app.regions}, len(h.queues) == 0
 	h.listed, h.counted = time.Now(), time.Now()
+	var failed []error
+	options.Failed = func(region string, err error) {
+		failed = append(failed, fmt.Errorf("%s is not listed: %w", region, err))
+	}
 	load(&h.list, &h.page, func(ctx context.Context) ([]dlq.Queue, error) {
 		if first {
 			options.Partial = func(queues []dlq.Queue) { h.report(ctx, func() { h.setQueues(queues) }) }
 		}
 		return engine.List(ctx, options)
 	}, func(queues []dlq.Queue) {
-		h.fullList = queues
+		h.fullList, h.failedRegions = queues, failed
 		h.setQueues(queues)
 	})
 }
@@ -98,10 +105,18 @@ func (h *home) setQueues(queues []dlq.Queue) {
 func (h *home) narrow() {
 	sought := strings.ToLower(h.filter.text())
 	h.shown = slices.DeleteFunc(slices.Clone(h.queues), func(q dlq.Queue) bool {
-		return !strings.Contains(strings.ToLower(q.Name+" "+strings.Join(q.Feeders, " ")), sought)
+		return !strings.Contains(strings.ToLower(q.Name+" "+strings.Join(q.Feeders, " ")+" "+h.regionOf(q)), sought)
 	})
 	h.table.SetLen(len(h.shown))
 	h.table.Select(slices.IndexFunc(h.shown, func(q dlq.Queue) bool { return q.ARN == h.pinned }))
+}
+
+// regionOf is empty unless several regions are listed.
+func (h *home) regionOf(queue dlq.Queue) string {
+	if len(h.app.regions) == 0 {
+		return ""
+	}
+	return queue.Region
 }
 
 func (h *home) refresh() {
@@ -121,6 +136,7 @@ func (h *home) tick() {
 		h.recount()
 	}
 	if queue, ok := h.selected(); ok {
+		h.app.followRegion(queue.ARN)
 		h.doctorSummary.request(&h.page, queue.ARN)
 		h.checkMove(queue.ARN)
 	}
@@ -148,6 +164,7 @@ func (h *home) actions() []action {
 	open := func(screen func() screen) func() {
 		return func() {
 			h.pinned = queue.ARN
+			a.followRegion(queue.ARN)
 			a.push(screen())
 		}
 	}
@@ -185,6 +202,7 @@ func (h *home) askSource() {
 			if source == "" || source == "-" {
 				return errors.New("name a queue, an archive or a file")
 			}
+			h.app.followRegion(source)
 			h.app.push(newTriage(h.app, expandHome(source)))
 			return nil
 		},
@@ -207,7 +225,7 @@ func (h *home) guide() ui.Line {
 }
 
 func (h *home) draw(width, height int) []ui.Line {
-	top := max(min(len(h.shown)+len(h.filter.draw(width))+3, height*3/5), 7)
+	top := max(min(len(h.shown)+len(h.filter.draw(width))+len(h.failedRegions)+3, height*3/5), 7)
 	if len(h.shown) == 0 {
 		return h.drawList(width, height)
 	}
@@ -217,13 +235,20 @@ func (h *home) draw(width, height int) []ui.Line {
 func (h *home) drawList(width, height int) []ui.Line {
 	w, rows := ui.Inside(width, height)
 	body := sheet{lines: h.filter.draw(w), width: w}
+	for _, err := range h.failedRegions {
+		body.add(ui.Bad.S(err.Error()).Clip(w))
+	}
 	if len(h.shown) > 0 {
 		body.failure(h.list.err)
 		body.add(h.table.Draw(h.columns(w), h.row, w, rows-len(body.lines))...)
 	} else if len(h.queues) > 0 {
 		body.add(ui.Dim.S("No queue matches."))
 	} else {
-		body.add(waiting(&h.list, "listing queues", "No dead-letter queues in this region.\nA lists all queues, and o opens an archive or a file.", w, rows)...)
+		where := "this region"
+		if len(h.app.regions) > 1 {
+			where = "the regions that were read"
+		}
+		body.add(waiting(&h.list, "listing queues", "No dead-letter queues in "+where+".\nA lists all queues, and o opens an archive or a file.", w, rows-len(body.lines))...)
 	}
 	panel := ui.Panel{Title: ui.Title.S("Dead-letter queues"), Foot: h.table.Position(), Focused: true}
 	if h.everyQueue {
@@ -244,7 +269,7 @@ func (h *home) columns(width int) []ui.Column {
 	for i := range h.shown {
 		name = max(name, len(h.shown[i].Name))
 	}
-	return []ui.Column{
+	columns := []ui.Column{
 		{Title: "QUEUE", Width: min(name, width*9/20)},
 		{Title: "DEPTH", Width: 7, Right: true},
 		{Title: "IN FLIGHT", Width: 9, Right: true, Optional: 4},
@@ -253,6 +278,10 @@ func (h *home) columns(width int) []ui.Column {
 		{Title: "ALARM", Width: 7, Optional: 2},
 		{Title: "FED BY", Width: 7, Grow: 1, Optional: 3},
 	}
+	if len(h.app.regions) > 0 {
+		columns = slices.Insert(columns, 1, ui.Column{Title: "REGION", Width: len("ap-southeast-1")})
+	}
+	return columns
 }
 
 func (h *home) row(i int) []ui.Line {
@@ -260,7 +289,11 @@ func (h *home) row(i int) []ui.Line {
 	if values := h.shown[i].Trend; len(values) > 0 {
 		trend = ui.Cat(ui.Trend(ui.Accent, values, 8), styled(row.Growth))
 	}
-	return []ui.Line{styled(row.Name), styled(row.Depth), styled(row.InFlight), trend, styled(row.Expiry), styled(row.Alarm), styled(row.FedBy)}
+	cells := []ui.Line{styled(row.Name), styled(row.Depth), styled(row.InFlight), trend, styled(row.Expiry), styled(row.Alarm), styled(row.FedBy)}
+	if len(h.app.regions) > 0 {
+		cells = slices.Insert(cells, 1, ui.Plain.S(h.shown[i].Region))
+	}
+	return cells
 }
 
 func (h *home) drawSelected(width, height int) []ui.Line {

@@ -41,7 +41,7 @@ type messages struct {
 
 func newMessages(a *app, sheet *worksheet, heading string, numbers []int) *messages {
 	m := &messages{page: a.newPage(), sheet: sheet, heading: heading, all: numbers, previews: map[int]string{}}
-	m.filter = newFilterBox("text, or jq such as .amount > 100", m.refilter)
+	m.filter = newFilterBox("text, jq such as .amount > 100, or --error REGEX", m.refilter)
 	m.list(numbers)
 	return m
 }
@@ -97,7 +97,7 @@ func (m *messages) runFilter(ctx context.Context, matcher *dlq.Matcher) (show fu
 		if err != nil {
 			return nil, err
 		}
-		ok, err := matcher.Match(ctx, message)
+		ok, err := matcher.MatchIn(ctx, m.sheet.snapshot, message)
 		if _, givenUp := errors.AsType[*dlq.UsageError](err); givenUp {
 			return nil, err
 		} else if err != nil {
@@ -263,7 +263,7 @@ func (m *messages) actions() []action {
 	return slices.Concat(selecting, m.filter.actions(), []action{
 		on("enter", "read", "read this message on the whole screen", m.open).
 			unless(len(m.shown) == 0, "No message matches."),
-		m.filter.open("filter by text, or by jq if it starts with . or $"),
+		m.filter.open("filter by text, jq (.amount > 1), --error, --hint or --min-laps"),
 	}, m.messageKeys(), []action{planKey(m.app, m.sheet)}, m.reader.tabKeys(), []action{m.reader.copyKey(m.app)}, movement(&m.table))
 }
 

@@ -59,6 +59,7 @@ func newPlan(a *app, sheet *worksheet) *planScreen {
 }
 
 func newResume(a *app, run, source string) *planScreen {
+	a.followRegion(source)
 	p := newPlanScreen(a, source)
 	p.resumes = run
 	p.prepare()

@@ -58,6 +58,9 @@ func (h *home) switchTo(profile, region string) {
 			case len(a.stack) > 1:
 				a.say(ui.Warn, "Not switched, as you have opened something here since.")
 			default:
+				if region != "" {
+					a.regions = nil
+				}
 				a.connect(engine, config, profile)
 				a.say(ui.Good, fmt.Sprintf("Switched to %s in %s.", cmp.Or(profile, "the default profile"), config.Region))
 			}

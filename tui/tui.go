@@ -34,6 +34,8 @@ type Options struct {
 	Incident string
 	// Source is a queue, an archive or a file to open at once. Empty shows every DLQ.
 	Source string
+	// Regions are listed together on the home screen. None means the region of AWS.
+	Regions []string
 	// Defaults holds the settings that each new plan starts from. Its Source, Snapshot and Rules are ignored.
 	Defaults dlq.Plan
 	// Logs are log groups or files to search for causes, beside those that the engine finds.

@@ -99,6 +99,9 @@ func (act *action) confirmAndRun(ctx context.Context, engine *dlq.Engine, propos
 	if act.dryRun {
 		return act.predict(ctx, engine, proposal)
 	}
+	if idle(proposal) {
+		return act.showIdle(proposal)
+	}
 	showProposal(act.err, engine.Identity(ctx), proposal, present.DistinctFixes(proposal.Fixes))
 	if err := proposal.Refusal(); err != nil {
 		return err

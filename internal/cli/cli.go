@@ -59,6 +59,8 @@ type app struct {
 	// login is the AWS configuration that was loaded for loginRegion.
 	login       *aws.Config
 	loginRegion string
+	// listRegion is the first of several regions that are listed together.
+	listRegion string
 
 	options Options
 	flags   globalFlags

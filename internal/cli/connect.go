@@ -33,7 +33,9 @@ func (a *app) awsConfig(ctx context.Context, target string) (aws.Config, error) 
 }
 
 // regionFor lets a URL or ARN bring its own region, so that the names beside it are looked up there too.
-func (a *app) regionFor(target string) string { return cmp.Or(awsx.RegionOf(target), a.flags.region) }
+func (a *app) regionFor(target string) string {
+	return cmp.Or(awsx.RegionOf(target), a.flags.region, a.listRegion)
+}
 
 // loadAWS gets any MFA code at once, so that no prompt interrupts the work.
 func (a *app) loadAWS(ctx context.Context, profile, region string, mfa func(serial string) (string, error)) (aws.Config, error) {

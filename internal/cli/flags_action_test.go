@@ -28,6 +28,15 @@ func leaves(n int, name, value string) effect {
 	}
 }
 
+func picksTheOneThatTimedOut(name, value string) effect {
+	return func(x *trial, run func(...option)) bool {
+		x.dead.Seed(sandbox.Message{Body: "{}", SourceARN: x.orders.ARN, Attributes: sandbox.Text("ErrorMessage", "ConnectTimeout")})
+		x.store()
+		run(option{name, value})
+		return x.result.Selected == 1 || (x.hook != nil && x.says("1 redrive to"))
+	}
+}
+
 func hoursAgo(hours int) string {
 	return time.Now().Add(-time.Duration(hours) * time.Hour).Format(time.RFC3339)
 }
@@ -46,6 +55,12 @@ var actionEffects = map[string]effect{
 		var scan struct{ Causes []dlq.Cause }
 		x.run(exitOK, "peek", x.from, "--group-by", ".detail.n < 4", "--json").decode(&scan)
 		return leaves(4, "cause", scan.Causes[0].ID)(x, run)
+	},
+	"hint":  picksTheOneThatTimedOut("hint", "transient"),
+	"error": picksTheOneThatTimedOut("error", "Timeout"),
+	"min-laps": func(x *trial, run func(...option)) bool {
+		run(option{"min-laps", "1"})
+		return x.result.MatchedNothing && len(x.arrivals()) == 0
 	},
 	"dry-run": func(x *trial, run func(...option)) bool {
 		return leaves(0, "dry-run", "true")(x, run) && x.result.Selected == 6

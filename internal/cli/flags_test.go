@@ -31,12 +31,16 @@ var changes = []struct{ line, flag, text string }{
 	{"list", "--all", "\norders "},
 	{"list", "--json", `"queues"`},
 	{"list", "--region=eu-west-1", "No dead-letter queues"},
+	{"list", "--regions=eu-west-1,us-east-1", "REGION"},
 	{"peek orders-dlq --json", "--group-by=\"all\"", `"group_by"`},
 	{"peek orders-dlq", "--logs=/nowhere/at/all", "/nowhere/at/all"},
 	{"peek orders-dlq --limit=1", "--messages", `"MessageId"`},
 	{"peek orders-dlq", "--ledger=dynamodb://missing", "earlier sends not checked"},
 	{"peek orders-dlq", "--cause=nope", "undlq: "},
 	{"peek orders-dlq --json", "--where=false", `"selected":0`},
+	{"peek orders-dlq --json", "--hint=unknown", `"selected":11,`},
+	{"peek orders-dlq --json", "--error=KeyError", `"selected":80,`},
+	{"peek orders-dlq --json", "--min-laps=1", `"selected":0`},
 	{"peek orders-dlq --json", "--id=nope", `"selected":0`},
 	{"peek orders-dlq", "--ids-from=./nope", "--ids-from"},
 	{"peek orders-dlq --json", "--since=2100-01-01T00:00:00Z", `"selected":0`},
@@ -45,6 +49,7 @@ var changes = []struct{ line, flag, text string }{
 	{"peek orders --json", "--force", `"scanned"`},
 	{"plan orders-dlq", "--group-by=\"everything\"", "everything"},
 	{"plan orders-dlq", "--logs=/nowhere/at/all", "/nowhere/at/all"},
+	{"plan orders-dlq", "--standing", "standing: true"},
 	{"plan orders-dlq", "--output=.", "exists"},
 	{"move start orders-dlq --dry-run", "--to=nope", "nope"},
 	{"move start orders-dlq --dry-run", "--rate=7", "at 7/s"},
@@ -53,6 +58,9 @@ var changes = []struct{ line, flag, text string }{
 	{"move start orders-dlq", "--yes", "RUNNING"},
 	{"move start orders-dlq --yes", "--wait", "COMPLETED"},
 	{"move start orders-dlq --yes", "--cause=x", "cannot select"},
+	{"move start orders-dlq --yes", "--hint=1", "cannot select"},
+	{"move start orders-dlq --yes", "--error=1", "cannot select"},
+	{"move start orders-dlq --yes", "--min-laps=1", "cannot select"},
 	{"move start orders-dlq --yes", "--where=x", "cannot select"},
 	{"move start orders-dlq --yes", "--id=x", "cannot select"},
 	{"move start orders-dlq --yes", "--ids-from=x", "cannot select"},
@@ -75,7 +83,7 @@ var changes = []struct{ line, flag, text string }{
 
 // testedElsewhere names the flags whose effect takes a terminal, a socket or a history, and so has a test of its own.
 var testedElsewhere = map[string][]string{
-	"undlq":             {"logs", "visibility", "force", "fetch-payloads", "rate", "archive-to", "sse", "sse-kms-key-id", "ledger", "endpoint-url", "version"},
+	"undlq":             {"logs", "visibility", "force", "fetch-payloads", "rate", "archive-to", "sse", "sse-kms-key-id", "ledger", "endpoint-url", "regions", "version"},
 	"undlq list":        {"thorough"},
 	"undlq peek":        {"all", "visibility", "fetch-payloads"},
 	"undlq move start":  {"force"},
@@ -121,7 +129,7 @@ func TestEveryFlagAndPlanKeyHasATest(t *testing.T) {
 	}
 	check(root)
 	for _, key := range planKeys() {
-		if key != "only" && !slices.ContainsFunc(slices.Collect(maps.Keys(actionEffects)), func(flag string) bool { return planKey(flag) == key }) {
+		if key != "only" && key != "standing" && !slices.ContainsFunc(slices.Collect(maps.Keys(actionEffects)), func(flag string) bool { return planKey(flag) == key }) {
 			t.Errorf("the plan key %s has no entry in actionEffects", key)
 		}
 	}

@@ -145,7 +145,7 @@ func (x *trial) store() {
 			if m.Sequence != "" {
 				attributes["MessageGroupId"], attributes["SequenceNumber"] = m.Group, m.Sequence
 			}
-			messages = append(messages, map[string]any{"MessageId": m.ID, "Body": m.Body, "Attributes": attributes})
+			messages = append(messages, map[string]any{"MessageId": m.ID, "Body": m.Body, "Attributes": attributes, "MessageAttributes": m.Attributes})
 		}
 		data, _ := json.Marshal(map[string]any{"Messages": messages})
 		x.from = x.write("received.json", string(data))

@@ -110,6 +110,14 @@ func thoroughly(args ...string) []string {
 	return append(args, "--fix", `if type == "object" then .x = 1 end`, "--archive-to", iamPlace, "--watch", "5m")
 }
 
+// byHint makes an action search the logs.
+func byHint(command string, args ...string) func(*everything) {
+	return func(e *everything) {
+		e.seedStray()
+		e.act(append([]string{command, e.dead.Name, "--hint", "transient", "--dry-run"}, args...)...)
+	}
+}
+
 func (e *everything) writePlan() string {
 	path := filepath.Join(e.t.TempDir(), "plan.yaml")
 	if err := os.WriteFile(path, fmt.Appendf(nil, "version: 1\nsource: %s\nrules:\n  - select: all\n    action: redrive\n", e.dead.ARN), 0o600); err != nil {
@@ -123,8 +131,9 @@ var iamScenarios = map[string][]func(*everything){
 	"list":    {func(e *everything) { e.run(0, "list", "--thorough") }},
 	"peek":    {func(e *everything) { e.scan("peek") }, func(e *everything) { e.run(0, "peek", e.dead.Name, "--ledger", iamLedger) }},
 	"plan":    {func(e *everything) { e.scan("plan") }, func(e *everything) { e.run(0, "plan", e.dead.Name, "--ledger", iamLedger) }},
-	"archive": {func(e *everything) { e.act("archive", e.dead.Name, "--to", iamPlace, "--where", "true") }},
+	"archive": {func(e *everything) { e.act("archive", e.dead.Name, "--to", iamPlace, "--where", "true") }, byHint("archive", "--to", iamPlace)},
 	"redrive": {
+		byHint("redrive"),
 		func(e *everything) { e.act(thoroughly("redrive", e.dead.Name)...) },
 		func(e *everything) { e.act(thoroughly("redrive", iamPlace)...) },
 		func(e *everything) {
@@ -141,6 +150,7 @@ var iamScenarios = map[string][]func(*everything){
 		e.run(0, "resume", "--yes")
 	}},
 	"republish": {
+		byHint("republish", "--to", "events"),
 		func(e *everything) {
 			e.act(thoroughly("republish", e.dead.Name, "--to", e.topic.Name, "--where", "true")...)
 		},

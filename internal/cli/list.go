@@ -3,14 +3,26 @@ package cli
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/internal/present"
+	"github.com/undlq/undlq/internal/safe"
 	"github.com/undlq/undlq/internal/trend"
 )
+
+type listOutput struct {
+	Queues        []dlq.Queue    `json:"queues"`
+	FailedRegions []failedRegion `json:"failed_regions,omitempty"`
+}
+
+type failedRegion struct {
+	Region string `json:"region"`
+	Error  string `json:"error"`
+}
 
 func (a *app) listCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -23,31 +35,48 @@ a queue's first expiry is known only after a peek.`,
 	}
 	all := cmd.Flags().Bool("all", false, "list every queue, not only dead-letter queues")
 	thorough := cmd.Flags().Bool("thorough", false, "wait for every look-up, even one for each Lambda function")
+	given := addRegionsFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		regions, err := a.listedRegions(*given, "")
+		if err != nil {
+			return err
+		}
 		engine, err := a.engine(cmd.Context(), "")
 		if err != nil {
 			return err
 		}
 		meter := a.newMeter()
-		queues, err := engine.List(cmd.Context(), dlq.ListOptions{All: *all, Thorough: *thorough, Partial: func(found []dlq.Queue) {
-			meter.show("listing: " + phrase.Count(len(found), "queue") + " so far")
-		}})
+		var output listOutput
+		output.Queues, err = engine.List(cmd.Context(), dlq.ListOptions{
+			All: *all, Thorough: *thorough, Regions: regions,
+			Partial: func(found []dlq.Queue) { meter.show("listing: " + phrase.Count(len(found), "queue") + " so far") },
+			Failed: func(region string, err error) {
+				output.FailedRegions = append(output.FailedRegions, failedRegion{region, err.Error()})
+				regions = slices.DeleteFunc(slices.Clone(regions), func(listed string) bool { return listed == region })
+				a.warn(region + " is not listed: " + err.Error())
+			},
+		})
 		if err != nil {
 			return err
 		}
-		return a.emit(map[string][]dlq.Queue{"queues": queues}, func() {
-			if len(queues) == 0 {
-				where := accountLine(engine.Identity(cmd.Context()), "")
-				a.out.linef("No dead-letter queues in %s. Check --region and --profile, or try --all.", where)
+		err = a.emit(output, func() {
+			if len(output.Queues) > 0 {
+				a.showQueues(output.Queues, len(regions) > 0)
 				return
 			}
-			a.showQueues(queues)
+			identity := engine.Identity(cmd.Context())
+			identity.Region = cmp.Or(strings.Join(regions, " and "), identity.Region)
+			a.out.linef("No dead-letter queues in %s. Check --region and --profile, or try --all.", accountLine(identity, ""))
 		})
+		if err == nil && len(output.FailedRegions) > 0 {
+			return exitStatus(exitIncomplete)
+		}
+		return err
 	}
 	return cmd
 }
 
-func (a *app) showQueues(queues []dlq.Queue) {
+func (a *app) showQueues(queues []dlq.Queue, byRegion bool) {
 	var rows [][]string
 	for _, queue := range queues {
 		row, say := present.Queue(queue), a.out.say
@@ -63,8 +92,15 @@ func (a *app) showQueues(queues []dlq.Queue) {
 			rows[i] = slices.Delete(row, inFlight, inFlight+1)
 		}
 	}
+	peek := a.command("peek", queues[0].Name)
+	if byRegion {
+		headings, peek = slices.Insert(headings, 1, "REGION"), a.command("peek", queues[0].Name, "--region", queues[0].Region)
+		for i, row := range rows {
+			rows[i] = slices.Insert(row, 1, safe.Line(queues[i].Region))
+		}
+	}
 	a.out.table(headings, rows)
-	if worst := queues[0]; worst.Depth() > 0 && a.out.terminal {
-		advise(a.out, []string{"See why its messages failed: " + quoted(a.command("peek", worst.Name))})
+	if queues[0].Depth() > 0 && a.out.terminal {
+		advise(a.out, []string{"See why its messages failed: " + quoted(peek)})
 	}
 }

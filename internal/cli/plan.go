@@ -29,7 +29,8 @@ func (a *app) planCommand() *cobra.Command {
 		Long: `Scan a queue and write commented YAML, with a rule and a suggested action for each
 cause. Edit it, or have a teammate review it, then run it with "undlq apply".
 The flags of a send are written into the plan.`,
-		Example:           "  undlq plan orders-dlq --archive-to s3://dlq-archive/INC-1 --output orders.yaml",
+		Example: `  undlq plan orders-dlq --archive-to s3://dlq-archive/INC-1 --output orders.yaml
+  undlq plan orders-dlq --standing --archive-to s3://dlq-archive/swept --ledger dynamodb://undlq`,
 		Args:              needs("the queue"),
 		ValidArgsFunction: a.completeSources,
 	}
@@ -37,6 +38,7 @@ The flags of a send are written into the plan.`,
 	scan.addGroup(setting.Acting)
 	scan.addSendFlags()
 	path := cmd.Flags().StringP("output", "o", "", "write the plan to this new `FILE`, not to standard output")
+	standing := cmd.Flags().Bool("standing", false, "write a plan to apply on a schedule, with rules by hint and laps")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if args[0] == "-" {
 			return usagef("a plan cannot read standard input again: save the messages to a file first")
@@ -46,6 +48,9 @@ The flags of a send are written into the plan.`,
 		}
 		if _, err := os.Lstat(*path); !errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("%s exists, and may hold your edits: remove it, or choose another name", *path)
+		}
+		if *standing {
+			return scan.writeStandingPlan(cmd.Context(), args[0], *path)
 		}
 		snapshot, err := scan.peek(cmd.Context(), args[0], dlq.Selection{})
 		if err != nil {

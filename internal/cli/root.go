@@ -149,6 +149,9 @@ func (a *app) guard(command *cobra.Command) {
 		if err := awsx.CheckEndpoint(a.flags.endpoint); err != nil {
 			return err
 		}
+		if err := checkRegionFlag(a.flags.region); err != nil {
+			return err
+		}
 		a.started = true
 		return run(cmd, args)
 	}

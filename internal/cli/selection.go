@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,12 +19,17 @@ type selectionFlags struct {
 	since, until []moment
 }
 
-var selectionFlagNames = []string{"cause", "where", "id", "ids-from", "since", "until", "limit"}
+var selectionFlagNames = []string{"cause", "hint", "error", "min-laps", "where", "id", "ids-from", "since", "until", "limit"}
 
 func (a *app) addSelectionFlags(cmd *cobra.Command) *selectionFlags {
 	s := &selectionFlags{}
 	define(cmd, "cause", "only messages of the cause with this `ID`, from the last peek", commaList,
 		func(ids []string) { s.Causes = append(s.Causes, ids...) })
+	define(cmd, "hint", "only messages whose cause has this `HINT`: transient, poison or unknown", parseHints,
+		func(hints []dlq.Hint) { s.Hints = append(s.Hints, hints...) })
+	define(cmd, "error", "only messages whose error has a match of this `REGEX`", verbatim,
+		func(pattern string) { s.Errors = append(s.Errors, pattern) })
+	define(cmd, "min-laps", "only messages that were sent and came back at least `N` times", setting.AtLeast(1), func(n int) { s.MinLaps = n })
 	define(cmd, "where", "only messages for which this `JQ` holds (. is the payload; also $attr, $msg)", verbatim,
 		func(expression string) { s.Where = append(s.Where, expression) })
 	define(cmd, "id", "only the message with this `ID`", commaList,
@@ -36,11 +42,20 @@ func (a *app) addSelectionFlags(cmd *cobra.Command) *selectionFlags {
 		func(m moment) { s.until = append(s.until, m) })
 	define(cmd, "limit", "at most `N` of the messages that match", setting.AtLeast(1), func(n int) { s.Limit = n })
 	completeFlag(cmd, "cause", a.completeCauses)
-	for _, name := range []string{"where", "id", "since", "until", "limit"} {
+	for _, name := range []string{"error", "min-laps", "where", "id", "since", "until", "limit"} {
 		suggest(cmd, name)
 	}
+	suggest(cmd, "hint", string(dlq.HintTransient), string(dlq.HintPoison), string(dlq.HintUnknown))
 	inSection(cmd, "Selection", selectionFlagNames...)
 	return s
+}
+
+func parseHints(text string) (hints []dlq.Hint, _ error) {
+	words, err := commaList(text)
+	for _, word := range words {
+		hints = append(hints, dlq.Hint(strings.ToLower(word)))
+	}
+	return hints, err
 }
 
 // pickTime returns the time that wins, of those that are set.
@@ -58,6 +73,10 @@ func selects(cmd *cobra.Command) bool {
 // resolve reads the ID files. The times are left to setTimes, which may call AWS.
 func (s *selectionFlags) resolve(a *app) (dlq.Selection, error) {
 	selection := s.Selection
+	// Narrow checks hints and patterns, which needs no call to AWS.
+	if _, err := dlq.Narrow(dlq.Selection{Hints: s.Hints, Errors: s.Errors}, dlq.Selection{}); err != nil {
+		return selection, err
+	}
 	var listed []string
 	for _, path := range s.idFiles {
 		ids, err := a.readIDs(path)

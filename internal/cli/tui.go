@@ -18,6 +18,7 @@ import (
 func (a *app) addTUI(root *cobra.Command) {
 	settings, logs := addScanFlags(root), addLogsFlag(root)
 	settings.add("rate", "archive_to", "sse", "sse_kms_key_id", "ledger")
+	given := addRegionsFlag(root)
 	wantsVersion := root.Flags().Bool("version", false, "name this build")
 	root.RunE = func(cmd *cobra.Command, args []string) error {
 		if *wantsVersion {
@@ -28,6 +29,10 @@ func (a *app) addTUI(root *cobra.Command) {
 			return noTerminal(cmd, source)
 		}
 		a.ledger = settings.plan().Ledger
+		regions, err := a.listedRegions(*given, source)
+		if err != nil {
+			return err
+		}
 		options, err := a.connectTUI(ctx, source)
 		if err != nil {
 			return err
@@ -38,7 +43,7 @@ func (a *app) addTUI(root *cobra.Command) {
 				return guess
 			}
 		}
-		options.Defaults, options.Logs = settings.plan(), *logs
+		options.Defaults, options.Logs, options.Regions = settings.plan(), *logs, regions
 		return a.runTUI(ctx, options)
 	}
 }

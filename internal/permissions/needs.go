@@ -91,13 +91,13 @@ var (
 	writeLedger = need{sid: "Ledger", scope: ledgerTable, actions: []string{"dynamodb:UpdateItem"}, writes: true}
 
 	scanQueue = []need{describeQueues, lookUp("lambda:ListEventSourceMappings"), receive}
-	act       = slices.Concat(scanQueue, writeArchive, []need{listMoves, readLedger, writeLedger})
+	// findErrors finds and reads the logs of where messages failed. An action does so to select by hint or error.
+	findErrors = []need{findSources, findConsumers, lookUp("sns:ListSubscriptionsByTopic", "sns:GetSubscriptionAttributes"), readLogs}
+	act        = slices.Concat(scanQueue, findErrors, writeArchive, []need{listMoves, readLedger, writeLedger})
 	// findReturns finds where a destination's failures land, to watch for bounces.
 	findReturns = lookUp("lambda:GetFunctionConfiguration", "lambda:ListFunctionEventInvokeConfigs")
 
-	peek = slices.Concat(scanQueue, []need{
-		findSources, findConsumers, lookUp("sns:ListSubscriptionsByTopic", "sns:GetSubscriptionAttributes"), readLogs, readObjects, listArchives, readLedger,
-	})
+	peek    = slices.Concat(scanQueue, findErrors, []need{readObjects, listArchives, readLedger})
 	redrive = slices.Concat(act, []need{
 		remove, listArchives, findSources, findReturns,
 		lookUp("sns:ListSubscriptions", "sns:ListSubscriptionsByTopic", "sns:GetSubscriptionAttributes", "sns:GetTopicAttributes", "lambda:ListFunctions",

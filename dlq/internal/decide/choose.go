@@ -7,24 +7,23 @@ import (
 
 	"github.com/undlq/undlq/dlq/dlqtype"
 	"github.com/undlq/undlq/dlq/internal/history"
-	"github.com/undlq/undlq/dlq/internal/origin"
 	"github.com/undlq/undlq/dlq/internal/scan"
 )
 
-// choose returns the first rule that selects a letter, and counts it towards the limits.
-func (j *Job) choose(ctx context.Context, letter *origin.Letter) (int, error) {
+// choose returns the first rule that selects a message, and counts it towards the limits.
+func (j *Job) choose(ctx context.Context, c Candidate) (int, error) {
 	var failed bool
 	var fatal error
 	matches := func(r *rule) bool {
 		if r.full() {
 			return false
 		}
-		matched, err := r.selector.Match(ctx, letter)
+		matched, err := r.selector.Match(ctx, c.Letter, c.Entry.Laps)
 		failed, fatal = failed || err != nil, cmp.Or(fatal, scan.WhereFailure(j.Workspace, err))
 		return matched && err == nil
 	}
 	if matches(j.only) {
-		for i := range j.candidates(letter) {
+		for i := range j.candidates(c.Letter) {
 			r := j.Rules[i]
 			if matched := matches(r); fatal != nil {
 				break
@@ -43,12 +42,12 @@ func (j *Job) choose(ctx context.Context, letter *origin.Letter) (int, error) {
 	return NoRule, cmp.Or(ctx.Err(), fatal)
 }
 
-// inAttempt reports whether a resumed attempt's own selection takes a letter that the run covers.
-func (j *Job) inAttempt(ctx context.Context, letter *origin.Letter) (bool, error) {
+// inAttempt reports whether a resumed attempt's own selection takes a message that the run covers.
+func (j *Job) inAttempt(ctx context.Context, c Candidate) (bool, error) {
 	if j.attemptIDs != nil {
-		return j.attemptIDs[letter.Message.ID], nil
+		return j.attemptIDs[c.Message().ID], nil
 	}
-	matched, err := j.onlyNow.selector.Match(ctx, letter)
+	matched, err := j.onlyNow.selector.Match(ctx, c.Letter, c.Entry.Laps)
 	if err != nil {
 		j.WhereErrors.Add(1)
 	}

@@ -71,6 +71,7 @@ func (dr *Decider) Lookup(ctx context.Context, letters []*origin.Letter) ([]Cand
 	}
 	candidates := make([]Candidate, len(letters))
 	for i, entry := range entries {
+		entry.Laps = dr.ownLaps(entry)
 		c := Candidate{Letter: letters[i], Entry: entry}
 		if m := c.Message(); entry.Source != "" && m.SourceARN() == "" {
 			// SQS lets no sender set this attribute, so a restored message gets it back from the ledger.
@@ -125,7 +126,7 @@ func (dr *Decider) cover(ctx context.Context, c Candidate, wanted Wanted) (_ Dec
 	case wanted.Matched:
 		d.Rule = wanted.Rule
 	case wanted.Named || (wanted.Open && !dr.arrivedLater(c)):
-		d.Rule, err = dr.choose(ctx, c.Letter)
+		d.Rule, err = dr.choose(ctx, c)
 	}
 	if d.Rule != NoRule && dr.Rules[d.Rule].Action != dlqtype.Leave {
 		d.Kind = Send
@@ -151,7 +152,7 @@ func (dr *Decider) decide(ctx context.Context, d Decision) (Decision, error) {
 	if d.Cause == "" || dr.Snapshot != nil {
 		d.Cause, d.CauseTitle = dr.Snapshot.CauseOf(d.Letter)
 	}
-	if inside, err := dr.inAttempt(ctx, d.Letter); !inside {
+	if inside, err := dr.inAttempt(ctx, d.Candidate); !inside {
 		return d.Left(Reason{history.ReasonNarrowed, "it is outside the selection of this attempt"}), err
 	}
 	r := dr.Rules[d.Rule]
@@ -159,7 +160,7 @@ func (dr *Decider) decide(ctx context.Context, d Decision) (Decision, error) {
 		d = d.conclude(Finish, dlqtype.Archived, Reason{Text: r.Name})
 		d.Archive, d.Intent = r.archive, idempotency.Intent{Entry: d.Entry, Send: idempotency.Send{Kind: idempotency.Move}}
 	} else {
-		d = dr.route(ctx, d, r)
+		d = dr.boundRetries(dr.route(ctx, d, r))
 	}
 	if err := cmp.Or(ctx.Err(), r.fix.Err(), dr.Dedupe.Err()); err != nil {
 		return d, err

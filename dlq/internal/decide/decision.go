@@ -70,6 +70,9 @@ type Decision struct {
 	Archive  *archive.Archive
 	Delivery *dest.Delivery
 	Intent   idempotency.Intent
+	// BodyMark and FailureIsLap count a standing plan's laps where the message's new ID would not.
+	BodyMark     string
+	FailureIsLap bool
 	// ClaimedBy is another live run that is sending the message. Its answer must be awaited.
 	ClaimedBy string
 	// Keeper is the copy that must be sent before this duplicate is archived.

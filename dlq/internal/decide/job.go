@@ -69,6 +69,10 @@ type Job struct {
 	// onlyPosts leaves what does not go to the webhook. AsksForBreaker means that MaxBounces is no mere default.
 	onlyPosts, AsksForBreaker bool
 	blockedReason             Reason
+	// archivesToStateFolder means that nothing names an ArchiveTo.
+	archivesToStateFolder bool
+	// leftToNextTick says what a standing plan's scan could not see.
+	leftToNextTick string
 }
 
 // Coverage is how a run covers a named message.
@@ -158,7 +162,7 @@ func newJob(ctx context.Context, ws *workspace.Workspace, plan dlqtype.Plan, res
 			_ = j.Close() // The first error is the one to report.
 		}
 	}()
-	for _, step := range []func(context.Context) error{j.compile, j.openSource, j.openSnapshot, j.openDestinations} {
+	for _, step := range []func(context.Context) error{j.compile, j.openSource, j.fixTimes, j.openSnapshot, j.openDestinations} {
 		if err := step(ctx); err != nil {
 			return nil, err
 		}
@@ -201,13 +205,22 @@ func (j *Job) compile(context.Context) (err error) {
 		if r.Select.Limit < 0 {
 			return usage.Errorf("limit %d cannot be negative", r.Select.Limit)
 		}
-		withoutCauses := r.Select
-		withoutCauses.Causes = nil
-		if r.selector, err = scan.NewSelector(withoutCauses, nil); err != nil {
+	}
+	j.indexRules()
+	return j.selectOn(nil)
+}
+
+// selectOn makes each selection go by a snapshot. Until there is one, causes are left out.
+func (j *Job) selectOn(snapshot *scan.Snapshot) (err error) {
+	for _, r := range j.selections() {
+		selection := r.Select
+		if snapshot == nil {
+			selection.Causes = nil
+		}
+		if r.selector, err = scan.NewSelector(selection, snapshot); err != nil {
 			return err
 		}
 	}
-	j.indexRules()
 	return nil
 }
 
@@ -253,14 +266,14 @@ func (j *Job) openSource(ctx context.Context) (err error) {
 	return j.Workspace.GuardRead(ctx, j.Queue, plan.Force)
 }
 
-// openSnapshot needs one only for causes. Otherwise a queue's last one just names them in the history.
+// openSnapshot needs one only for causes, hints and errors. Otherwise a queue's last one just names them in the history.
 func (j *Job) openSnapshot(ctx context.Context) error {
 	var causes []string
 	for _, r := range j.selections() {
 		causes = append(causes, r.Select.Causes...)
 	}
-	needed := len(causes) > 0
-	if !needed && j.Queue == nil {
+	needed := len(causes) > 0 || j.anySelection(plans.ByEvidence)
+	if j.scansItself() || (!needed && j.Queue == nil) {
 		return nil
 	}
 	snapshot, err := scan.OpenWithCauses(ctx, j.Workspace, j.Plan.Source, j.Plan.Snapshot, causes)
@@ -271,12 +284,7 @@ func (j *Job) openSnapshot(ctx context.Context) error {
 		return nil
 	}
 	j.Snapshot = snapshot
-	for _, r := range j.selections() {
-		if r.selector, err = scan.NewSelector(r.Select, snapshot); err != nil {
-			return err
-		}
-	}
-	return nil
+	return j.selectOn(snapshot)
 }
 
 func (j *Job) openDestinations(ctx context.Context) (err error) {

@@ -10,6 +10,7 @@ import (
 	"github.com/undlq/undlq/archive"
 	"github.com/undlq/undlq/dlq/dlqtype"
 	"github.com/undlq/undlq/dlq/internal/movetask"
+	"github.com/undlq/undlq/dlq/internal/plans"
 	"github.com/undlq/undlq/dlq/internal/private"
 	"github.com/undlq/undlq/dlq/internal/workspace"
 	"github.com/undlq/undlq/idempotency"
@@ -18,6 +19,9 @@ import (
 
 // Prepare checks a plan and works out what it would do.
 func Prepare(ctx context.Context, ws *workspace.Workspace, plan dlqtype.Plan, options dlqtype.PrepareOptions) (*dlqtype.Proposal, error) {
+	if err := plans.CheckStanding(&plan); err != nil {
+		return nil, err
+	}
 	j, err := newJob(ctx, ws, plan, nil, dlqtype.Selection{}, options.DryRun)
 	if err != nil {
 		return nil, err
@@ -53,7 +57,7 @@ func (j *Job) propose(ctx context.Context, options dlqtype.PrepareOptions) (*dlq
 		_ = j.Close() // The first error is the one to report.
 		return nil, err
 	}
-	if j.Snapshot != nil {
+	if j.Snapshot != nil && !j.scansItself() {
 		j.Plan.Snapshot = j.Snapshot.ID
 	}
 	proposal.Plan = j.Plan

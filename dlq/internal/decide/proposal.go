@@ -119,7 +119,7 @@ func (f *forecast) checks(ctx context.Context) []dlqtype.Check {
 	if !plans.Sends(&f.Plan) {
 		return checks
 	}
-	checks = append(checks, f.effectChecks()...)
+	checks = slices.Concat(checks, f.effectChecks(), f.checkLedgerLasts())
 	if failed := slices.IndexFunc(f.tally.Attention, func(a dlqtype.Attention) bool { return a.Outcome == dlqtype.Failed }); failed >= 0 {
 		add("fit", dlqtype.CheckWarning, "%d cannot be sent, and will stay: %s", outcomes.Failed, f.tally.Attention[failed].Reason)
 	} else if len(f.destinations) > 0 {
@@ -131,7 +131,7 @@ func (f *forecast) checks(ctx context.Context) []dlqtype.Check {
 	if f.unsigned > 0 {
 		add("signature", dlqtype.CheckWarning, "%d fixed SNS envelopes will no longer pass a check of their signature", f.unsigned)
 	}
-	if f.tally.overLaps > 0 {
+	if f.tally.overLaps > 0 && !f.Plan.Standing {
 		add("laps", dlqtype.CheckWarning, "%d have come back %d times or more; archive those instead", f.tally.overLaps, dlqtype.ArchiveAtLaps)
 	}
 	for _, destination := range slices.SortedFunc(maps.Keys(f.destinations), func(a, b *dest.Destination) int { return cmp.Compare(a.Name, b.Name) }) {

@@ -43,6 +43,11 @@ func (j *Job) configure(queues []string) error {
 	}
 	plan.Rate = cmp.Or(plan.Rate, shared.Rate)
 	plan.ArchiveTo = cmp.Or(plan.ArchiveTo, shared.ArchiveTo, j.Workspace.StatePath("archive"))
+	if j.archivesToStateFolder = plan.ArchiveTo == j.Workspace.StatePath("archive"); j.archivesToStateFolder {
+		if err := plans.CheckWithoutArchiveTo(plan); err != nil {
+			return err
+		}
+	}
 	return settleEncryption(plan, shared)
 }
 

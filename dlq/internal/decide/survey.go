@@ -25,6 +25,8 @@ func (f *forecast) survey(ctx context.Context, options dlqtype.PrepareOptions) e
 		options.Progress = func(int, int) {}
 	}
 	switch {
+	case f.scansItself():
+		return f.surveyOwnScan(ctx, options.Progress)
 	case !options.Survey && !options.DryRun && !f.needsSurvey():
 		f.estimate(ctx)
 		return nil
@@ -37,20 +39,12 @@ func (f *forecast) survey(ctx context.Context, options dlqtype.PrepareOptions) e
 		}
 		return f.surveySnapshot(ctx, f.Snapshot, !f.Snapshot.Sample)
 	}
-	peek := dlqtype.PeekOptions{
-		Source: f.Queue.ARN, Visibility: f.Plan.Visibility, FetchPayloads: f.Plan.FetchPayloads,
-		Progress: func(p dlqtype.PeekProgress) { options.Progress(p.Scanned, p.ApproximateDepth) },
-	}
+	peek := f.peekOptions(options.Progress)
 	only := f.Rules[0].Select
 	if f.Resumed == nil && len(f.Rules) == 1 && plans.SelectsAll(f.Plan.Only) && only.Limit > 0 && len(only.Causes)+len(only.IDs) == 0 && !f.Queue.FIFO {
 		peek.Select = only
 	}
-	var patience time.Duration
-	if f.Resumed != nil && !f.Resumed.Record.Finished() {
-		// What a killed attempt held comes back when its visibility timeout runs out.
-		patience = f.Resumed.Record.Plan.Visibility + time.Second
-	}
-	snapshot, err := scan.Survey(ctx, f.Workspace, f.Queue, peek, patience)
+	snapshot, err := scan.Survey(ctx, f.Workspace, f.Queue, peek, f.patience())
 	if err != nil {
 		return err
 	}
@@ -59,14 +53,26 @@ func (f *forecast) survey(ctx context.Context, options dlqtype.PrepareOptions) e
 	return f.surveySnapshot(ctx, snapshot, snapshot.Complete)
 }
 
+func (f *forecast) peekOptions(progress func(read, about int)) dlqtype.PeekOptions {
+	return dlqtype.PeekOptions{
+		Source: f.Plan.Source, Visibility: f.Plan.Visibility, FetchPayloads: f.Plan.FetchPayloads,
+		Progress: func(p dlqtype.PeekProgress) { progress(p.Scanned, p.ApproximateDepth) },
+	}
+}
+
+// patience is how long a survey waits for what a killed attempt held: until its visibility timeout runs out.
+func (f *forecast) patience() time.Duration {
+	if f.Resumed != nil && !f.Resumed.Record.Finished() {
+		return f.Resumed.Record.Plan.Visibility + time.Second
+	}
+	return 0
+}
+
 // needsSurvey reports whether an estimate from the depth alone would mislead.
 func (f *forecast) needsSurvey() bool {
 	return f.Plan.Expect != nil || f.Dedupe != nil || f.Plan.PostTo != "" || f.otherRun != "" || (f.Set != nil && f.Set.Len() <= quickSurvey) ||
 		!plans.SelectsAll(f.Plan.Only) || !plans.SelectsAll(f.onlyNow.Select) || (f.Resumed != nil && len(f.Rules) > 1) ||
-		f.anySelection(func(s dlqtype.Selection) bool {
-			s.IDs, s.Limit = nil, 0
-			return !plans.SelectsAll(s)
-		})
+		f.anySelection(plans.ReadsMessages)
 }
 
 // snapshotShowsAll reports that the plan selects only among what a saved snapshot showed.

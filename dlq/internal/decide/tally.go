@@ -82,7 +82,7 @@ func (t *Tally) Result(ctx context.Context, j *Job, unreached int) dlqtype.Resul
 		WhereErrors: int(j.WhereErrors.Load()),
 	}
 	result.Complete = result.Remaining == 0
-	result.MatchedNothing = result.Selected == 0 && plans.IsSelective(&j.Plan)
+	result.MatchedNothing = result.Selected == 0 && plans.IsSelective(&j.Plan) && !j.Plan.Standing
 	if len(t.left) > 0 {
 		result.LeftBecause = results.Tallies(t.left)
 	}
@@ -101,7 +101,10 @@ func (t *Tally) Result(ctx context.Context, j *Job, unreached int) dlqtype.Resul
 	if len(t.undeleted) > 0 {
 		advise("%d could not be deleted. Running again deletes them, and sends none of them twice.", len(t.undeleted))
 	}
-	if t.overLaps > 0 {
+	if j.leftToNextTick != "" {
+		advise("%s", j.leftToNextTick)
+	}
+	if t.overLaps > 0 && !j.Plan.Standing {
 		advise("%d of these had already come back %d times or more. Archive them rather than send them again.", t.overLaps, dlqtype.ArchiveAtLaps)
 	}
 	return result

@@ -11,7 +11,7 @@ import (
 	"github.com/undlq/undlq/dlq/internal/jq"
 	"github.com/undlq/undlq/dlq/internal/plans"
 	"github.com/undlq/undlq/dlq/internal/yamlfile"
-	"github.com/undlq/undlq/internal/phrase"
+	"github.com/undlq/undlq/internal/setting"
 )
 
 // selectAll must be written out, so that deleting a rule's selection cannot widen it to everything.
@@ -74,7 +74,7 @@ func readMoment(v yamlfile.Value) (time.Time, time.Duration) {
 			return at.UTC(), 0
 		}
 	}
-	age, err := phrase.ParseSpan(strings.TrimSuffix(text, " ago"))
+	age, err := setting.ParseDuration(strings.TrimSuffix(text, " ago"))
 	if text != "" && (err != nil || text == "0") {
 		v.Failf("%s must be a time with its zone, such as 2026-12-25T03:00:00Z, or an age with its unit, such as 10m or 2d, not %q", v.Name(), text)
 	}

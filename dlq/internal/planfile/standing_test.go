@@ -10,6 +10,13 @@ import (
 	"github.com/undlq/undlq/dlq/internal/plans"
 )
 
+func refusal(plan dlqtype.Plan) error {
+	if err := plans.CheckStanding(&plan); err != nil || plan.ArchiveTo != "" {
+		return err
+	}
+	return plans.CheckWithoutArchiveTo(&plan)
+}
+
 func TestOpensAStandingPlan(t *testing.T) {
 	data, err := os.ReadFile("testdata/v1/standing.yaml")
 	if err != nil {
@@ -28,11 +35,11 @@ func TestTheSuggestedStandingPlanNeedsOnlyAnArchive(t *testing.T) {
 	plan := SuggestStandingPlan(plannedQueue)
 	text := FormatPlan(plan, nil)
 	wantParsedPlan(t, text, plan)
-	if err := plans.CheckStanding(&plan); err == nil || !strings.Contains(string(text), "Set archive_to") || !strings.Contains(string(text), "until: 10m\n") {
+	if err := refusal(plan); err == nil || !strings.Contains(string(text), "Set archive_to") || !strings.Contains(string(text), "until: 10m\n") {
 		t.Errorf("%v\n%s", err, text)
 	}
-	if plan.ArchiveTo = "./swept"; plans.CheckStanding(&plan) != nil {
-		t.Error(plans.CheckStanding(&plan))
+	if plan.ArchiveTo = "./swept"; refusal(plan) != nil {
+		t.Error(refusal(plan))
 	}
 }
 
@@ -95,7 +102,7 @@ func TestAStandingPlanThatCouldRetryForEverIsRefused(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if err := plans.CheckStanding(&plan); (err == nil) != (c.refusal == "") || (err != nil && !strings.Contains(err.Error(), c.refusal)) {
+		if err := refusal(plan); (err == nil) != (c.refusal == "") || (err != nil && !strings.Contains(err.Error(), c.refusal)) {
 			t.Errorf("%s%s: %v, want %q", c.settings, c.rules, err, c.refusal)
 		}
 	}

@@ -10,7 +10,6 @@ import (
 )
 
 // CheckStanding refuses a standing plan that is not safe to run again and again with nobody watching.
-// Its ArchiveTo must be the plan's own or the config's, and not yet the default.
 func CheckStanding(p *dlqtype.Plan) error {
 	switch {
 	case !p.Standing:
@@ -22,7 +21,8 @@ func CheckStanding(p *dlqtype.Plan) error {
 	case p.Keep:
 		return usage.Errorf("a standing plan cannot keep messages, as it would take the same messages again for ever; leave out keep")
 	case p.InDoubt == dlqtype.ChooseResend:
-		return usage.Errorf("a standing plan cannot resend what is in doubt, as nobody has checked the destination; make in_doubt leave or archive")
+		return usage.Errorf("a standing plan cannot resend what is in doubt, as nobody has checked the destination; make in_doubt leave or archive, and " +
+			"resend what you have checked with `undlq redrive QUEUE --id ID --in-doubt resend`")
 	}
 	for i, rule := range p.Rules {
 		if IsSend(rule.Action) && !slices.ContainsFunc(p.Rules[:i], func(earlier dlqtype.Rule) bool { return endsRetries(earlier, rule) }) {
@@ -30,7 +30,12 @@ func CheckStanding(p *dlqtype.Plan) error {
 				"with no other condition or limit: {select: {min_laps: %d}, action: archive}", i+1, dlqtype.ArchiveAtLaps)
 		}
 	}
-	if why := usesArchiveTo(p); why != "" && p.ArchiveTo == "" {
+	return nil
+}
+
+// CheckWithoutArchiveTo refuses a standing plan that needs an ArchiveTo. It is for a plan that has none, even from the config.
+func CheckWithoutArchiveTo(p *dlqtype.Plan) error {
+	if why := usesArchiveTo(p); why != "" && p.Standing {
 		return usage.Errorf("this standing plan %s, and names no archive_to: the only copy would be in the state folder, "+
 			"which may not outlast the job; add archive_to: s3://BUCKET/PREFIX, or a folder that lasts", why)
 	}

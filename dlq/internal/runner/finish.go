@@ -139,7 +139,7 @@ func (r *Run) conclude() *dlqtype.Result {
 	if reach.Sample && !result.Complete && (plans.IsSelective(&r.Plan) || r.Plan.Keep) {
 		advise("%s", decide.ThroughArchive(r.Plan.Source))
 	}
-	if result.Bounced > 0 {
+	if result.Bounced > 0 && !r.Plan.Standing {
 		advise("%d came back, under new message IDs. Peek again to see why, before you send more.", result.Bounced)
 	}
 	if awsx.IsLoginError(r.stopReason) {
@@ -149,7 +149,7 @@ func (r *Run) conclude() *dlqtype.Result {
 		}
 		advise("Log in again; for SSO: `%s`.", safe.Command(login...))
 	}
-	if !result.Complete && !result.MatchedNothing {
+	if !result.Complete && !result.MatchedNothing && !r.Plan.Standing {
 		advise("%s", advice.Resume(r.RunID).In(r.calls))
 	}
 	return &result

@@ -142,9 +142,11 @@ func settlementOf(m *message, receipt dest.Receipt) idempotency.Settlement {
 	switch {
 	case receipt.Err == nil:
 		settlement.Answer, settlement.NewID, settlement.Source = idempotency.Accepted, receipt.NewID, m.Message().SourceARN()
-		if m.Delivery.Mark != "" {
-			settlement.Marks = []string{m.Delivery.Mark}
+		if m.Delivery.Mark+m.BodyMark != "" {
+			settlement.Marks = []string{m.Delivery.Mark, m.BodyMark}
 		}
+	case receipt.Handled && m.FailureIsLap:
+		settlement.Answer = idempotency.ConsumerFailed
 	case receipt.Fate == awsx.Unknown:
 		settlement.Answer = idempotency.NoAnswer
 	}

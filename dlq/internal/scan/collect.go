@@ -35,8 +35,8 @@ type collector struct {
 	// isPeek is false for a Survey, which skips logs, traits and laps, and saves nothing.
 	isPeek   bool
 	patience time.Duration
-	// forPlan saves nothing either, and recallsErrors adds the logged errors of the source's last scan.
-	forPlan, recallsErrors bool
+	// recallsErrors adds the logged errors of the source's last scan.
+	recallsErrors bool
 	// selector judges messages as they come, and deferred once all evidence is in.
 	selector *Selector
 	deferred dlqtype.Selection
@@ -132,7 +132,7 @@ func (c *collector) collect(ctx context.Context, read func(context.Context) erro
 		}
 	}
 	c.decoder = origin.NewBatchDecoder(c.ws.Clients, c.options.FetchPayloads)
-	canSave, err := s.create(c.isPeek && !c.forPlan)
+	canSave, err := s.create(c.isPeek && !s.forPlan)
 	if err != nil {
 		return nil, err
 	}

@@ -67,7 +67,7 @@ func NewSelector(selection dlqtype.Selection, snapshot *Snapshot) (*Selector, er
 			return nil, fmt.Errorf("%w to find cause %q in: run `undlq peek` first", errNoSnapshot, id)
 		}
 		i := snapshot.causeIndex(id)
-		if i < 0 {
+		if i < 0 && !snapshot.forPlan {
 			return nil, snapshot.unknownCause(id)
 		}
 		s.causes[id] = int32(i)

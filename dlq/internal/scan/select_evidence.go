@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/undlq/undlq/dlq/dlqtype"
 	"github.com/undlq/undlq/dlq/internal/evidence"
@@ -20,9 +21,18 @@ import (
 	"github.com/undlq/undlq/internal/statedir"
 )
 
-// ForPlan is the scan that a plan makes for itself to learn its messages' hints and errors. It reads
-// the set, or if that is nil the queue. It is not saved, and so never replaces what a person has looked at.
-func ForPlan(ctx context.Context, ws *workspace.Workspace, queue *awsx.Queue, set *stored.Set, options dlqtype.PeekOptions, standing bool) (*Snapshot, error) {
+// PlanSource is what ForPlan reads: a Set, or else a Queue.
+type PlanSource struct {
+	Queue    *awsx.Queue
+	Set      *stored.Set
+	Standing bool
+	// Patience is as for Survey.
+	Patience time.Duration
+}
+
+// ForPlan is the scan that a plan makes for itself, to learn its messages' hints and errors.
+// It is not saved, and so never replaces what a person has looked at.
+func ForPlan(ctx context.Context, ws *workspace.Workspace, source PlanSource, options dlqtype.PeekOptions) (*Snapshot, error) {
 	c, err := newCollector(ws, options)
 	if err == nil {
 		err = checkLogSources(options.Logs)
@@ -30,12 +40,13 @@ func ForPlan(ctx context.Context, ws *workspace.Workspace, queue *awsx.Queue, se
 	if err != nil {
 		return nil, err
 	}
-	c.isPeek, c.forPlan, c.queue = true, true, queue
+	pruneSnapshots(ws, time.Now()) // A scan that was killed leaves its folder.
+	c.isPeek, c.snapshot.forPlan, c.queue, c.patience = true, true, source.Queue, source.Patience
 	// A standing plan does the same on every machine, and its own rules say how many laps are too many.
-	c.recallsErrors, c.laps.off = !standing, standing
+	c.recallsErrors, c.laps.off = !source.Standing, source.Standing
 	return c.collect(ctx, func(ctx context.Context) error {
-		if set != nil {
-			return c.readSet(ctx, set)
+		if source.Set != nil {
+			return c.readSet(ctx, source.Set)
 		}
 		if err := c.readQueue(ctx); err != nil || !c.snapshot.Failed {
 			return err

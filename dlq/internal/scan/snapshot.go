@@ -35,6 +35,8 @@ type Snapshot struct {
 	dir string
 	// saved means that dir outlives Close.
 	saved bool
+	// forPlan marks a plan's own scan, which is never saved, and need not have each cause that the plan names.
+	forPlan bool
 	// file is nil if the messages have been pruned.
 	file *spool.File
 
