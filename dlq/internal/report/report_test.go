@@ -124,6 +124,17 @@ func TestOpensAVersion1History(t *testing.T) {
 	h.wantFound("ORD-2017", "m-2: archived in s3://dlq-archive/"+segment)
 }
 
+func TestOpensAVersion2History(t *testing.T) {
+	h := newWrittenHistory(t)
+	h.check(os.CopyFS(h.Options.StateDir, os.DirFS("testdata/v2/history")))
+	record, err := history.Load(t.Context(), h.Workspace, "")
+	h.check(err)
+	if rules := record.Plan.Rules; !record.Plan.Standing || rules[0].Select.MinLaps != 3 || rules[1].Select.Hints[0] != dlqtype.HintPoison {
+		t.Errorf("plan = %+v", record.Plan)
+	}
+	h.wantFound("d5f168f6-e8a7-45cd-a680-e2bc12c027cb", "d5f168f6-e8a7-45cd-a680-e2bc12c027cb: sent to arn:aws:sqs:us-east-1:123456789012:orders as 0d639948-acc7-4218-8b30-49f5dbe5661c")
+}
+
 func TestAMessageThatTwoRunsMetIsCountedOnce(t *testing.T) {
 	for _, c := range []struct {
 		name         string
