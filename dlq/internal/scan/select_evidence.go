@@ -6,7 +6,6 @@ import (
 	"hash/maphash"
 	"regexp"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -74,7 +73,7 @@ func (s *Selector) inEvidence(ctx context.Context, letter *origin.Letter) (bool,
 		if !shown && snapshot.Complete {
 			return false, nil
 		}
-		if shown && len(s.errors) > 0 && clue.YieldsToLogs() {
+		if shown && len(s.errors) > 0 {
 			var err error
 			if note, err = snapshot.logNote(i); err != nil {
 				return false, err
@@ -85,24 +84,21 @@ func (s *Selector) inEvidence(ctx context.Context, letter *origin.Letter) (bool,
 	if len(s.hints) > 0 && !slices.Contains(s.hints, cause.Hint) {
 		return false, nil
 	}
-	if note.Code+note.Text == "" && letter.Failure != nil {
-		note.Code, note.Text = letter.Failure.Code, letter.Failure.Text
+	if !note.outranks(clue) {
+		note = logNote{}
+		if letter.Failure != nil {
+			note.Code, note.Text = letter.Failure.Code, letter.Failure.Text
+		}
 	}
-	texts := []string{errorLine(note.Code, note.Text)}
+	// The names in a stack trace's frames say nothing of the error.
+	note.Text = logs.Headline(note.Text)
+	texts := []string{note.unmasked()}
 	if cause.Evidence != dlqtype.EvidenceShape && cause.Evidence != dlqtype.EvidenceExpression {
 		texts = append(texts, cause.Title)
 	}
 	return len(s.errors) == 0 || slices.ContainsFunc(s.errors, func(pattern *regexp.Regexp) bool {
 		return slices.ContainsFunc(texts, func(text string) bool { return text != "" && pattern.MatchString(text) })
 	}), nil
-}
-
-// errorLine leaves out a stack trace's frames, whose names say nothing of the error.
-func errorLine(code, text string) string {
-	if text = logs.Headline(text); !strings.Contains(text, code) {
-		return strings.TrimSuffix(code+": "+text, ": ")
-	}
-	return text
 }
 
 // causeFor returns a letter's cause in the snapshot, which may be nil, or else the cause that the letter would form alone.
@@ -156,11 +152,11 @@ func (c *collector) recallFrom(last *Snapshot) error {
 	for i := range s.rows {
 		row := &s.rows[i]
 		at, known := last.Find(row.ID)
-		if !known || !c.clues[row.Cause].YieldsToLogs() {
+		if !known || c.clues[row.Cause].Kind == evidence.Logs {
 			continue
 		}
-		if note, err := last.logNote(at); err == nil && note.Code+note.Text != "" {
-			row.Cause = c.intern(evidence.OfError(evidence.Logs, note.Code, note.Text))
+		if note, err := last.logNote(at); err == nil && note.outranks(c.clues[row.Cause]) {
+			row.Cause, row.Joined = c.intern(note.clue()), c.label(note.JoinedOn)
 			if row.Logs, err = s.writeNote(note); err != nil {
 				return statedir.Explain(err)
 			}
@@ -205,7 +201,7 @@ func (c *collector) applyDeferred(ctx context.Context) error {
 	}
 	whole := &Snapshot{Snapshot: dlqtype.Snapshot{Causes: s.Causes, GroupBy: s.GroupBy}, rules: s.rules, groupBy: s.groupBy}
 	advice := s.Advice
-	s.rows, s.Duplicates, s.Groups, s.Advice = rows, 0, nil, nil
+	s.rows, s.rules, s.Duplicates, s.Groups, s.Advice = rows, nil, 0, nil, nil
 	s.findOnce, s.causesOnce = sync.Once{}, sync.Once{}
 	c.earlier = whole
 	c.keepCauses()

@@ -43,6 +43,7 @@ func TestPeekSelectsByHintAndError(t *testing.T) {
 			if l.wantCauses(s, c.want...); s.Scanned != 15 {
 				t.Errorf("%+v scanned %d", c.selection, s.Scanned)
 			}
+			l.wantCauses(l.keep(Open(t.Context(), l.ws, l.dead.ARN, s.ID)), c.want...)
 			for i := range s.Len() {
 				if at, _ := s.Find(mustGet(s.Message(i))(t).ID); at != i {
 					t.Errorf("%+v: message %d is found at %d", c.selection, i, at)
