@@ -44,6 +44,7 @@ func newTriage(a *app, source string) *triage {
 	defaults := a.options.Defaults
 	t := &triage{page: a.newPage(), source: source, options: dlq.PeekOptions{
 		Source: source, Visibility: defaults.Visibility, Force: defaults.Force, FetchPayloads: defaults.FetchPayloads, Logs: a.options.Logs,
+		Join: a.options.Join,
 	}}
 	t.peek(nil)
 	return t
@@ -188,6 +189,7 @@ func (t *triage) actions() []action {
 	rescan := on("r R", "scan again", "scan again, keeping the marks", func() { t.peek(t.sheet) }).unless(t.scan.running, "A scan is under way.")
 	others := []action{
 		on("L", "", "look for errors in a log group or file, and scan again", t.askLogs).unless(t.scan.running, "A scan is under way."),
+		t.joinKey(),
 		on("d", "doctor", "the doctor's findings for this queue", func() { a.push(newDoctor(a, t.source)) }).unless(stored, notQueue),
 		on("m", "move", "move everything with a native move task", func() { a.push(newMove(a, t.source)) }).
 			unless(stored, notQueue).unless(t.scan.running, "Wait until the scan has released the messages."),

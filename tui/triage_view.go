@@ -189,6 +189,9 @@ func (t *triage) describe(s *sheet, row causeRow, spacious bool) {
 	if cause.Sample.Error != cause.Title && (spacious || causeTitle(cause).Width() > s.width-14) {
 		s.field("Error", ui.Bad.S(cause.Sample.Error).Clip(2*(s.width-labelWidth)-10))
 	}
+	if cause.Guess || cause.Evidence == dlq.EvidencePayload {
+		t.describeUnjoined(s)
+	}
 	s.list(present.Cause(cause)...)
 	if cause.Evidence == dlq.EvidenceShape {
 		s.field("", tip("{L} searches the consumer's logs for the error."))

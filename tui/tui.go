@@ -40,6 +40,8 @@ type Options struct {
 	Defaults dlq.Plan
 	// Logs are log groups or files to search for causes, beside those that the engine finds.
 	Logs []string
+	// Join holds jq expressions whose values are looked for in the logs.
+	Join []string
 
 	// Connect makes an Engine for another profile or region. The profile is empty
 	// for the default one, and the region for the profile's own. It must not read the

@@ -56,6 +56,8 @@ type Snapshot struct {
 	Logs []LogSearch `json:"logs,omitempty"`
 	// UntiedErrors are the commonest errors in the logs that are tied to no message. They are listed only if some message has no error.
 	UntiedErrors []Tally `json:"untied_errors,omitempty"`
+	// JoinAdvice says what the logs hold and what to try, if they leave some message without an error. It is in Advice too.
+	JoinAdvice string `json:"join_advice,omitempty"`
 	// Advice holds next steps, such as how to get past a sample.
 	Advice []string `json:"advice,omitempty"`
 

@@ -4,6 +4,8 @@ package advice
 import (
 	"context"
 	"fmt"
+
+	"github.com/undlq/undlq/internal/safe"
 )
 
 // Step is something that a person can do next. The zero Step is none.
@@ -29,6 +31,14 @@ var (
 // Resume is the step that goes on with a run.
 func Resume(run string) Step {
 	return Step{fmt.Sprintf("Go on with: `undlq resume %s`", run), "Press c to resume."}
+}
+
+// Join is the step that names what the logs know a message by. expression may be empty, if there is none to suggest.
+func Join(expression string) Step {
+	if expression == "" {
+		return Step{"Name a value that those lines hold with --join JQ", "Press J to name a value that those lines hold"}
+	}
+	return Step{"Try " + safe.Command("--join", expression), "Press J, and try " + expression}
 }
 
 // BounceLimit names the setting that stopped a run.

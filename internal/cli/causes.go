@@ -33,6 +33,13 @@ func (v causeView) show(all bool) {
 	for _, search := range v.snapshot.Logs {
 		v.hang("Logs: ", fmt.Sprintf("%s gave the error of %s", safe.Line(search.Source), phrase.Count(search.Matched, "message")))
 	}
+	if len(v.snapshot.UntiedErrors) > 0 {
+		v.linef("%s", present.UntiedHeading)
+	}
+	for _, untied := range v.snapshot.UntiedErrors {
+		untied.Label = clip(untied.Label, v.width()-12)
+		v.hang("  ", v.say(present.Untied(untied)))
+	}
 	if len(causes) > 1 {
 		v.linef("")
 		v.overview(causes, tail)

@@ -33,6 +33,7 @@ var changes = []struct{ line, flag, text string }{
 	{"list", "--region=eu-west-1", "No dead-letter queues"},
 	{"list", "--regions=eu-west-1,us-east-1", "REGION"},
 	{"peek orders-dlq --json", "--group-by=\"all\"", `"group_by"`},
+	{"peek orders-dlq", "--join=.nope", "--join .nope gives no"},
 	{"peek orders-dlq", "--logs=/nowhere/at/all", "/nowhere/at/all"},
 	{"peek orders-dlq --limit=1", "--messages", `"MessageId"`},
 	{"peek orders-dlq", "--ledger=dynamodb://missing", "earlier sends not checked"},
@@ -48,6 +49,7 @@ var changes = []struct{ line, flag, text string }{
 	{"peek orders-dlq --json", "--limit=3", `"selected":3,`},
 	{"peek orders --json", "--force", `"scanned"`},
 	{"plan orders-dlq", "--group-by=\"everything\"", "everything"},
+	{"plan orders-dlq", "--join=.nope", "--join .nope gives no"},
 	{"plan orders-dlq", "--logs=/nowhere/at/all", "/nowhere/at/all"},
 	{"plan orders-dlq", "--standing", "standing: true"},
 	{"plan orders-dlq", "--output=.", "exists"},
@@ -83,7 +85,7 @@ var changes = []struct{ line, flag, text string }{
 
 // testedElsewhere names the flags whose effect takes a terminal, a socket or a history, and so has a test of its own.
 var testedElsewhere = map[string][]string{
-	"undlq":             {"logs", "visibility", "force", "fetch-payloads", "rate", "archive-to", "sse", "sse-kms-key-id", "ledger", "endpoint-url", "regions", "version"},
+	"undlq":             {"logs", "join", "visibility", "force", "fetch-payloads", "rate", "archive-to", "sse", "sse-kms-key-id", "ledger", "endpoint-url", "regions", "version"},
 	"undlq list":        {"thorough"},
 	"undlq peek":        {"all", "visibility", "fetch-payloads"},
 	"undlq move start":  {"force"},

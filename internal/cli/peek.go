@@ -18,13 +18,19 @@ type scan struct {
 	*app
 	*settings
 	logs    *[]string
+	join    *[]string
 	groupBy *string
 }
 
 func (a *app) newScan(cmd *cobra.Command) scan {
 	groupBy := cmd.Flags().String("group-by", "", "group by the value of this `JQ`, not by the evidence")
 	suggest(cmd, "group-by")
-	return scan{app: a, settings: addScanFlags(cmd), logs: addLogsFlag(cmd), groupBy: groupBy}
+	return scan{app: a, settings: addScanFlags(cmd), logs: addLogsFlag(cmd), join: addJoinFlag(cmd), groupBy: groupBy}
+}
+
+func addJoinFlag(cmd *cobra.Command) *[]string {
+	defer suggest(cmd, "join")
+	return cmd.Flags().StringArray("join", nil, "look in the logs for each message's value of this `JQ`, such as .orderId")
 }
 
 func addLogsFlag(cmd *cobra.Command) *[]string {
@@ -40,7 +46,7 @@ func (s scan) peek(ctx context.Context, source string, selection dlq.Selection) 
 	}
 	defer s.err.status()
 	snapshot, err := engine.Peek(ctx, dlq.PeekOptions{
-		Source: source, Select: selection, Logs: *s.logs, GroupBy: *s.groupBy, Progress: s.newMeter().peek,
+		Source: source, Select: selection, Logs: *s.logs, Join: *s.join, GroupBy: *s.groupBy, Progress: s.newMeter().peek,
 		Visibility: given.Visibility, Force: given.Force, FetchPayloads: given.FetchPayloads,
 	})
 	return snapshot, suggestPath(err, source)

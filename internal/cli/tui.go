@@ -16,7 +16,7 @@ import (
 
 // addTUI makes the root command open the terminal interface.
 func (a *app) addTUI(root *cobra.Command) {
-	settings, logs := addScanFlags(root), addLogsFlag(root)
+	settings, logs, join := addScanFlags(root), addLogsFlag(root), addJoinFlag(root)
 	settings.add("rate", "archive_to", "sse", "sse_kms_key_id", "ledger")
 	given := addRegionsFlag(root)
 	wantsVersion := root.Flags().Bool("version", false, "name this build")
@@ -44,6 +44,7 @@ func (a *app) addTUI(root *cobra.Command) {
 			}
 		}
 		options.Defaults, options.Logs, options.Regions = settings.plan(), *logs, regions
+		options.Join = *join
 		return a.runTUI(ctx, options)
 	}
 }

@@ -65,6 +65,13 @@ var bases = map[dlq.Evidence]string{
 	dlq.EvidenceShape:      "a guess: no error was found, so these are grouped by their fields",
 }
 
+func basis(cause *dlq.Cause) string {
+	if cause.Evidence == dlq.EvidenceLogs && cause.JoinedOn != "" {
+		return "logs, joined on " + cause.JoinedOn
+	}
+	return bases[cause.Evidence]
+}
+
 // Cause says what is known of a cause, the most useful first.
 func Cause(cause *dlq.Cause) []Field {
 	var sources []string
@@ -86,7 +93,7 @@ func Cause(cause *dlq.Cause) []Field {
 		{"Sent", when(!cause.First.IsZero(), when(first != last, Plain.S(first+" to ")), Plain.F("%s UTC, %s", last, Ago(cause.Last)))},
 		{"Expires", when(!cause.Expires.IsZero(), Plain.S("the first "), Expiry(cause.Expires))},
 		{"From", Plain.S(Names(sources))},
-		{"Basis", Plain.S(bases[cause.Evidence])},
+		{"Basis", Plain.S(basis(cause))},
 		{"Objects", Plain.S(Names(cause.Sample.Objects))},
 	}
 }

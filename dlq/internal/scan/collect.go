@@ -155,7 +155,10 @@ func (c *collector) gather(ctx context.Context, read func(context.Context) error
 	}
 	c.countLaps(ctx, c.pendingLaps)
 	if c.earlier != nil {
-		c.snapshot.Logs, c.snapshot.UntiedErrors = slices.Clone(c.earlier.Logs), c.earlier.UntiedErrors
+		c.snapshot.Logs = slices.Clone(c.earlier.Logs)
+		if len(c.options.Select.Causes) == 0 {
+			c.snapshot.UntiedErrors, c.snapshot.JoinAdvice = c.earlier.UntiedErrors, c.earlier.JoinAdvice
+		}
 	}
 	if c.searchesLogs() {
 		if err := c.searchLogs(ctx); err != nil {

@@ -2,6 +2,7 @@ package scan
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,8 +11,8 @@ import (
 	"github.com/undlq/undlq/dlq/dlqtype"
 	"github.com/undlq/undlq/dlq/internal/evidence"
 	"github.com/undlq/undlq/dlq/internal/logs"
+	"github.com/undlq/undlq/internal/advice"
 	"github.com/undlq/undlq/internal/phrase"
-	"github.com/undlq/undlq/internal/safe"
 )
 
 // logNote is what the logs said about a message.
@@ -38,7 +39,7 @@ func (n logNote) outranks(clue evidence.Clue) bool {
 
 func (n logNote) clue() evidence.Clue { return evidence.OfError(evidence.Logs, n.Code, n.Text) }
 
-func (c *collector) applyFindings(joiner *logs.Joiner) (err error) {
+func (c *collector) applyFindings(ctx context.Context, joiner *logs.Joiner) (err error) {
 	s := c.snapshot
 	findings := joiner.Findings()
 	c.mu.Lock()
@@ -69,11 +70,10 @@ func (c *collector) applyFindings(joiner *logs.Joiner) (err error) {
 		count, own := joiner.Errors(s.Logs[i].Source)
 		s.Logs[i].Errors, errorLines, untied = count, errorLines+count, append(untied, own...)
 	}
-	if s.UntiedErrors = nil; slices.ContainsFunc(s.rows, func(row indexRow) bool { return c.clues[row.Cause].YieldsToLogs() }) {
-		s.UntiedErrors = commonestErrors(untied)
-	}
-	if slices.ContainsFunc(s.Logs, func(l dlqtype.LogSearch) bool { return l.Events > 0 }) {
-		s.joinAdvice = joinAdvice(joiner, errorLines, len(untied), explained)
+	s.UntiedErrors, s.JoinAdvice = nil, ""
+	unexplained := slices.ContainsFunc(s.rows, func(row indexRow) bool { return c.clues[row.Cause].YieldsToLogs() })
+	if unexplained && slices.ContainsFunc(s.Logs, func(l dlqtype.LogSearch) bool { return l.Events > 0 }) {
+		s.UntiedErrors, s.JoinAdvice = commonestErrors(untied), joinAdvice(ctx, joiner, errorLines, len(untied), explained)
 	}
 	c.trail = logTrail{}
 	return nil
@@ -101,7 +101,7 @@ func commonestErrors(all []logs.Error) (commonest []dlqtype.Tally) {
 }
 
 // joinAdvice says what was read and what to try, for the messages that the logs did not explain.
-func joinAdvice(joiner *logs.Joiner, errorLines, loose, explained int) string {
+func joinAdvice(ctx context.Context, joiner *logs.Joiner, errorLines, loose, explained int) string {
 	var found string
 	switch {
 	case errorLines == 0:
@@ -117,12 +117,12 @@ func joinAdvice(joiner *logs.Joiner, errorLines, loose, explained int) string {
 	}
 	untrusted, tried := joiner.Candidates()
 	if untrusted != "" {
-		return fmt.Sprintf("%s Try %s", found, safe.Command("--join", untrusted))
+		return found + " " + advice.Join(untrusted).In(ctx)
 	}
 	if tried != "" {
 		tried = " or " + tried
 	}
-	return fmt.Sprintf("%s Name a value that those lines hold with --join JQ, or have the consumer log the message ID%s with each error.", found, tried)
+	return fmt.Sprintf("%s %s, or have the consumer log the message ID%s with each error.", found, advice.Join("").In(ctx), tried)
 }
 
 // nameJoins says what each cause's messages were joined on, the commonest first.

@@ -162,7 +162,7 @@ func (c *collector) searchLogs(ctx context.Context) error {
 	if err := c.searchSources(ctx, joiner, sources); err != nil {
 		return err
 	}
-	return statedir.Explain(c.applyFindings(joiner))
+	return statedir.Explain(c.applyFindings(ctx, joiner))
 }
 
 // searchSources gives each source's events to the joiner, and lists the searches in the snapshot.

@@ -212,8 +212,8 @@ func (s *Snapshot) advise() {
 		s.Advice = append(s.Advice, fmt.Sprintf(
 			"Nothing says why %s failed. Name the consumer's log group or a log file with --logs.", phrase.Count(guessed, "message")))
 	}
-	if guessed > 0 && s.joinAdvice != "" {
-		s.Advice = append(s.Advice, s.joinAdvice)
+	if s.JoinAdvice != "" {
+		s.Advice = append(s.Advice, s.JoinAdvice)
 	}
 	if lapped > 0 {
 		s.Advice = append(s.Advice, fmt.Sprintf(

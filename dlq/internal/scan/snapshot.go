@@ -29,8 +29,6 @@ type Snapshot struct {
 	rules  []evidence.Rule
 	labels []string
 	rows   []indexRow
-	// joinAdvice is for messages that the logs did not explain.
-	joinAdvice string
 
 	dir string
 	// saved means that dir outlives Close.
