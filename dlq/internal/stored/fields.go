@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"crypto/md5"
 	"crypto/sha256"
-	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
@@ -136,7 +135,7 @@ func systemAttribute(value gjson.Result) (string, error) {
 }
 
 func messageAttribute(doc gjson.Result) (a message.Attribute, err error) {
-	var binary string
+	var binary gjson.Result
 	for key, value := range doc.ForEach {
 		switch strings.ToLower(strings.ReplaceAll(key.Str, "_", "")) {
 		case "datatype":
@@ -144,15 +143,16 @@ func messageAttribute(doc gjson.Result) (a message.Attribute, err error) {
 		case "stringvalue":
 			a.StringValue = bodyText(value)
 		case "binaryvalue":
-			binary = bodyText(value)
+			binary = value
 		}
 	}
 	switch base, _, _ := strings.Cut(a.DataType, "."); {
 	case !doc.IsObject():
 		return a, fmt.Errorf("is %s, and must be an object with a DataType and a value; %s", quote(doc.Raw), depthHint)
 	case base == "Binary":
-		if a.BinaryValue, err = base64.StdEncoding.DecodeString(binary); err != nil || binary == "" {
-			return a, fmt.Errorf("has the BinaryValue %s, which must be base64", quote(binary))
+		var ok bool
+		if a.BinaryValue, ok = bytesOf(binary); !ok {
+			return a, fmt.Errorf("has the BinaryValue %s, which must be base64, or the JSON of a Buffer or a Uint8Array", quote(bodyText(binary)))
 		}
 	case base != "String" && base != "Number":
 		return a, fmt.Errorf("has the DataType %s, which must be String, Number or Binary, with an optional .label", quote(a.DataType))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/undlq/undlq/archive"
 	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/textfile"
 )
 
 // IsStored tells an archive, a file or standard input from a queue, by spelling alone.
@@ -48,7 +48,7 @@ func (b *builder) readSource(ctx context.Context, clients *awsx.Clients, name st
 		if b.options.Stdin == nil {
 			return errors.New("there is no standard input to read; name a file")
 		}
-		in, stop := interruptible(ctx, b.options.Stdin)
+		in, stop := textfile.Interruptible(ctx, b.options.Stdin)
 		defer stop()
 		return b.readFile(ctx, "standard input", in)
 	}
@@ -64,7 +64,7 @@ func (b *builder) readSource(ctx context.Context, clients *awsx.Clients, name st
 	}
 	defer func() { _ = file.Close() }() // It is only read.
 	if info, err := file.Stat(); err == nil && info.IsDir() {
-		return b.readArchive(ctx, archive.Options{Place: name})
+		return b.readFolder(ctx, name)
 	}
 	return b.readFile(ctx, name, file)
 }
@@ -83,18 +83,4 @@ func (b *builder) readArchive(ctx context.Context, options archive.Options) erro
 		}
 	}
 	return nil
-}
-
-// interruptible lets Ctrl-C end a read from a terminal or a stalled pipe.
-func interruptible(ctx context.Context, in io.Reader) (out io.Reader, stop func()) {
-	reader, writer := io.Pipe()
-	go func() {
-		_, err := io.Copy(writer, in)
-		writer.CloseWithError(err)
-	}()
-	release := context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })
-	return reader, func() {
-		release()
-		_ = reader.Close() // A pipe's Close cannot fail.
-	}
 }
