@@ -38,6 +38,8 @@ type Conditions struct {
 	FIFOCallsPerSecond int
 	// LambdaCallsPerSecond throttles Lambda's control plane, which an account shares in a region. AWS's is LambdaQuota.
 	LambdaCallsPerSecond int
+	// LogsCallsPerSecond throttles FilterLogEvents likewise. In most regions AWS's is LogsQuota or twice that.
+	LogsCallsPerSecond int
 	// PageSize caps every page of a listing.
 	PageSize int
 	// Seed fixes the draws of the chances.

@@ -46,6 +46,8 @@ type Function struct {
 	options     FunctionOptions
 	mappings    []mappingRow
 	invocations []Invocation
+	// deploys has the time of each published version.
+	deploys []time.Time
 }
 
 // CreateFunction panics if the function exists.
@@ -67,6 +69,12 @@ func (sb *Sandbox) function(arn string) *Function {
 func (f *Function) Update(change func(*FunctionOptions)) {
 	defer f.sb.lock()()
 	change(&f.options)
+}
+
+// Deploy publishes the next version, and makes it the latest. A function that was never deployed has no LastModified.
+func (f *Function) Deploy(at time.Time) {
+	defer f.sb.lock()()
+	f.deploys = append(f.deploys, at)
 }
 
 // Delete removes the function and its mappings.

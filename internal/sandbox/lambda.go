@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -31,6 +32,7 @@ func init() {
 		})
 	}
 	onFunction("GET", "2015-03-31", "configuration", "GetFunctionConfiguration", func(f *Function, _ *call) (any, error) { return f.row(), nil })
+	onFunction("GET", "2015-03-31", "versions", "ListVersionsByFunction", (*Function).listVersions)
 	onFunction("GET", "2015-03-31", "policy", "GetPolicy", (*Function).getPolicy)
 	onFunction("GET", "2019-09-25", "event-invoke-config/list", "ListFunctionEventInvokeConfigs", (*Function).listInvokeConfigs)
 	onFunction("GET", "2019-09-30", "concurrency", "GetFunctionConcurrency", (*Function).getConcurrency)
@@ -68,6 +70,7 @@ func (sb *Sandbox) callerFunctions(c *call) (functions []*Function) {
 type functionRow struct {
 	FunctionName, FunctionArn, Runtime, State, Version string
 	Timeout                                            int
+	LastModified                                       string `json:",omitempty"`
 	LoggingConfig                                      struct{ LogFormat, LogGroup string }
 	DeadLetterConfig                                   struct{ TargetArn string }     `json:",omitzero"`
 	DurableConfig                                      struct{ ExecutionTimeout int } `json:",omitzero"`
@@ -83,7 +86,23 @@ func (f *Function) row() functionRow {
 	if f.options.Durable {
 		row.DurableConfig.ExecutionTimeout = 900
 	}
+	if n := len(f.deploys); n > 0 {
+		row.LastModified = f.deploys[n-1].UTC().Format(lambdaTime)
+	}
 	return row
+}
+
+const lambdaTime = "2006-01-02T15:04:05.000-0700"
+
+func (f *Function) listVersions(*call) (any, error) {
+	versions := []functionRow{f.row()}
+	for i, at := range f.deploys {
+		row := f.row()
+		row.Version, row.LastModified = strconv.Itoa(i+1), at.UTC().Format(lambdaTime)
+		row.FunctionArn += ":" + row.Version
+		versions = append(versions, row)
+	}
+	return map[string][]functionRow{"Versions": versions}, nil
 }
 
 type listFunctionsOutput struct {

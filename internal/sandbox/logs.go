@@ -14,6 +14,7 @@ import (
 func init() {
 	register("logs", service{protocol: jsonProtocol{}})
 	handle("logs", "FilterLogEvents", (*Sandbox).filterLogEvents)
+	handle("logs", "DescribeLogGroups", (*Sandbox).describeLogGroups)
 }
 
 // LogGroup is a CloudWatch Logs group.
@@ -23,6 +24,8 @@ type LogGroup struct {
 	sb      *Sandbox
 	events  []logEvent // In order of time.
 	scanned int
+	// infrequent is the Infrequent Access class, which only Logs Insights reads.
+	infrequent bool
 }
 
 type logEvent struct {
@@ -79,6 +82,14 @@ func (g *LogGroup) ScanPerPage(n int) {
 	g.scanned = n
 }
 
+// SetInfrequentAccess puts the group in the class that refuses FilterLogEvents.
+func (g *LogGroup) SetInfrequentAccess() {
+	defer g.sb.lock()()
+	g.infrequent = true
+}
+
+var errNoLogGroup = errorf(400, "ResourceNotFoundException", "The specified log group does not exist.")
+
 type filterLogsInput struct {
 	LogGroupName, LogGroupIdentifier, LogStreamNamePrefix, FilterPattern, NextToken string
 	LogStreamNames                                                                  []string
@@ -110,7 +121,13 @@ const (
 func (sb *Sandbox) filterLogEvents(c *call, in *filterLogsInput) (out filterLogsOutput, err error) {
 	g := sb.findLogGroup(c.Resource)
 	if g == nil {
-		return out, errorf(400, "ResourceNotFoundException", "The specified log group does not exist.")
+		return out, errNoLogGroup
+	}
+	if g.infrequent {
+		return out, errorf(400, "InvalidOperationException", "FilterLogEvents is not supported for this log class.")
+	}
+	if len(in.LogStreamNames) > 100 || (len(in.LogStreamNames) > 0 && in.LogStreamNamePrefix != "") {
+		return out, errorf(400, "InvalidParameterException", "Give up to 100 stream names, or a prefix.")
 	}
 	matches, patternErr := parseLogPattern(in.FilterPattern)
 	start, tokenErr := strconv.ParseUint(cmp.Or(in.NextToken, "0"), 10, 31)
@@ -138,4 +155,31 @@ func (sb *Sandbox) filterLogEvents(c *call, in *filterLogsInput) (out filterLogs
 		}
 	}
 	return out, nil
+}
+
+type describeLogGroupsInput struct {
+	LogGroupNamePrefix, LogGroupNamePattern, NextToken string
+	Limit                                              int
+}
+
+type logGroupRow struct {
+	Name string `json:"logGroupName"`
+	ARN  string `json:"logGroupArn"`
+}
+
+type describeLogGroupsOutput struct {
+	LogGroups []logGroupRow `json:"logGroups"`
+	NextToken string        `json:"nextToken,omitempty"`
+}
+
+func (sb *Sandbox) describeLogGroups(c *call, in *describeLogGroupsInput) (out describeLogGroupsOutput, err error) {
+	var rows []logGroupRow
+	for _, g := range sb.logGroups {
+		if strings.HasPrefix(g.ARN, c.arn("logs", "log-group:"+in.LogGroupNamePrefix)) && strings.Contains(g.Name, in.LogGroupNamePattern) {
+			rows = append(rows, logGroupRow{g.Name, g.ARN})
+		}
+	}
+	slices.SortFunc(rows, func(a, b logGroupRow) int { return cmp.Compare(a.Name, b.Name) })
+	out.LogGroups, out.NextToken, err = page(sb, rows, in.NextToken, min(cmp.Or(in.Limit, 50), 50))
+	return out, err
 }

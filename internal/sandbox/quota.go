@@ -10,6 +10,7 @@ import (
 const (
 	FIFOQuota   = 300
 	LambdaQuota = 15
+	LogsQuota   = 5
 )
 
 // overQuota counts a call against its quota, unless that is used up. The caller holds mu.
@@ -43,6 +44,8 @@ func (sb *Sandbox) quotaOf(c *call) (key string, limit int) {
 		if q := sb.queue(c.Resource); q != nil && q.fifo && !q.options.HighThroughput {
 			return c.Action + " " + q.ARN, sb.conditions.FIFOCallsPerSecond
 		}
+	case c.Action == "logs:FilterLogEvents":
+		return c.arn("logs", ""), sb.conditions.LogsCallsPerSecond
 	case strings.HasPrefix(c.Action, "lambda:") && !slices.Contains(outsideLambdaQuota, c.Action):
 		return c.arn("lambda", ""), sb.conditions.LambdaCallsPerSecond
 	}

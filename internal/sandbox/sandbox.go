@@ -66,6 +66,8 @@ type Sandbox struct {
 	functions         []*Function
 	buses             []*Bus
 	logGroups         []*LogGroup
+	logQueries        []*logQuery
+	ecsServices       []*ecsService
 	keys              []*storedKey
 	roles             map[string]Role // By name.
 	metrics           cloudWatch
