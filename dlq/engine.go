@@ -68,6 +68,12 @@ func (e *Engine) Peek(ctx context.Context, options PeekOptions) (*Snapshot, erro
 	return scan.Public(scan.Peek(ctx, e.ws, options))
 }
 
+// LogGroups lists log groups for PeekOptions.Logs, with the likeliest to be that of the source's
+// consumer first. In a large account it lists only some. With an error it returns those that it has.
+func (e *Engine) LogGroups(ctx context.Context, source string) ([]string, error) {
+	return scan.LogGroups(ctx, e.ws, source)
+}
+
 // Snapshot opens a saved snapshot of a source: its last one if the ID is empty. Close it when done.
 func (e *Engine) Snapshot(ctx context.Context, source, id string) (*Snapshot, error) {
 	return scan.Public(scan.Open(ctx, e.ws, source, id))

@@ -39,6 +39,7 @@ type (
 	Evidence = dlqtype.Evidence
 	Hint     = dlqtype.Hint
 	Cause    = dlqtype.Cause
+	Deploy   = dlqtype.Deploy
 	Sample   = dlqtype.Sample
 	Trait    = dlqtype.Trait
 	Tail     = dlqtype.Tail

@@ -22,7 +22,9 @@ type triage struct {
 	scan     job
 	progress dlq.PeekProgress
 	regroup  job
-	sheet    *worksheet
+	// listing fetches the log groups to pick from.
+	listing job
+	sheet   *worksheet
 
 	rows     []causeRow
 	unfolded bool
@@ -188,8 +190,8 @@ func (t *triage) actions() []action {
 	const notQueue = "This is not a queue."
 	rescan := on("r R", "scan again", "scan again, keeping the marks", func() { t.peek(t.sheet) }).unless(t.scan.running, "A scan is under way.")
 	others := []action{
-		on("L", "", "look for errors in a log group or file, and scan again", t.askLogs).unless(t.scan.running, "A scan is under way."),
 		t.joinKey(),
+		on("L", "", "pick a log group or name a file, and scan again", t.askLogs).unless(t.scan.running, "A scan is under way."),
 		on("d", "doctor", "the doctor's findings for this queue", func() { a.push(newDoctor(a, t.source)) }).unless(stored, notQueue),
 		on("m", "move", "move everything with a native move task", func() { a.push(newMove(a, t.source)) }).
 			unless(stored, notQueue).unless(t.scan.running, "Wait until the scan has released the messages."),
@@ -259,21 +261,6 @@ func (t *triage) askGrouping() {
 func checkJQ(expression string) error {
 	_, err := dlq.NewMatcher("jq:" + expression)
 	return err
-}
-
-func (t *triage) askLogs() {
-	t.app.ask(question{
-		heading: "Search logs", placeholder: "/ecs/orders",
-		about: "The CloudWatch log group of this queue's consumer, or a local log file. Groups are remembered for the queue.",
-		accept: func(logs string) error {
-			if logs == "" {
-				return errors.New("name a log group or a file")
-			}
-			t.options.Logs = append(slices.Clone(t.app.options.Logs), expandHome(logs))
-			t.peek(t.sheet)
-			return nil
-		},
-	})
 }
 
 func (t *triage) guide() ui.Line {

@@ -61,6 +61,8 @@ type Cause struct {
 	Last  time.Time `json:"last,omitzero"`
 	// Expires is the earliest that SQS may drop one of them. It is zero for an archive or a file.
 	Expires time.Time `json:"expires,omitzero"`
+	// Deploy is a change to their Lambda consumer that came just before, if there was one.
+	Deploy *Deploy `json:"deploy,omitempty"`
 	// Histogram counts them by SentTimestamp, in equal steps from the Snapshot's First to its Last.
 	Histogram []int `json:"histogram,omitempty"`
 	// Sources counts them by the ARN of where they failed, or else by their kind of origin.
@@ -83,6 +85,16 @@ type Cause struct {
 
 	// MessageIDs is in the order of the Snapshot. It is nil in a PeekProgress.
 	MessageIDs []string `json:"message_ids"`
+}
+
+// Deploy is a change of a function's code or settings in the hour before a cause began. That is no proof that the change is to blame.
+type Deploy struct {
+	Function string `json:"function"`
+	// Version is a number, or "$LATEST".
+	Version string    `json:"version"`
+	At      time.Time `json:"at"`
+	// FirstFailure is when the cause's oldest message was first logged, or else sent.
+	FirstFailure time.Time `json:"first_failure"`
 }
 
 // Sample is the first message of a cause.

@@ -12,7 +12,7 @@ type PeekOptions struct {
 	// Force reads a queue that has a consumer or a redrive policy of its own.
 	Force         bool
 	FetchPayloads bool
-	// Logs are CloudWatch log groups or local files to search, besides the groups
+	// Logs are CloudWatch log groups, local files or "-" for standard input, to search, besides the groups
 	// that are found unaided. Groups are remembered for the queue. If there are
 	// none, those of the Config apply, else the remembered ones.
 	Logs []string
@@ -53,6 +53,9 @@ type LogSearch struct {
 	Source string `json:"source"`
 	Events int    `json:"events"`
 	Bytes  int64  `json:"bytes"`
+	// InsightsQueries counts the Logs Insights queries, and InsightsBytes is what they scanned, which AWS bills for.
+	InsightsQueries int   `json:"insights_queries,omitempty"`
+	InsightsBytes   int64 `json:"insights_bytes_scanned,omitempty"`
 	// Matched counts the messages whose last error was found here.
 	Matched int `json:"matched"`
 	// Errors counts the records with an error, whichever message it was for.

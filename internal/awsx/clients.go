@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
+	"github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/kms"
@@ -86,6 +87,9 @@ func (c *Clients) KMS(region string) *kms.Client { return client(c, region, kms.
 
 // IAM returns the IAM client.
 func (c *Clients) IAM(region string) *iam.Client { return client(c, region, iam.NewFromConfig) }
+
+// ECS returns the ECS client.
+func (c *Clients) ECS(region string) *ecs.Client { return client(c, region, ecs.NewFromConfig) }
 
 func client[Client, Options any](c *Clients, region string, build func(aws.Config, ...func(*Options)) *Client, options ...func(*Options)) *Client {
 	key := clientKey{reflect.TypeFor[Client](), cmp.Or(region, c.config.Region)}

@@ -165,7 +165,7 @@ func (a *app) profileName(profile string) string {
 	return cmp.Or(profile, os.Getenv("AWS_PROFILE"))
 }
 
-// reserveStdin keeps standard input for the engine, if that is the source.
+// reserveStdin keeps standard input for the engine, if that is the source of messages or of logs.
 func (a *app) reserveStdin(source string) error {
 	if source != "-" {
 		return nil

@@ -103,6 +103,27 @@ func (e *everything) scan(command string) {
 	e.seedStray()
 	e.run(0, command, e.dead.Name)
 	e.run(0, command, iamPlace)
+	e.scanOtherConsumers(command)
+}
+
+// scanOtherConsumers has a function that was deployed since it failed, and a container
+// whose group is first missing, and then open only to Logs Insights, which fails once.
+func (e *everything) scanOtherConsumers(command string) {
+	name := fmt.Sprint("jobs", e.Calls())
+	jobs, dead := e.CreatePair(name)
+	dead.SeedFrom(jobs, 1)
+	e.allowed = strings.ReplaceAll(e.allowed, e.dead.Name, "*-dlq")
+	e.CreateService(name, sandbox.ServiceOptions{Environment: map[string]string{"QUEUE": jobs.URL}, LogGroup: name})
+	e.run(0, command, dead.Name)
+	e.LogGroup(name).SetInfrequentAccess()
+	e.run(0, command, dead.Name)
+	allow := e.Deny("logs:GetQueryResults")
+	e.run(0, command, dead.Name)
+	allow()
+	function := e.CreateFunction(name, sandbox.FunctionOptions{})
+	function.Map(jobs.ARN, sandbox.MappingOptions{})
+	function.Deploy(time.Now().Add(time.Minute))
+	e.run(0, command, dead.Name)
 }
 
 // thoroughly adds a fix, so that the originals are archived, and a watch, so that bounces are looked for.
@@ -184,6 +205,11 @@ func actionsOf(t *testing.T, text string) (actions []string) {
 func TestEachPolicyAllowsWhatItsCommandCallsAndNoMore(t *testing.T) {
 	// AWS uses the keys on the caller's behalf. Which reads of the ledger are made depends on what it holds.
 	implied := []string{"kms:Decrypt", "kms:GenerateDataKey", "dynamodb:BatchGetItem", "dynamodb:Query"}
+	// Every command searches the logs as peek does, whose scenario has each kind of consumer.
+	impliedByLogs := []string{
+		"ecs:ListClusters", "ecs:ListServices", "ecs:DescribeServices", "ecs:DescribeTaskDefinition", "lambda:ListVersionsByFunction",
+		"logs:DescribeLogGroups", "logs:StartQuery", "logs:GetQueryResults", "logs:StopQuery",
+	}
 	impliedByMoves := []string{"sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:SendMessage"}
 	for _, command := range permissions.Commands() {
 		t.Run(command, func(t *testing.T) {
@@ -202,6 +228,9 @@ func TestEachPolicyAllowsWhatItsCommandCallsAndNoMore(t *testing.T) {
 			if strings.HasPrefix(command, "move") {
 				made = append(made, impliedByMoves...)
 			}
+			if command != "peek" && slices.Contains(made, "logs:FilterLogEvents") {
+				made = append(made, impliedByLogs...)
+			}
 			if command == "apply" || command == "resume" {
 				made = append(made, actionsOf(t, newShell(t, aws.Config{}).run(0, "iam", "redrive", "republish", "--ledger", iamLedger).stdout)...) // A plan can hold either.
 			}
@@ -218,7 +247,7 @@ func TestTheReadOnlyPolicyAllowsLookingAndNothingElse(t *testing.T) {
 		allowed := e.run(0, "iam").says("read-only").stdout
 		for _, action := range actionsOf(t, allowed) {
 			_, operation, _ := strings.Cut(action, ":")
-			if !slices.ContainsFunc([]string{"Get", "List", "Describe", "Check", "Filter", "Receive", "ChangeMessageVisibility", "Decrypt"},
+			if !slices.ContainsFunc([]string{"Get", "List", "Describe", "Check", "Filter", "StartQuery", "StopQuery", "Receive", "ChangeMessageVisibility", "Decrypt"},
 				func(verb string) bool { return strings.HasPrefix(operation, verb) }) {
 				t.Errorf("it allows %s", action)
 			}

@@ -34,12 +34,17 @@ func addJoinFlag(cmd *cobra.Command) *[]string {
 }
 
 func addLogsFlag(cmd *cobra.Command) *[]string {
-	return cmd.Flags().StringArray("logs", nil, "look for errors in this CloudWatch log `GROUP` or local file; groups are remembered")
+	return cmd.Flags().StringArray("logs", nil, "look for errors in this CloudWatch log `GROUP` or file (- for standard input); groups are remembered")
 }
 
 func (s scan) peek(ctx context.Context, source string, selection dlq.Selection) (*dlq.Snapshot, error) {
 	given := s.plan()
 	s.ledger = given.Ledger
+	for _, name := range *s.logs {
+		if err := s.reserveStdin(name); err != nil {
+			return nil, err
+		}
+	}
 	engine, err := s.readingEngine(ctx, source)
 	if err != nil {
 		return nil, err
@@ -61,6 +66,7 @@ name, URL or ARN, an s3:// archive, a path, or - for standard input. The scan is
 saved, so that --cause later selects what was shown here.`,
 		Example: `  undlq peek orders-dlq
   undlq peek orders-dlq --logs /ecs/orders --since 2h
+  kubectl logs deploy/orders --since 3h | undlq peek orders-dlq --logs -
   undlq peek orders-dlq --cause 3fa9c1 --messages | jq -r .Body
   aws sqs receive-message --queue-url "$URL" | undlq peek -`,
 		Args:              needs("the source"),

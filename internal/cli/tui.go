@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -25,6 +26,9 @@ func (a *app) addTUI(root *cobra.Command) {
 			return a.printVersion()
 		}
 		ctx, source := cmd.Context(), optional(args)
+		if slices.Contains(*logs, "-") {
+			return usagef("the interface reads keys from standard input, so --logs - needs `undlq peek`; or save the logs to a file")
+		}
 		if !a.hasTerminal() || source == "-" {
 			return noTerminal(cmd, source)
 		}

@@ -69,9 +69,7 @@ func (in *Incident) placeOrder(m sandbox.Message) bool {
 
 func (in *Incident) capturePayment(m sandbox.Message) bool {
 	broken := in.broken.Load()
-	if broken {
-		in.logPayment(m.ID, in.Sandbox.Now())
-	}
+	in.logPayment(m.Body, in.Sandbox.Now(), broken)
 	return !broken
 }
 

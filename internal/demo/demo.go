@@ -6,7 +6,7 @@
 //
 //   - orders-dlq holds 300 dead letters of several causes, most of them explained only in logs.
 //   - billing-sns-dlq holds 12 notifications that SNS was not allowed to deliver. That is mended.
-//   - payments-dlq.fifo holds 75 payments, 25 for each of three merchants.
+//   - payments-dlq.fifo holds 75 payments, 25 for each of three merchants. They failed in a container, whose log names only order IDs.
 //   - The queue notifications gets nothing from shipment-events, for want of a policy.
 //
 // Consumers handle what is redriven, and fail again on what was not repaired.
@@ -52,10 +52,11 @@ type Incident struct {
 	Payments, PaymentsDLQ                   *sandbox.Queue
 	ShipmentEvents                          *sandbox.Topic
 	Notifications, NotificationsDLQ         *sandbox.Queue
-	OrdersWorker, PaymentsWorker            *sandbox.Function
+	OrdersWorker                            *sandbox.Function
 	OrderLogs, PaymentLogs                  *sandbox.LogGroup
 	Bucket                                  *sandbox.Bucket
 	ordersSubscription, billingSubscription *sandbox.Subscription
+	paymentsStream                          string
 
 	// Truth says what really happened to each first message of OrdersDLQ, by message ID.
 	Truth map[string]Fact
@@ -123,8 +124,10 @@ func (in *Incident) wire() {
 	in.PaymentsDLQ, in.BillingDLQ, in.NotificationsDLQ = deadLetters("payments-dlq.fifo"), deadLetters("billing-sns-dlq"), deadLetters("notifications-sns-dlq")
 	in.Orders, in.Payments = consumed("orders", in.OrdersDLQ), consumed("payments.fifo", in.PaymentsDLQ)
 	in.Billing, in.Analytics, in.Notifications = consumed("billing", nil), consumed("analytics", nil), consumed("notifications", nil)
-	in.OrdersWorker, in.OrderLogs = in.worker("orders-worker", in.Orders)
-	in.PaymentsWorker, in.PaymentLogs = in.worker("payments-worker", in.Payments)
+	in.OrdersWorker, in.OrderLogs = sb.CreateFunction("orders-worker", sandbox.FunctionOptions{Timeout: visibility}), sb.LogGroup("/aws/lambda/orders-worker")
+	in.OrdersWorker.Map(in.Orders.ARN, sandbox.MappingOptions{BatchSize: 1})
+	in.PaymentLogs = sb.LogGroup("/ecs/payments-worker")
+	in.paymentsStream = sb.CreateService("payments-worker", sandbox.ServiceOptions{Environment: map[string]string{"QUEUE_URL": in.Payments.URL}, LogGroup: in.PaymentLogs.Name})
 	in.Bucket = sb.CreateBucket("dlq-archive")
 
 	logged := sandbox.TopicOptions{Attributes: map[string]string{"SQSFailureFeedbackRoleArn": DeliveryLogRole}}
@@ -133,10 +136,4 @@ func (in *Incident) wire() {
 	in.billingSubscription = in.OrderEvents.Subscribe(sandbox.SubscriptionOptions{Queue: in.Billing, DeadLetter: in.BillingDLQ, Filter: `{"eventType":["order.placed"]}`})
 	in.OrderEvents.Subscribe(sandbox.SubscriptionOptions{Queue: in.Analytics, Raw: true})
 	in.ShipmentEvents.Subscribe(sandbox.SubscriptionOptions{Queue: in.Notifications, DeadLetter: in.NotificationsDLQ, NoGrant: true, NoDeadLetterGrant: true})
-}
-
-func (in *Incident) worker(name string, source *sandbox.Queue) (*sandbox.Function, *sandbox.LogGroup) {
-	f := in.Sandbox.CreateFunction(name, sandbox.FunctionOptions{Timeout: visibility})
-	f.Map(source.ARN, sandbox.MappingOptions{BatchSize: 1})
-	return f, in.Sandbox.LogGroup("/aws/lambda/" + name)
 }

@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
-
-	"github.com/undlq/undlq/internal/sandbox"
 )
 
 // An attempt is one invocation of the orders worker. It succeeded if it has no cause.
@@ -104,28 +102,32 @@ func (in *Incident) logOrder(a attempt) {
 			outcome = line("ERROR", end, "Unhandled exception\n"+traceback)
 		}
 	}
-	in.logInvocation(in.OrderLogs, request, a.at, took, line("INFO", a.at, "Received message "+a.messageID), outcome)
+	in.logInvocation(request, a.at, took, line("INFO", a.at, "Received message "+a.messageID), outcome)
 }
 
-// logPayment is the payments worker, which runs on Node, failing once.
-func (in *Incident) logPayment(messageID string, at time.Time) {
-	request, took := in.uuid(), time.Duration(90+in.chance.IntN(200))*time.Millisecond
-	line := func(level string, at time.Time, text string) string {
-		return strings.Join([]string{stamp(at), request, level, text}, "\t") + "\n"
+// logPayment is one attempt of the payments worker, which runs on Node in a container. Docker makes an event of each line.
+func (in *Incident) logPayment(body string, at time.Time, failed bool) {
+	order, end := gjson.Get(body, "orderId").Str, at.Add(time.Duration(90+in.chance.IntN(200))*time.Millisecond)
+	log := func(at time.Time, text string) {
+		in.PaymentLogs.Put(in.paymentsStream, at, strings.Split(stamp(at)+" "+text, "\n")...)
 	}
-	in.logInvocation(in.PaymentLogs, request, at, took, line("INFO", at, "capturing "+messageID), line("ERROR", at.Add(took),
+	log(at, "INFO capturing the payment for order "+order)
+	if !failed {
+		log(end, "INFO captured order "+order)
+		return
+	}
+	log(end, "ERROR order "+order+" was not charged\n"+
 		"GatewayError: card gateway answered HTTP 503 Service Unavailable\n"+
-			"    at Gateway.capture (/var/task/gateway.js:41:13)\n"+
-			"    at process.processTicksAndRejections (node:internal/process/task_queues:105:5)\n"+
-			"    at async Runtime.handler (/var/task/index.js:18:5)"))
+		"    at Gateway.capture (/app/gateway.js:41:13)\n"+
+		"    at async handleMessage (/app/index.js:18:5)")
 }
 
 // logInvocation puts an invocation's first and last events between Lambda's own lines.
 // Each has its own stream, as invocations that overlap do.
-func (in *Incident) logInvocation(group *sandbox.LogGroup, request string, at time.Time, took time.Duration, first, last string) {
+func (in *Incident) logInvocation(request string, at time.Time, took time.Duration, first, last string) {
 	stream := at.UTC().Format("2006/01/02") + "/[$LATEST]" + strings.ReplaceAll(in.uuid(), "-", "")
-	group.Put(stream, at, "START RequestId: "+request+" Version: $LATEST\n", first)
-	group.Put(stream, at.Add(took), last, "END RequestId: "+request+"\n", fmt.Sprintf(
+	in.OrderLogs.Put(stream, at, "START RequestId: "+request+" Version: $LATEST\n", first)
+	in.OrderLogs.Put(stream, at.Add(took), last, "END RequestId: "+request+"\n", fmt.Sprintf(
 		"REPORT RequestId: %s\tDuration: %d.%02d ms\tBilled Duration: %d ms\tMemory Size: 256 MB\tMax Memory Used: %d MB\t\n",
 		request, took.Milliseconds(), in.chance.IntN(100), took.Milliseconds()+1, 84+in.chance.IntN(9)))
 }

@@ -73,6 +73,8 @@ var (
 	readMetrics   = lookUp("cloudwatch:GetMetricData")
 	readAlarms    = lookUp("cloudwatch:DescribeAlarms")
 	readLogs      = need{sid: "ReadLogs", actions: []string{"logs:FilterLogEvents"}}
+	queryLogs     = need{sid: "QueryLogs", actions: []string{"logs:StartQuery", "logs:GetQueryResults", "logs:StopQuery"}}
+	findServices  = lookUp("ecs:ListClusters", "ecs:ListServices", "ecs:DescribeServices", "ecs:DescribeTaskDefinition")
 	readEndpoints = lookUp("sns:GetTopicAttributes", "lambda:GetFunctionConfiguration", "lambda:GetPolicy", "kms:DescribeKey", "kms:GetKeyPolicy",
 		"sns:GetEndpointAttributes", "sns:GetPlatformApplicationAttributes", "sns:CheckIfPhoneNumberIsOptedOut")
 	readRoles = lookUp("iam:GetRole", "iam:ListRolePolicies", "iam:GetRolePolicy", "iam:ListAttachedRolePolicies", "iam:GetPolicy", "iam:GetPolicyVersion")
@@ -92,8 +94,11 @@ var (
 
 	scanQueue = []need{describeQueues, lookUp("lambda:ListEventSourceMappings"), receive}
 	// findErrors finds and reads the logs of where messages failed. An action does so to select by hint or error.
-	findErrors = []need{findSources, findConsumers, lookUp("sns:ListSubscriptionsByTopic", "sns:GetSubscriptionAttributes"), readLogs}
-	act        = slices.Concat(scanQueue, findErrors, writeArchive, []need{listMoves, readLedger, writeLedger})
+	findErrors = []need{
+		findSources, findConsumers, findServices, readLogs, queryLogs,
+		lookUp("sns:ListSubscriptionsByTopic", "sns:GetSubscriptionAttributes", "logs:DescribeLogGroups", "lambda:ListVersionsByFunction"),
+	}
+	act = slices.Concat(scanQueue, findErrors, writeArchive, []need{listMoves, readLedger, writeLedger})
 	// findReturns finds where a destination's failures land, to watch for bounces.
 	findReturns = lookUp("lambda:GetFunctionConfiguration", "lambda:ListFunctionEventInvokeConfigs")
 

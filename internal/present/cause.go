@@ -3,6 +3,8 @@ package present
 import (
 	"fmt"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/phrase"
@@ -30,6 +32,7 @@ func Caveats(s *dlq.Snapshot) (caveats []Text) {
 	add(when(s.Unreleased > 0, Warn.S(phrase.Count(s.Unreleased, "message")+" could not be released, and stay hidden until the visibility timeout")))
 	for _, search := range s.Logs {
 		add(when(search.Incomplete != "", Warn.F("Not all of %s was read: ", search.Source), Plain.S(search.Incomplete)))
+		add(when(search.InsightsQueries > 0, Plain.F("Logs Insights scanned %s of %s, which AWS bills for", humanize.Bytes(uint64(search.InsightsBytes)), search.Source)))
 	}
 	return caveats
 }
@@ -91,9 +94,22 @@ func Cause(cause *dlq.Cause) []Field {
 			when(cause.Lapped > 0, Warn.F("archive the %s that keep coming back", phrase.Number(cause.Lapped)))))},
 		{"Repeats", counted(Plain, cause.Duplicates, "with the same payload as an earlier message")},
 		{"Sent", when(!cause.First.IsZero(), when(first != last, Plain.S(first+" to ")), Plain.F("%s UTC, %s", last, Ago(cause.Last)))},
+		{"Changed", deploy(cause.Deploy)},
 		{"Expires", when(!cause.Expires.IsZero(), Plain.S("the first "), Expiry(cause.Expires))},
 		{"From", Plain.S(Names(sources))},
 		{"Basis", Plain.S(basis(cause))},
 		{"Objects", Plain.S(Names(cause.Sample.Objects))},
 	}
+}
+
+// deploy states the timing, and leaves the conclusion to the reader.
+func deploy(d *dlq.Deploy) Text {
+	if d == nil {
+		return nil
+	}
+	name := d.Function
+	if d.Version != "" && d.Version != "$LATEST" {
+		name += " version " + d.Version
+	}
+	return Plain.F("%s was deployed at %s UTC, %s before the first failure", name, Clock(d.At), Duration(d.FirstFailure.Sub(d.At)))
 }

@@ -45,6 +45,9 @@ type Function struct {
 	DeadLetterARN string
 	// Durable means that an invocation must name a version or an alias.
 	Durable bool
+	// Version and Modified are the last change of its code or settings. A listing of functions leaves them out.
+	Version  string
+	Modified time.Time
 }
 
 // FailureDestination receives a record of each failed asynchronous invocation.
@@ -139,8 +142,30 @@ func (r *Reader) Function(ctx context.Context, arn string) (Function, error) {
 		if err != nil {
 			return Function{}, err
 		}
-		return newFunction(out.FunctionArn, out.FunctionName, out.Timeout, out.LoggingConfig, out.DeadLetterConfig, out.DurableConfig), nil
+		function := newFunction(out.FunctionArn, out.FunctionName, out.Timeout, out.LoggingConfig, out.DeadLetterConfig, out.DurableConfig)
+		function.Version, function.Modified = aws.ToString(out.Version), modified(out.LastModified)
+		return function, nil
 	})
+}
+
+// modified reads Lambda's form of a time, or returns zero.
+func modified(text *string) time.Time {
+	at, err := time.Parse("2006-01-02T15:04:05Z0700", aws.ToString(text))
+	if err != nil {
+		at, _ = time.Parse(time.RFC3339, aws.ToString(text))
+	}
+	return at.UTC()
+}
+
+// Versions returns a function's versions, each with only its Name, Version and Modified.
+func (r *Reader) Versions(ctx context.Context, functionARN string) ([]Function, error) {
+	region, in := awsx.ParseARN(functionARN).Region, &lambda.ListVersionsByFunctionInput{FunctionName: new(Unqualified(functionARN))}
+	return list(ctx, r, request{"lambda:ListVersionsByFunction", region, *in.FunctionName}, r.clients.Lambda(region).ListVersionsByFunction, in, &in.Marker,
+		func(out *lambda.ListVersionsByFunctionOutput) ([]Function, *string) {
+			return convert(out.Versions, func(v types.FunctionConfiguration) Function {
+				return Function{Name: aws.ToString(v.FunctionName), Version: aws.ToString(v.Version), Modified: modified(v.LastModified)}
+			}), out.NextMarker
+		})
 }
 
 // Functions lists a region's functions, each at its latest version.

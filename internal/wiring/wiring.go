@@ -128,6 +128,10 @@ func (q request) quota() (name string, perSecond int) {
 	switch service, action, _ := strings.Cut(q.permission, ":"); {
 	case service == "lambda":
 		return service, lambdaRate
+	case service == "ecs":
+		return action, ecsRate
+	case service == "logs":
+		return action, logGroupsRate
 	case service == "events", service == "scheduler":
 		return service, eventsRate
 	case service == "sns" && strings.HasPrefix(action, "List"):

@@ -137,8 +137,8 @@ func (c joinCase) joiner(t *testing.T, query Query) *Joiner {
 	for i, body := range c.bodies {
 		j.Want(t.Context(), origin.Decode(&message.Message{ID: fmt.Sprintf("m-%06d", i+1), Body: body}))
 	}
-	for line := range strings.Lines(ids.Replace(c.log)) {
-		j.Add(Event{Source: "log", Text: line})
+	for i, line := range strings.Split(ids.Replace(c.log), "\n") {
+		j.Add(Event{Source: "log", Text: line, Index: i})
 	}
 	return j
 }

@@ -13,26 +13,12 @@ import (
 	"time"
 
 	"github.com/undlq/undlq/dlq/internal/jq"
+	"github.com/undlq/undlq/dlq/internal/logsource"
 	"github.com/undlq/undlq/dlq/internal/origin"
 )
 
 // Event is one log event, or one line of a file.
-type Event struct {
-	// At is zero if only Text can say. Local means that it had no zone, and was taken as UTC.
-	At    time.Time
-	Local bool
-
-	Source, Stream, Text string
-	// Columns is a JSON object with the other columns of an exported row.
-	Columns string
-	// Part numbers a stretch of a stream that was read without a gap.
-	Part int
-	// Excerpt means that a filter found the event, so that its neighbours are unknown.
-	Excerpt bool
-
-	// old means that it was in its file before Query.Since.
-	old bool
-}
+type Event = logsource.Event
 
 // Query says how to join.
 type Query struct {
@@ -103,8 +89,6 @@ type Joiner struct {
 	records []*record
 	count   int
 	texts   textStore
-	// added counts each source's events, if the query has a Since.
-	added map[string]int
 	// followed holds the requests of which all lines were fetched as excerpts.
 	followed map[uint64]bool
 	// linked is nil until links are asked for, and again after an event is added.
@@ -113,7 +97,7 @@ type Joiner struct {
 
 // NewJoiner returns a Joiner that has no messages yet.
 func NewJoiner(query Query) *Joiner {
-	return &Joiner{scanner: newScanner(newIndex()), query: query, streams: map[streamKey]*stream{}, added: map[string]int{}, followed: map[uint64]bool{}}
+	return &Joiner{scanner: newScanner(newIndex()), query: query, streams: map[streamKey]*stream{}, followed: map[uint64]bool{}}
 }
 
 // Want adds a message to look for. All must be added before the first event.
@@ -138,10 +122,7 @@ func (j *Joiner) Add(event Event) {
 			j.streams[key] = j.latest
 		}
 	}
-	if j.linked = nil; !j.query.Since.IsZero() {
-		j.added[event.Source]++
-		event.old = j.added[event.Source] <= j.query.Seen[event.Source]
-	}
+	j.linked = nil
 	if whole, ok := j.latest.push(event); ok {
 		j.take(j.latest, whole)
 	}
@@ -201,7 +182,7 @@ func (j *Joiner) tooOld(s *stream, event Event) bool {
 		return false
 	}
 	at := s.read(event)
-	return at.before(j.query.Since.UnixMilli()) || (event.old && (at.at == 0 || at.local))
+	return at.before(j.query.Since.UnixMilli()) || (event.Index < j.query.Seen[event.Source] && (at.at == 0 || at.local))
 }
 
 // keep copies a failure out of its record's text, with the errors that it lists.

@@ -1,21 +1,14 @@
 package logs
 
 import (
-	"compress/gzip"
 	"context"
-	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
-	"time"
 
+	"github.com/undlq/undlq/dlq/internal/logsource"
 	"github.com/undlq/undlq/dlq/internal/origin"
-	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/message"
-	"github.com/undlq/undlq/internal/sandbox"
 )
 
 // In the samples, @A and @B are wanted messages, @X is another, and @R and @S are requests.
@@ -91,66 +84,18 @@ Caused by: java.net.SocketTimeoutException: Read timed out
 	{"a trace", `{"level":"error","xray_trace_id":"1-67ab12cd-0123456789abcdef01234567","error":"quota used up"}`, "quota used up"},
 	{"aws logs tail", "2026-12-25T03:14:00.000000+00:00 d/[$LATEST]1 START RequestId: @R\n2026-12-25T03:14:00.000000+00:00 d/[$LATEST]2 START RequestId: @S\n" +
 		"2026-12-25T03:14:01.000000+00:00 d/[$LATEST]1 got @A\n2026-12-25T03:14:01.000000+00:00 d/[$LATEST]2 got @B\n2026-12-25T03:14:02.000000+00:00 d/[$LATEST]1 [ERROR] KeyError: 'a'", "KeyError: 'a'"},
-	{"an export", `{ "events": [{"logStreamName":"s","timestamp":2,"message":"ERROR @A KeyError: 'new'"},{"logStreamName":"t","timestamp":1,"message":"ERROR @A KeyError: 'old'"}]}`, "KeyError: 'new'"},
+	{"an export", `{ "events": [{"logStreamName":"s","timestamp":1798168440002,"message":"ERROR @A KeyError: 'new'"},{"logStreamName":"t","timestamp":1798168440001,"message":"ERROR @A KeyError: 'old'"}]}`, "KeyError: 'new'"},
 }
 
 func TestJoin(t *testing.T) {
 	for _, c := range slices.Concat(samples, loggers) {
-		path := filepath.Join(t.TempDir(), "app.log")
-		if err := os.WriteFile(path, []byte(ids.Replace(c.log)), 0o600); err != nil {
-			t.Fatal(err)
-		}
 		j := twoWanted()
-		if _, err := j.ReadFile(t.Context(), path); err != nil {
+		if _, err := logsource.Read(t.Context(), "app.log", strings.NewReader(ids.Replace(c.log)), j); err != nil {
 			t.Fatal(err)
 		}
 		if got := errorsOf(j); got != ids.Replace(c.want) {
 			t.Errorf("%s: %q, want %q", c.name, got, c.want)
 		}
-	}
-}
-
-func TestACutLogFileIsAnError(t *testing.T) {
-	var packed strings.Builder
-	writer := gzip.NewWriter(&packed)
-	fmt.Fprint(writer, strings.Repeat("INFO idle\n", 1000))
-	path := filepath.Join(t.TempDir(), "app.log.gz")
-	if writer.Close() != nil || os.WriteFile(path, []byte(packed.String()[:packed.Len()-9]), 0o600) != nil {
-		t.Fatal("cannot write")
-	}
-	if _, err := twoWanted().ReadFile(t.Context(), path); err == nil || !strings.Contains(err.Error(), path) {
-		t.Error(err)
-	}
-}
-
-func TestABusyGroupIsSearchedByIDAndItsBoundsAreReported(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		sb := sandbox.New()
-		defer sb.Close()
-		group, start := sb.LogGroup("busy"), time.Now()
-		for i := range 2000 {
-			group.Put("s", start.Add(time.Duration(i)*time.Millisecond), "INFO "+strings.Repeat("idle ", 20))
-		}
-		group.Put("s", start.Add(time.Minute), ids.Replace("INFO [@R] got @A"), ids.Replace("WARN [@R] cannot reach the ledger"))
-		group.ScanPerPage(100)
-		search := Search{Clients: awsx.New(sb.Config()), Group: "busy", From: start, To: start.Add(time.Hour), Bytes: 40_000, Time: time.Minute}
-		j := twoWanted()
-		reading, err := j.ReadGroup(t.Context(), search)
-		if got := errorsOf(j); err != nil || got != "cannot reach the ledger" || reading.Bound != "" || reading.Bytes > search.Bytes {
-			t.Errorf("%q after %+v, %v", got, reading, err)
-		}
-
-		sb.SetConditions(sandbox.Conditions{Latency: 10 * time.Second})
-		if reading, err := twoWanted().ReadGroup(t.Context(), search); err != nil || !strings.Contains(reading.Bound, "bound of 60 s") {
-			t.Errorf("%+v, %v", reading, err)
-		}
-	})
-}
-
-func TestPatternsHoldOnlyPlainWords(t *testing.T) {
-	got := patterns([]string{"a-1", `x" ?"`, "%.%", "b_2"})
-	if len(got) != 1 || got[0] != `?"a-1" ?"b_2"` {
-		t.Error(got)
 	}
 }
 

@@ -8,28 +8,11 @@ import (
 	"time"
 
 	"github.com/undlq/undlq/dlq/internal/jq"
+	"github.com/undlq/undlq/dlq/internal/logsource"
 )
 
-// Open is what is still to be found, for a search that cannot read everything.
-type Open struct {
-	// Messages counts those without an error that says why.
-	Messages int
-	// Terms has a value to search for each of them.
-	Terms []string
-	// Requests are the request and trace IDs of the excerpts with an error and no message, or the reverse.
-	Requests []string
-	// Spots are such excerpts. Their neighbours may tell the rest.
-	Spots []Spot
-}
-
-// Spot is a place in a log.
-type Spot struct {
-	Source, Stream string
-	At             time.Time
-}
-
 // Open links the events so far, and says what is missing.
-func (j *Joiner) Open() (open Open) {
+func (j *Joiner) Open() (open logsource.Open) {
 	l := j.link()
 	used := map[*field]int{}
 	for _, links := range l.links {
@@ -58,7 +41,7 @@ func (j *Joiner) Open() (open Open) {
 		if open.Messages == 0 || !r.stream.excerpt || (!loose[r] && !l.isUntied(r)) {
 			continue
 		}
-		open.Spots = append(open.Spots, Spot{r.stream.source, r.stream.name, time.UnixMilli(r.at).UTC()})
+		open.Spots = append(open.Spots, logsource.Spot{Source: r.stream.source, Stream: r.stream.name, At: time.UnixMilli(r.at).UTC()})
 		if len(r.requests) > 0 && !asked[r.requests[0]] {
 			text := j.texts.text(r.text)
 			for _, w := range appendWords(nil, text) {

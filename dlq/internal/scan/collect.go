@@ -48,6 +48,8 @@ type collector struct {
 	join     []*jq.Program
 	// since, unless it is zero, is where the search of the logs begins.
 	since time.Time
+	// scannedByInsights counts the bytes of all Logs Insights queries so far.
+	scannedByInsights int64
 
 	mu        sync.Mutex
 	scanned   int
@@ -169,15 +171,20 @@ func (c *collector) gather(ctx context.Context, read func(context.Context) error
 		return err
 	}
 	c.mu.Lock()
-	defer c.mu.Unlock()
 	c.summarize()
+	c.mu.Unlock()
 	if !c.isPeek {
 		return nil
 	}
+	c.guessGroups(ctx)
 	if err := c.snapshot.describe(ctx); err != nil {
 		return err
 	}
-	return c.applyDeferred(ctx)
+	if err := c.applyDeferred(ctx); err != nil {
+		return err
+	}
+	c.findDeploys(ctx)
+	return ctx.Err()
 }
 
 func (c *collector) expect(depth int) {

@@ -41,7 +41,7 @@ func (c *collector) logSources(ctx context.Context) (sources []logSource, delive
 	}
 	if c.queue != nil && unexplained {
 		groups, found := c.deliveryLogs(ctx)
-		sources, deliveries = slices.Concat(sources, c.consumerLogs(ctx), groups), found
+		sources, deliveries = slices.Concat(sources, c.consumerLogs(ctx, len(names) == 0), groups), found
 	}
 	var distinct []logSource
 	for _, source := range sources {
@@ -52,10 +52,12 @@ func (c *collector) logSources(ctx context.Context) (sources []logSource, delive
 	return distinct, deliveries
 }
 
-// consumerLogs finds the groups of the functions that consume the source queues.
-func (c *collector) consumerLogs(ctx context.Context) (sources []logSource) {
+// consumerLogs finds the groups of the functions that consume the source queues, and if asked of the containers.
+func (c *collector) consumerLogs(ctx context.Context, containers bool) (sources []logSource) {
+	warned := false
 	unchecked := func(err error) {
-		if err != nil && ctx.Err() == nil && !awsx.IsNotFound(err) {
+		if err != nil && ctx.Err() == nil && !awsx.IsNotFound(err) && !warned {
+			warned = true
 			c.ws.Warnf("the consumer's log group was not looked for (%s); name it with --logs", awsx.Unchecked(err))
 		}
 	}
@@ -67,9 +69,12 @@ func (c *collector) consumerLogs(ctx context.Context) (sources []logSource) {
 			queues = noteOrigin(queues, arn)
 		}
 	}
+	var unmapped []string
 	for _, arn := range queues {
 		mappings, err := c.ws.Wiring.Mappings(ctx, arn)
-		unchecked(err)
+		if unchecked(err); !slices.ContainsFunc(mappings, wiring.Mapping.Enabled) {
+			unmapped = append(unmapped, arn)
+		}
 		for _, mapping := range mappings {
 			functions = noteOrigin(functions, mapping.FunctionARN)
 		}
@@ -79,6 +84,13 @@ func (c *collector) consumerLogs(ctx context.Context) (sources []logSource) {
 		function, _ := c.ws.Wiring.Function(ctx, arn)
 		group := cmp.Or(function.LogGroup, "/aws/lambda/"+awsx.Name(wiring.Unqualified(arn)))
 		sources = append(sources, logSource{name: group, region: awsx.ParseARN(arn).Region, optional: true})
+	}
+	if containers && len(unmapped) > 0 {
+		found, err := c.containerLogs(ctx, unmapped)
+		// An emulator without ECS has no containers to miss.
+		if sources = append(sources, found...); len(sources) == 0 && (awsx.IsDenied(err) || errors.Is(err, context.DeadlineExceeded)) {
+			unchecked(err)
+		}
 	}
 	return sources
 }

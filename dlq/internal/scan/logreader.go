@@ -34,7 +34,7 @@ type Logged struct {
 
 // NewLogReader finds the logs as Peek does. queue is the dead-letter queue, or nil for none.
 func NewLogReader(ctx context.Context, ws *workspace.Workspace, queue *awsx.Queue, names, join []string) (*LogReader, error) {
-	if slices.Contains(names, "-") {
+	if slices.Contains(names, stdin) {
 		return nil, usage.Errorf("--logs - cannot be used here, as the logs are read again and again; name a file or a log group")
 	}
 	if err := checkLogSources(names); err != nil {

@@ -3,14 +3,9 @@ package scan
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"os"
-	"regexp"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/undlq/undlq/dlq/dlqtype"
 	"github.com/undlq/undlq/dlq/internal/evidence"
 	"github.com/undlq/undlq/dlq/internal/jq"
 	"github.com/undlq/undlq/dlq/internal/logs"
@@ -18,17 +13,6 @@ import (
 	"github.com/undlq/undlq/dlq/internal/usage"
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/statedir"
-)
-
-const (
-	// These bound the search of one log group, and logsTime that of all.
-	logGroupBytes = 128 << 20
-	logGroupTime  = 40 * time.Second
-	logsTime      = 2 * time.Minute
-	// logsLead allows for failures before SentTimestamp, where SNS or Lambda put the message in the queue.
-	logsLead = 15 * time.Minute
-	// maxRetention is the longest that SQS keeps a message, and so the longest that one can go on failing.
-	maxRetention = 14 * 24 * time.Hour
 )
 
 // logTrail is what a scan notes for the search of the logs that follows it.
@@ -77,36 +61,6 @@ func noteOrigin(origins []string, arn string) []string {
 		return origins
 	}
 	return append(origins, strings.Clone(arn))
-}
-
-// logSource is a log group or a file.
-type logSource struct {
-	name, region string
-	file         bool
-	// optional means that it was found unaided and need not exist.
-	optional bool
-}
-
-var (
-	logGroupName = regexp.MustCompile(`^(arn:[\w-]+:logs:.+|[\w./#-]{1,512})$`)
-	localFile    = regexp.MustCompile(`^\.\.?/|^[^/]+\.(log|txt|jsonl?|gz|out)$`)
-)
-
-func isLogFile(name string) bool {
-	info, err := os.Stat(name)
-	return err == nil && !info.IsDir()
-}
-
-func checkLogSources(names []string) error {
-	for _, name := range names {
-		if strings.TrimSpace(name) == "" {
-			return usage.Errorf("--logs is empty; name a log group or a file")
-		}
-		if !isLogFile(name) && (!logGroupName.MatchString(name) || localFile.MatchString(name)) {
-			return fmt.Errorf("--logs %q is not a file, and does not look like a log group's name or ARN; check the path", name)
-		}
-	}
-	return nil
 }
 
 // searchesLogs keeps a look at a file from calling AWS, unless it is asked to.
@@ -163,68 +117,4 @@ func (c *collector) searchLogs(ctx context.Context) error {
 		return err
 	}
 	return statedir.Explain(c.applyFindings(ctx, joiner))
-}
-
-// searchSources gives each source's events to the joiner, and lists the searches in the snapshot.
-func (c *collector) searchSources(ctx context.Context, joiner *logs.Joiner, sources []logSource) error {
-	c.snapshot.Logs = nil
-	deadline := time.Now().Add(logsTime)
-	for _, source := range sources {
-		c.mu.Lock()
-		c.searching = source.name
-		c.mu.Unlock()
-		if err := c.searchSource(ctx, joiner, source, min(logGroupTime, time.Until(deadline))); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// searchSource fails only for a file, or when interrupted: without a log group the other evidence stands.
-func (c *collector) searchSource(ctx context.Context, joiner *logs.Joiner, source logSource, limit time.Duration) (err error) {
-	var reading logs.Reading
-	switch {
-	case source.file:
-		reading, err = joiner.ReadFile(ctx, source.name)
-	case limit <= 0:
-		reading.Bound = fmt.Sprintf("not searched, as other groups took all of %.0f s", logsTime.Seconds())
-	default:
-		search := logs.Search{Clients: c.ws.Clients, Group: source.name, Region: source.region, Bytes: logGroupBytes, Time: limit}
-		search.From, search.To = c.logWindow()
-		reading, err = joiner.ReadGroup(ctx, search)
-	}
-	result := dlqtype.LogSearch{Source: source.name, Events: reading.Events, Bytes: reading.Bytes, Incomplete: reading.Bound}
-	switch {
-	case ctx.Err() != nil || (err != nil && source.file):
-		return cmp.Or(ctx.Err(), err)
-	case awsx.IsNotFound(err) && source.optional:
-		return nil
-	case awsx.IsNotFound(err):
-		result.Incomplete = "there is no such file, and no such log group in " + cmp.Or(source.region, c.ws.Clients.Region())
-		c.forgetLogGroup(source.name)
-	case err != nil:
-		result.Incomplete = awsx.Unchecked(err)
-	}
-	if result.Incomplete != "" {
-		c.ws.Warnf("logs in %s not fully checked (%s)", source.name, result.Incomplete)
-	}
-	c.snapshot.Logs = append(c.snapshot.Logs, result)
-	return nil
-}
-
-func (c *collector) logWindow() (from, to time.Time) {
-	if !c.since.IsZero() {
-		return c.since, time.Now().Add(logsLead)
-	}
-	var first, last int64
-	for i := range c.snapshot.rows {
-		if sent := c.snapshot.rows[i].Sent; sent > 0 {
-			first, last = min(cmp.Or(first, sent), sent), max(last, sent)
-		}
-	}
-	if first == 0 {
-		// The lead here allows for a local clock that is behind.
-		return time.Now().Add(-maxRetention), time.Now().Add(logsLead)
-	}
-	return time.UnixMilli(first).Add(-logsLead), time.UnixMilli(last).Add(maxRetention)
 }

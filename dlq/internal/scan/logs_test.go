@@ -93,7 +93,7 @@ func TestDeniedLogsLeaveTheOtherEvidence(t *testing.T) {
 		l.logFailure("/custom", l.bodies(1, "text")[0], "bad header")
 		l.failing(2, "boom now")
 		l.wantCauses(l.peek(dlqtype.PeekOptions{}), "2 attribute boom now", "1 logs bad header")
-		l.Deny("logs:FilterLogEvents")
+		l.Deny("logs:FilterLogEvents", "logs:StartQuery")
 		l.wantCauses(l.peek(dlqtype.PeekOptions{}), "2 attribute boom now", "1 payload payload is not JSON")
 		l.wantWarning("logs in /custom not fully checked (denied: logs:FilterLogEvents)")
 	})

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"iter"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,6 +33,9 @@ func Peek(ctx context.Context, ws *workspace.Workspace, options dlqtype.PeekOpti
 	}
 	if err := checkLogSources(options.Logs); err != nil {
 		return nil, err
+	}
+	if options.Source == stdin && slices.Contains(options.Logs, stdin) {
+		return nil, usage.Errorf("the messages and --logs cannot both be standard input; save one of them to a file")
 	}
 	c.isPeek = true
 	if c.join, err = c.compileJoin(); err != nil {
@@ -210,7 +214,7 @@ func (s *Snapshot) advise() {
 	}
 	if guessed > 0 && len(s.Logs) == 0 {
 		s.Advice = append(s.Advice, fmt.Sprintf(
-			"Nothing says why %s failed. Name the consumer's log group or a log file with --logs.", phrase.Count(guessed, "message")))
+			"Nothing says why %s failed. Name the consumer's log group or a log file with --logs%s.", phrase.Count(guessed, "message"), s.groupGuesses))
 	}
 	if s.JoinAdvice != "" {
 		s.Advice = append(s.Advice, s.JoinAdvice)

@@ -29,6 +29,8 @@ type Snapshot struct {
 	rules  []evidence.Rule
 	labels []string
 	rows   []indexRow
+	// groupGuesses ends the advice to name a log group.
+	groupGuesses string
 
 	dir string
 	// saved means that dir outlives Close.
