@@ -27,6 +27,11 @@ func PreviewFix(ctx context.Context, fix string, m *Message) FixPreview {
 	return decide.PreviewFix(ctx, fix, m)
 }
 
+// PreviewEdits is PreviewFix for a fix and attribute edits together. Any of them may be empty.
+func PreviewEdits(ctx context.Context, edits Edits, m *Message) FixPreview {
+	return decide.PreviewEdits(ctx, edits, m)
+}
+
 // ReplaceWith returns a Fix whose result is exactly this payload, byte for
 // byte, whatever the message held. It is for a message edited by hand.
 func ReplaceWith(payload string) string { return decide.ReplaceWith(payload) }

@@ -29,6 +29,8 @@ type Reading struct {
 	Facts []Fact
 	// Attributes holds the message's attributes and its envelope's, by name.
 	Attributes []AttributeReading
+	// FaultAttributes are patterns for a Rule's DropAttrs that cover the attributes in which a consumer recorded its failure.
+	FaultAttributes []string
 }
 
 // Fact is one detail of a Reading, with a Name and a Value.
@@ -56,6 +58,9 @@ func Inspect(m *dlqtype.Message) Reading {
 		reading.Defect = letter.Defect.Text
 	}
 	attributes := letter.Attributes()
+	if len(letter.ErrorAttributes) == 0 { // A redrive leaves out those of AWS anyway.
+		reading.FaultAttributes = origin.FaultAttributes(m.MessageAttributes)
+	}
 	for _, name := range slices.Sorted(maps.Keys(attributes)) {
 		_, own := m.MessageAttributes[name]
 		a := attributes[name]

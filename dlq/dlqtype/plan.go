@@ -98,6 +98,11 @@ type Rule struct {
 	To string `json:"to,omitempty"`
 	// Fix is a jq program that edits the payload before a send.
 	Fix string `json:"fix,omitempty"`
+	// SetAttrs gives message attributes their values before a send. A name may end
+	// in a type, as in "attempt:Number". Without one it is a String, or keeps its type.
+	SetAttrs map[string]string `json:"set_attrs,omitempty"`
+	// DropAttrs are patterns, such as "MT-Fault-*", of attributes to leave out of a send.
+	DropAttrs []string `json:"drop_attrs,omitempty"`
 }
 
 // Plan is a source and the rules to apply to its messages. A message belongs to the first

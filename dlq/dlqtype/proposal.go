@@ -109,12 +109,14 @@ type FixPreview struct {
 	Before  string `json:"before"`
 	After   string `json:"after"`
 	Changed bool   `json:"changed"`
-	// Diff is a line diff of the indented payloads. Each line starts with "- ", "+ " or two spaces.
+	// Diff is a line diff of the edited attributes, then of the indented payloads. Each line starts with "- ", "+ " or two spaces.
 	Diff []string `json:"diff,omitempty"`
 	// Dropped names the fields that the fix removes.
 	Dropped []string `json:"dropped,omitempty"`
 	// BreaksSignature means that an SNS envelope's signature will no longer verify.
 	BreaksSignature bool `json:"breaks_signature,omitempty"`
+	// WritesAttributes means that the fix adds a field named MessageAttributes to the payload, which changes no attribute.
+	WritesAttributes bool `json:"writes_attributes,omitempty"`
 	// Error is why the fix fails on this message.
 	Error string `json:"error,omitempty"`
 }

@@ -60,6 +60,8 @@ type Snapshot struct {
 	JoinAdvice string `json:"join_advice,omitempty"`
 	// Advice holds next steps, such as how to get past a sample.
 	Advice []string `json:"advice,omitempty"`
+	// TriedWith is set for a Trial that edited the messages.
+	TriedWith *Edits `json:"tried_with,omitempty"`
 
 	snapshotState
 }

@@ -23,6 +23,7 @@ var (
 	NameTopic       = Step{"name a topic with --to", "mark it with t to name a topic"}
 	PostTo          = Step{"pass --post-to URL to post it", "set Webhook URL in the plan to post it"}
 	PostToAgain     = Step{"pass its URL again with --post-to", "set Webhook URL in the plan again"}
+	SetNoAttribute  = Step{"leave out --set-attr, or name a queue with --to", "undo the attribute edit with f, or mark it with S to name a queue"}
 	SettleConflict  = Step{"--on-conflict send or archive settles it", "set \"If payloads differ\" in the plan to send or archive"}
 	SettleDoubt     = Step{"run again with --in-doubt resend or --in-doubt archive", "resume, and set \"If a send is unconfirmed\" to resend or archive"}
 	SkipCanary      = Step{"resume with --canary 0, or with a longer --watch if it was too short", "resume with Canary set to 0, or with a longer Watch if it was too short"}
@@ -39,6 +40,26 @@ func Join(expression string) Step {
 		return Step{"Name a value that those lines hold with --join JQ", "Press J to name a value that those lines hold"}
 	}
 	return Step{"Try " + safe.Command("--join", expression), "Press J, and try " + expression}
+}
+
+// SendTo is NameDestination with a likely queue.
+func SendTo(queue string) Step {
+	return Step{"if that is right, pass --to " + queue, "if that is right, mark it with S and name " + queue}
+}
+
+// WritesAttributes is the warning about a fix that was meant for the attributes.
+var WritesAttributes = Problem{
+	What: "the fix writes MessageAttributes into the body, since . is the payload",
+	Next: Step{"to change attributes, use --set-attr and --drop-attr", "to change attributes, press ctrl+t on the repair screen"},
+}
+
+// DropFaults is the step that leaves a failure's attributes out of a send.
+func DropFaults(patterns []string) Step {
+	var words []string
+	for _, pattern := range patterns {
+		words = append(words, "--drop-attr", pattern)
+	}
+	return Step{"to leave them out, pass " + safe.Command(words...), "to leave them out, go back and press f, then ctrl+x"}
 }
 
 // BounceLimit names the setting that stopped a run.

@@ -83,7 +83,7 @@ func (v causeView) coverage() {
 func (v causeView) overview(causes []dlq.Cause, tail dlq.Tail) {
 	// At 80 columns the title needs the histogram's room.
 	histogram := v.width() >= defaultWidth && v.snapshot.Last.Sub(v.snapshot.First) > time.Minute
-	headings, room := []string{"ID", ">COUNT", "LOOKS", "EVIDENCE", "CAUSE"}, v.width()-40
+	headings, room := []string{"ID", ">COUNT", "LOOKS", "EVIDENCE", "CAUSE"}, v.width()-34-len(causes[0].ID)
 	if histogram {
 		headings, room = []string{"ID", ">COUNT", "LOOKS", "EVIDENCE", "SENT", "CAUSE"}, room-trend.Width-2
 	}

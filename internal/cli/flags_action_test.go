@@ -144,6 +144,22 @@ var actionEffects = map[string]effect{
 		run(option{"fix", `.detail.state = "mended"`})
 		return x.allHold("mended")
 	},
+	"set-attr": func(x *trial, run func(...option)) bool {
+		run(option{"set-attr", "replayed-by=on-call"})
+		switch x.destination {
+		case "bus":
+			return x.refused("takes no message attributes")
+		case "function", "webhook":
+			return x.refused("can be sent with attributes")
+		}
+		return x.allHold("on-call")
+	},
+	"drop-attr": func(x *trial, run func(...option)) bool {
+		if run(option{"drop-attr", "x-*"}, option{"where", "true"}); x.destination == "bus" {
+			return x.refused("takes no message attributes")
+		}
+		return x.delivered(6) && x.says("matches 'x-*'")
+	},
 	"dedupe-by": func(x *trial, run func(...option)) bool {
 		run(option{"dedupe-by", ".detail.order"})
 		return len(x.arrivals()) == 3 && x.result.Outcomes.Left == 3

@@ -16,6 +16,7 @@ import (
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/demo"
 	"github.com/undlq/undlq/internal/sandbox"
+	"github.com/undlq/undlq/internal/setting"
 )
 
 // settingValues has a value for each flag that edits a plan.
@@ -24,6 +25,7 @@ var settingValues = map[string]string{
 	"rate": "7", "canary": "0", "watch": "9s", "max-bounces": "2", "fix": ".a = 1", "dedupe-by": ".id", "on-conflict": "send",
 	"dedupe-attribute": "key", "archive-to": "s3://vault/aside", "sse": "AES256", "sse-kms-key-id": "alias/dlq",
 	"allow-reorder": "true", "in-doubt": "archive", "post-to": "https://example.com/hook", "to-profile": "other",
+	"set-attr": "a=b", "drop-attr": "x-*",
 }
 
 // changes lists command lines whose output holds a text with their last flag, and not without it.
@@ -53,6 +55,22 @@ var changes = []struct{ line, flag, text string }{
 	{"plan orders-dlq", "--logs=/nowhere/at/all", "/nowhere/at/all"},
 	{"plan orders-dlq", "--standing", "standing: true"},
 	{"plan orders-dlq", "--output=.", "exists"},
+	{"try orders-dlq --limit=1", "--exec=true", "1 passed"},
+	{"try orders-dlq --limit=1", "--url=ftp://x", "starts with http"},
+	{"try orders-dlq --limit=1 --exec=true", "--parallel=99", "--parallel 99"},
+	{"try orders-dlq --limit=1 --exec=true", "--fix=error", "FixFailed"},
+	{"try orders-dlq --limit=1 --exec=true", "--cause=nope", "undlq: "},
+	{"try orders-dlq --limit=1 --exec=true", "--where=false", "0 passed"},
+	{"try orders-dlq --limit=1 --exec=true", "--id=nope", "0 passed"},
+	{"try orders-dlq --limit=1 --exec=true", "--ids-from=./nope", "--ids-from"},
+	{"try orders-dlq --limit=1 --exec=true", "--since=2100-01-01T00:00:00Z", "0 passed"},
+	{"try orders-dlq --limit=1 --exec=true", "--until=1990-01-01T00:00:00Z", "0 passed"},
+	{"try orders-dlq --limit=1 --exec=true", "--limit=2", "2 passed"},
+	{"try orders-dlq --limit=1 --exec=true", "--error=nope", "0 passed"},
+	{"try orders-dlq --limit=1 --exec=true", "--min-laps=9", "0 passed"},
+	{"try orders-dlq --limit=1 --exec=true --error=KeyError", "--hint=transient", "0 passed"},
+	{"try orders-dlq --limit=1 --exec=true --min-laps=1", "--ledger=dynamodb://missing", "missing"},
+	{"try orders --limit=1 --exec=true", "--force", "passed"},
 	{"move start orders-dlq --dry-run", "--to=nope", "nope"},
 	{"move start orders-dlq --dry-run", "--rate=7", "at 7/s"},
 	{"move start orders-dlq --dry-run", "--ledger=dynamodb://missing", "missing"},
@@ -88,6 +106,7 @@ var testedElsewhere = map[string][]string{
 	"undlq":             {"logs", "join", "visibility", "force", "fetch-payloads", "rate", "archive-to", "sse", "sse-kms-key-id", "ledger", "endpoint-url", "regions", "version"},
 	"undlq list":        {"thorough"},
 	"undlq peek":        {"all", "visibility", "fetch-payloads"},
+	"undlq try":         {"as", "timeout", "set-attr", "drop-attr", "all", "visibility", "fetch-payloads"},
 	"undlq move start":  {"force"},
 	"undlq move status": {"wait", "yes"},
 	"undlq move cancel": {"wait", "yes"},
@@ -170,7 +189,7 @@ func TestPlanWritesEachFlagOfASend(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if line := planKey(name) + ": "; !strings.Contains(string(dlq.FormatPlan(written, nil)), "\n"+line) && (name != "fix" || written.Rules[0].Fix != value) {
+			if line := planKey(name) + ": "; !strings.Contains(string(dlq.FormatPlan(written, nil)), "\n"+line) && !slices.Equal(setting.EditFlags(setting.EditsOf(written.Rules[0])), []string{"--" + name, value}) {
 				t.Errorf("--%s is not in the plan", name)
 			}
 		}
@@ -178,7 +197,7 @@ func TestPlanWritesEachFlagOfASend(t *testing.T) {
 }
 
 func TestResumeTakesOrRefusesEachFlagOfASend(t *testing.T) {
-	refused := []string{"keep", "ledger", "fix", "dedupe-by", "on-conflict", "to-profile", "sse", "sse-kms-key-id"}
+	refused := []string{"keep", "ledger", "fix", "set-attr", "drop-attr", "dedupe-by", "on-conflict", "to-profile", "sse", "sse-kms-key-id"}
 	for name, value := range settingValues {
 		t.Run(name, func(t *testing.T) {
 			withOrders(t, 2, func(t *testing.T, o orders) {

@@ -149,9 +149,16 @@ func (e *everything) writePlan() string {
 
 // iamScenarios has, for each command, ways to run it that together make all its calls.
 var iamScenarios = map[string][]func(*everything){
-	"list":    {func(e *everything) { e.run(0, "list", "--thorough") }},
-	"peek":    {func(e *everything) { e.scan("peek") }, func(e *everything) { e.run(0, "peek", e.dead.Name, "--ledger", iamLedger) }},
-	"plan":    {func(e *everything) { e.scan("plan") }, func(e *everything) { e.run(0, "plan", e.dead.Name, "--ledger", iamLedger) }},
+	"list": {func(e *everything) { e.run(0, "list", "--thorough") }},
+	"peek": {func(e *everything) { e.scan("peek") }, func(e *everything) { e.run(0, "peek", e.dead.Name, "--ledger", iamLedger) }},
+	"plan": {func(e *everything) { e.scan("plan") }, func(e *everything) { e.run(0, "plan", e.dead.Name, "--ledger", iamLedger) }},
+	"try": {func(e *everything) {
+		e.run(0, "try", e.dead.Name, "--exec", "exit 0", "--limit", "1")
+		e.run(0, "try", iamPlace, "--exec", "exit 0", "--limit", "1")
+	}, func(e *everything) {
+		e.seedStray()
+		e.run(exitIncomplete, "try", e.dead.Name, "--exec", "exit 0", "--hint", "poison", "--min-laps", "9", "--ledger", iamLedger)
+	}},
 	"archive": {func(e *everything) { e.act("archive", e.dead.Name, "--to", iamPlace, "--where", "true") }, byHint("archive", "--to", iamPlace)},
 	"redrive": {
 		byHint("redrive"),

@@ -23,8 +23,8 @@ run's pace and choices, and a selection narrows this attempt alone.`,
 	act := a.newAction(cmd)
 	act.addSendFlags()
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if cmd.Flags().Changed("fix") {
-			return usagef("a resumed run keeps its rules; start a new run to use another --fix")
+		if name, given := editFlag(cmd); given {
+			return usagef("a resumed run keeps its rules; start a new run to use another --%s", name)
 		}
 		ctx, id := cmd.Context(), optional(args)
 		source := a.sourceOfRun(ctx, id)

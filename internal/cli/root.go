@@ -51,7 +51,7 @@ With no command, undlq opens its terminal interface. To practise: undlq demo`,
 	flags.StringVar(&a.flags.incident, "incident", "", "file runs and archives under this `NAME`, for the report")
 	completeFlag(root, "profile", completeProfiles)
 
-	addGroup(root, "Look:", a.listCommand(), a.peekCommand())
+	addGroup(root, "Look:", a.listCommand(), a.peekCommand(), a.tryCommand())
 	addGroup(root, "Act:", a.archiveCommand(), a.redriveCommand(), a.republishCommand(), a.restoreCommand(),
 		a.planCommand(), a.applyCommand(), a.resumeCommand(), a.moveCommand())
 	addGroup(root, "Write up:", a.runsCommand(), a.reportCommand(), a.findCommand())

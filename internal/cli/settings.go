@@ -77,25 +77,18 @@ func addScanFlags(cmd *cobra.Command) *settings {
 
 func (s *settings) addSendFlags() {
 	s.addGroup(setting.Sending)
-	define(s.cmd, "fix", "edit each payload with this `JQ` before it is sent; the original is archived", verbatim, func(fix string) {
-		s.edits = append(s.edits, func(plan *dlq.Plan) {
-			for i, rule := range plan.Rules {
-				if rule.Action != dlq.Leave && rule.Action != dlq.Archive {
-					plan.Rules[i].Fix = fix
-				}
-			}
-		})
-	})
-	inSection(s.cmd, string(setting.Repair), "fix")
+	var edits dlq.Edits
+	addEditFlags(s.cmd, &edits, " before it is sent; the original is archived")
+	s.edits = append(s.edits, func(plan *dlq.Plan) { addEdits(plan, edits) })
 	s.addGroup(setting.Repair)
 }
 
 // refuseUnused refuses a flag that the plan gives nothing to act on. The engine
 // cannot: it does not know a flag from a line that a plan file has always had.
 func (s *settings) refuseUnused(plan dlq.Plan) error {
-	switch {
-	case s.given("fix") && len(plan.Rules) > 0 && !setting.Sends(plan):
-		return usagef("--fix edits what is sent, and no rule of the plan sends; leave it out, and in the plan file give a rule \"action: redrive\" and a \"fix:\"")
+	switch edit, edits := editFlag(s.cmd); {
+	case edits && len(plan.Rules) > 0 && !setting.Sends(plan):
+		return usagef("--%s edits what is sent, and no rule of the plan sends; leave it out, and in the plan file give a rule \"action: redrive\"", edit)
 	case s.given("on-conflict") && plan.OnConflict != dlq.ChooseLeave && plan.DedupeBy == "":
 		return usagef("--on-conflict settles messages that share a dedupe key, and there is none without --dedupe-by")
 	}

@@ -120,6 +120,7 @@ var commandNeeds = map[string][]need{
 	"list":      {lookUp("sqs:ListQueues", "sqs:GetQueueAttributes"), findFeeders, readMetrics, readAlarms},
 	"peek":      peek,
 	"plan":      peek,
+	"try":       peek,
 	"archive":   slices.Concat(act, []need{remove}),
 	"redrive":   redrive,
 	"republish": republish,

@@ -64,6 +64,7 @@ var bases = map[dlq.Evidence]string{
 	dlq.EvidenceAttribute:  "the error in each message's attributes",
 	dlq.EvidenceRecord:     "the error in each failure record",
 	dlq.EvidenceLogs:       "the last error in the logs for each message",
+	dlq.EvidenceTrial:      "what the local handler made of each message",
 	dlq.EvidencePayload:    "a defect of the payload",
 	dlq.EvidenceShape:      "a guess: no error was found, so these are grouped by their fields",
 }
@@ -113,3 +114,15 @@ func deploy(d *dlq.Deploy) Text {
 	}
 	return Plain.F("%s was deployed at %s UTC, %s before the first failure", name, Clock(d.At), Duration(d.FirstFailure.Sub(d.At)))
 }
+
+// Trial counts a trial's results.
+func Trial(trial *dlq.Trial) Text {
+	tone := Dim
+	if trial.Failed > 0 {
+		tone = Bad
+	}
+	return Join(", ", Good.F("%s passed", phrase.Number(trial.Passed)), tone.F("%s failed", phrase.Number(trial.Failed)), counted(Warn, trial.Untried, "not tried"))
+}
+
+// TrialEffects is said once before a trial.
+const TrialEffects = "Nothing is sent to AWS or deleted, but the handler's own side effects are real."

@@ -80,8 +80,8 @@ type Decision struct {
 	// KeptAs is the key by which this message's duplicates know it. The entry's own key can change.
 	KeptAs *idempotency.Key
 
-	to, newID              string
-	fixed, breaksSignature bool
+	to, newID                                string
+	fixed, breaksSignature, writesAttributes bool
 	// businessKey and payload are digests for dedupe.
 	businessKey, payload string
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/undlq/undlq/dlq/dlqtype"
 	"github.com/undlq/undlq/dlq/internal/plans"
 	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/setting"
 )
 
 // estimate gives the whole depth to the rules in order, without reading a message.
@@ -43,7 +44,7 @@ func (f *forecast) assume(rule, count int, note string) {
 	if r.Action == dlqtype.Leave {
 		return
 	}
-	step := dlqtype.Step{Rule: rule, Action: r.Action, Outcome: dlqtype.Sent, To: r.To, Fixed: r.Fix != "", Note: note}
+	step := dlqtype.Step{Rule: rule, Action: r.Action, Outcome: dlqtype.Sent, To: r.To, Fixed: setting.HasEdits(r), Note: note}
 	if r.Action == dlqtype.Archive {
 		step.Outcome = dlqtype.Archived
 	} else if r.To == "" {
@@ -53,7 +54,7 @@ func (f *forecast) assume(rule, count int, note string) {
 		f.steps[step] += count
 		f.tally.AddMany(rule, step.Outcome, count)
 	}
-	f.archivesOriginals = f.archivesOriginals || (f.Deletes() && (r.Action == dlqtype.Republish || r.Fix != ""))
+	f.archivesOriginals = f.archivesOriginals || (f.Deletes() && (r.Action == dlqtype.Republish || setting.HasEdits(r)))
 }
 
 // usualDestination says where an action sends unread messages, for a rule that names no destination.

@@ -30,6 +30,7 @@ type forecast struct {
 	destinations map[*dest.Destination]bool
 	fixes        []dlqtype.FixPreview
 	previews     []int
+	edits        editFindings
 
 	// otherRun is a live run on the same queue, whose messages no survey can receive.
 	otherRun string
@@ -147,9 +148,9 @@ func (f *forecast) inFlight() Reason {
 }
 
 func (f *forecast) noteDecided(ctx context.Context, d Decision) {
-	if fix := f.Rules[d.Rule].fix; fix != nil && f.previews[d.Rule] < previewsPerFix && (d.fixed || d.Outcome == dlqtype.Failed) {
+	if r := f.Rules[d.Rule]; f.previews[d.Rule] < previewsPerFix && (d.fixed || (r.fix != nil && d.Outcome == dlqtype.Failed)) {
 		f.previews[d.Rule]++
-		f.fixes = append(f.fixes, previewFix(ctx, fix, d.Letter))
+		f.fixes = append(f.fixes, previewOf(ctx, r, d.Letter, d.Delivery))
 	}
 	f.posts = f.posts || (d.Delivery != nil && d.Delivery.To.Kind == dest.Webhook)
 	if f.onlyNow.Select.Limit > 0 && d.Reason.Code != history.ReasonNarrowed {
@@ -161,6 +162,7 @@ func (f *forecast) count(d Decision) {
 	if d.Kind == Send {
 		d = d.Sent("")
 		f.destinations[d.Delivery.To] = true
+		f.edits.note(d, f.Rules[d.Rule])
 		for _, subscriber := range d.Delivery.Audience {
 			f.audience[subscriber]++
 		}

@@ -16,12 +16,14 @@ import (
 	"github.com/undlq/undlq/dlq/internal/jq"
 	"github.com/undlq/undlq/dlq/internal/origin"
 	"github.com/undlq/undlq/dlq/internal/plans"
+	"github.com/undlq/undlq/dlq/internal/repair"
 	"github.com/undlq/undlq/dlq/internal/scan"
 	"github.com/undlq/undlq/dlq/internal/stored"
 	"github.com/undlq/undlq/dlq/internal/usage"
 	"github.com/undlq/undlq/dlq/internal/workspace"
 	"github.com/undlq/undlq/internal/advice"
 	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/setting"
 )
 
 const (
@@ -84,10 +86,11 @@ type Coverage struct {
 
 type rule struct {
 	dlqtype.Rule
-	selector *scan.Selector
-	fix      *jq.Program
-	router   *dest.Router
-	archive  *archive.Archive
+	selector   *scan.Selector
+	fix        *jq.Program
+	attributes *repair.Attributes
+	router     *dest.Router
+	archive    *archive.Archive
 	// matches counts towards the selection's limit.
 	matches atomic.Int64
 }
@@ -132,8 +135,10 @@ func validateRule(r *dlqtype.Rule, fromStored bool) error {
 	switch {
 	case !plans.IsSend(r.Action) && r.Action != dlqtype.Archive && r.Action != dlqtype.Leave:
 		return usage.Errorf("action %q is not one of leave, archive, redrive, republish and restore", r.Action)
-	case r.Fix != "" && r.Action == dlqtype.Archive:
-		return usage.Errorf("an archive keeps messages as they are, so it takes no fix")
+	case setting.HasEdits(*r) && r.Action == dlqtype.Archive:
+		return usage.Errorf("an archive keeps messages as they are, so it takes no fix and no attribute edits")
+	case len(r.SetAttrs)+len(r.DropAttrs) > 0 && awsx.ParseARN(r.To).Service == "events":
+		return usage.Errorf("an event bus takes no message attributes; leave out --set-attr and --drop-attr")
 	case r.Action == dlqtype.Archive && fromStored:
 		return usage.Errorf("archive takes a queue: the source is already an archive or a file")
 	case r.Action == dlqtype.Restore && !fromStored:
@@ -194,6 +199,9 @@ func (j *Job) compile(context.Context) (err error) {
 	}
 	for _, planned := range j.Plan.Rules {
 		r := &rule{Rule: planned}
+		if r.attributes, err = repair.NewAttributes(r.SetAttrs, r.DropAttrs); err != nil {
+			return usage.Errorf("%v", err)
+		}
 		if r.Fix != "" {
 			if r.fix, err = jq.Compile(r.Fix); err != nil {
 				return usage.Errorf("fix: %v", err)

@@ -119,7 +119,7 @@ func (f *forecast) checks(ctx context.Context) []dlqtype.Check {
 	if !plans.Sends(&f.Plan) {
 		return checks
 	}
-	checks = slices.Concat(checks, f.effectChecks(), f.checkLedgerLasts())
+	checks = slices.Concat(checks, f.effectChecks(), f.editChecks(ctx), f.checkLedgerLasts())
 	if failed := slices.IndexFunc(f.tally.Attention, func(a dlqtype.Attention) bool { return a.Outcome == dlqtype.Failed }); failed >= 0 {
 		add("fit", dlqtype.CheckWarning, "%d cannot be sent, and will stay: %s", outcomes.Failed, f.tally.Attention[failed].Reason)
 	} else if len(f.destinations) > 0 {

@@ -24,6 +24,7 @@ func (dr *Decider) route(ctx context.Context, d Decision, r *rule) Decision {
 		if err != nil {
 			return d.Failed(err.Error())
 		}
+		d.writesAttributes = repair.WritesAttributes(letter.Payload, result.Payload)
 		letter, d.fixed, d.breaksSignature = result.Letter, result.Changed, result.BreaksSignature
 	}
 	if dr.Dedupe != nil {
@@ -35,7 +36,7 @@ func (dr *Decider) route(ctx context.Context, d Decision, r *rule) Decision {
 			d.businessKey, d.payload = idempotency.Digest(key), idempotency.Digest(jq.Canonical(letter))
 		}
 	}
-	request := dest.Request{Letter: letter, Recalled: d.sourceFromLedger, DedupeKey: cmp.Or(d.businessKey, idempotency.Digest(d.Entry.Key.Queue, d.Entry.Key.ID))}
+	request := dest.Request{Letter: letter, Edits: r.attributes, Recalled: d.sourceFromLedger, DedupeKey: cmp.Or(d.businessKey, idempotency.Digest(d.Entry.Key.Queue, d.Entry.Key.ID))}
 	// A FIFO queue would discard a second restore that looks like the first.
 	if d.Intent.Force {
 		request.Salt = dr.RunID
@@ -52,7 +53,7 @@ func (dr *Decider) route(ctx context.Context, d Decision, r *rule) Decision {
 	if dr.onlyPosts && delivery.To.Kind != dest.Webhook {
 		return d.Left(Because("%s, and this one did not; resume without --post-to", postToIsFor))
 	}
-	d.Delivery, d.to = delivery, delivery.To.Name
+	d.Delivery, d.to, d.fixed = delivery, delivery.To.Name, d.fixed || delivery.Edited
 	send := &d.Intent.Send
 	send.Destination, send.Digest, send.Token = d.to, delivery.Digest, delivery.DeduplicationID
 	if send.Altered = d.fixed || delivery.To.Kind != dest.Queue || delivery.Body != d.Message().Body; send.Altered && dr.Deletes() {

@@ -72,7 +72,7 @@ func (f *forecast) patience() time.Duration {
 func (f *forecast) needsSurvey() bool {
 	return f.Plan.Expect != nil || f.Dedupe != nil || f.Plan.PostTo != "" || f.otherRun != "" || (f.Set != nil && f.Set.Len() <= quickSurvey) ||
 		!plans.SelectsAll(f.Plan.Only) || !plans.SelectsAll(f.onlyNow.Select) || (f.Resumed != nil && len(f.Rules) > 1) ||
-		f.anySelection(plans.ReadsMessages)
+		f.anySelection(plans.ReadsMessages) || f.editsNeedSurvey()
 }
 
 // snapshotShowsAll reports that the plan selects only among what a saved snapshot showed.

@@ -3,7 +3,6 @@ package dest
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -12,22 +11,9 @@ import (
 )
 
 const (
-	// maxAttributes is SQS's limit, and so that of a raw subscription.
-	maxAttributes   = 10
-	maxSubject      = 100
-	maxGroupID      = 128
-	maxAttributeKey = 256
+	maxSubject = 100
+	maxGroupID = 128
 )
-
-var (
-	attributeName = regexp.MustCompile(`^[\w-]+(\.[\w-]+)*$`)
-	reservedName  = regexp.MustCompile(`(?i)^(aws|amazon)\.`)
-	number        = regexp.MustCompile(`^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$`)
-)
-
-func validAttributeName(name string) bool {
-	return len(name) <= maxAttributeKey && attributeName.MatchString(name) && !reservedName.MatchString(name)
-}
 
 // checkContent finds what a queue or topic would refuse. Left to AWS, some of
 // it would fail the whole batch, and bytes that are not UTF-8 would be changed on the way.
@@ -36,10 +22,10 @@ func (d *Delivery) checkContent() error {
 	switch {
 	case d.Body == "":
 		return fmt.Errorf("its body is empty, which a %s refuses", d.To.Kind)
-	case toQueue && !queueText(d.Body), !toQueue && !utf8.ValidString(d.Body):
+	case toQueue && !message.QueueText(d.Body), !toQueue && !utf8.ValidString(d.Body):
 		return fmt.Errorf("its body has characters that a %s refuses, such as control characters or bytes that are not UTF-8", d.To.Kind)
-	case toQueue && len(d.Attributes) > maxAttributes:
-		return fmt.Errorf("it has %d attributes, and a queue takes %d", len(d.Attributes), maxAttributes)
+	case toQueue && len(d.Attributes) > message.MaxAttributes:
+		return fmt.Errorf("it has %d attributes, and a queue takes %d", len(d.Attributes), message.MaxAttributes)
 	case utf8.RuneCountInString(d.Subject) > maxSubject, strings.ContainsFunc(d.Subject, unicode.IsControl):
 		return fmt.Errorf("its subject is longer than %d characters or has a control character, which SNS refuses", maxSubject)
 	case len(d.GroupID) > maxGroupID, strings.ContainsFunc(d.GroupID, func(r rune) bool { return r <= ' ' || r > '~' }):
@@ -60,30 +46,16 @@ func checkAttribute(name string, a message.Attribute, toQueue bool) error {
 		return errors.New("has an unknown type")
 	case a.IsBinary() && len(a.BinaryValue) == 0, !a.IsBinary() && a.StringValue == "":
 		return errors.New("is empty")
-	case !queueText(a.StringValue):
+	case !message.QueueText(a.StringValue):
 		return errors.New("has a control character or bytes that are not UTF-8")
 	case toQueue: // For any other mistake, SQS fails only this entry.
 		return nil
-	case !validAttributeName(name) && !strings.HasPrefix(name, "AWS."): // SNS has attributes of its own for SMS and push.
+	case !message.ValidAttributeName(name) && !strings.HasPrefix(name, "AWS."): // SNS has attributes of its own for SMS and push.
 		return errors.New("has an invalid name")
-	case base == "Number" && !number.MatchString(a.StringValue):
+	case base == "Number" && !message.IsNumber(a.StringValue):
 		return errors.New("is not a number")
 	case strings.ContainsFunc(a.StringValue, func(r rune) bool { return r > 0xFFFF }):
 		return errors.New("has a character above U+FFFF")
 	}
 	return nil
-}
-
-// queueText reports whether SQS allows all of the text's characters.
-func queueText(text string) bool {
-	ascii := true
-	for i := range len(text) {
-		if c := text[i]; c-' ' >= utf8.RuneSelf-' ' {
-			if c < ' ' && c != '\t' && c != '\n' && c != '\r' {
-				return false
-			}
-			ascii = ascii && c < utf8.RuneSelf
-		}
-	}
-	return ascii || (utf8.ValidString(text) && !strings.Contains(text, "\uFFFE") && !strings.Contains(text, "\uFFFF"))
 }

@@ -128,7 +128,7 @@ type snsAttribute struct{ Type, Value string }
 
 // asSNSEvent is what a function gets from its subscription.
 func asSNSEvent(subscriptionARN string) converter {
-	return func(d *Delivery, l *origin.Letter) error {
+	return func(d *Delivery, l *origin.Letter) (err error) {
 		if l.Kind != origin.SNS {
 			return noRoute(advice.NameDestination, "it has no SNS envelope to make the function's event from")
 		}
@@ -142,14 +142,15 @@ func asSNSEvent(subscriptionARN string) converter {
 		if envelope.Subject != "" {
 			notification.Subject = &envelope.Subject
 		}
-		for name, a := range envelope.Attributes {
+		for name, a := range d.editInEvent(envelope.Attributes) {
 			kind := "String" // Lambda's events know no Number and no String.Array.
 			if a.IsBinary() {
 				kind = "Binary"
 			}
 			notification.MessageAttributes[name] = snsAttribute{kind, origin.Text(a)}
 		}
-		return setEvent(d, snsRecord{"aws:sns", "1.0", subscriptionARN, notification})
+		d.Body, err = eventOf(snsRecord{"aws:sns", "1.0", subscriptionARN, notification})
+		return err
 	}
 }
 
@@ -172,25 +173,30 @@ type sqsAttribute struct {
 }
 
 // asSQSEvent is what a function gets from its event source mapping, as a batch of one.
-func asSQSEvent(d *Delivery, l *origin.Letter) error {
-	m := l.Message
+func asSQSEvent(d *Delivery, l *origin.Letter) (err error) {
+	m := *l.Message
+	m.MessageAttributes, d.asBatch = d.editInEvent(m.MessageAttributes), true
+	d.Body, err = SQSEvent(&m, m.SourceARN(), "")
+	return err
+}
+
+// SQSEvent is the Lambda event that holds one message of a queue.
+func SQSEvent(m *message.Message, queueARN, receiptHandle string) (string, error) {
 	record := sqsRecord{
-		MessageID: m.ID, Body: m.Body, Attributes: m.Attributes, MessageAttributes: map[string]sqsAttribute{},
+		MessageID: m.ID, ReceiptHandle: receiptHandle, Body: m.Body, Attributes: m.Attributes, MessageAttributes: map[string]sqsAttribute{},
 		MD5OfBody:   fmt.Sprintf("%x", md5.Sum([]byte(m.Body))),
-		EventSource: "aws:sqs", EventSourceARN: m.SourceARN(), Region: awsx.ParseARN(m.SourceARN()).Region,
+		EventSource: "aws:sqs", EventSourceARN: queueARN, Region: awsx.ParseARN(queueARN).Region,
 	}
 	for name, a := range m.MessageAttributes {
 		record.MessageAttributes[name] = sqsAttribute(a)
 	}
-	d.asBatch = true
-	return setEvent(d, record)
+	return eventOf(record)
 }
 
-func setEvent[Record any](d *Delivery, record Record) error {
+func eventOf[Record any](record Record) (string, error) {
 	var out strings.Builder
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
 	err := encoder.Encode(lambdaEvent[Record]{[]Record{record}})
-	d.Body = strings.TrimSuffix(out.String(), "\n")
-	return err
+	return strings.TrimSuffix(out.String(), "\n"), err
 }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/undlq/undlq/dlq/internal/repair"
 	"github.com/undlq/undlq/internal/advice"
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/message"
@@ -71,7 +72,13 @@ type Delivery struct {
 	Digest string
 	// Audience lists the subscriptions that a publish reaches.
 	Audience []Subscriber
+	// Edited means that the request's Edits changed an attribute.
+	Edited bool
 
+	// edits are the request's. inEvent means that the attributes travel inside Body.
+	edits    *repair.Attributes
+	inEvent  bool
+	unedited map[string]message.Attribute
 	// event holds what a Bus needs beside the detail, which is Body.
 	event *busEvent
 	// header goes to a Webhook.

@@ -20,6 +20,9 @@ import (
 func (r *Router) finish(d *Delivery, request Request, queueARN string) error {
 	letter := request.Letter
 	d.Digest = digest(d.To.Name, letter.Message)
+	if err := r.applyEdits(d, letter); err != nil {
+		return err
+	}
 	if d.To.Kind == Queue || d.To.Kind == Topic {
 		r.setOrdering(d, request, queueARN)
 		return r.finishMessage(d, request)
@@ -94,7 +97,7 @@ func (r *Router) addDedupeAttribute(d *Delivery, request Request) error {
 
 	var problem string
 	switch {
-	case len(marked) > maxAttributes:
+	case len(marked) > message.MaxAttributes:
 		problem = "make more than 10 attributes"
 	case size > d.To.maxBytes:
 		problem = "make the message too large"
@@ -112,7 +115,7 @@ func (r *Router) addDedupeAttribute(d *Delivery, request Request) error {
 }
 
 func digest(destination string, m *message.Message) string {
-	parts := make([]string, 0, 2+4*maxAttributes)
+	parts := make([]string, 0, 2+4*message.MaxAttributes)
 	parts = append(parts, destination, m.Body)
 	if len(m.MessageAttributes) > 0 {
 		for _, name := range slices.Sorted(maps.Keys(m.MessageAttributes)) {

@@ -7,8 +7,10 @@ import (
 	"sync"
 
 	"github.com/undlq/undlq/dlq/internal/origin"
+	"github.com/undlq/undlq/dlq/internal/repair"
 	"github.com/undlq/undlq/internal/advice"
 	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/message"
 	"github.com/undlq/undlq/internal/wiring"
 )
 
@@ -53,6 +55,8 @@ type Request struct {
 	Salt string
 	// Recalled means that the message's source queue comes from the ledger, not from SQS.
 	Recalled bool
+	// Edits change the attributes that the destination receives. They never change the route.
+	Edits *repair.Attributes
 }
 
 // Router is safe for concurrent use. It asks AWS about each route once.
@@ -66,6 +70,7 @@ type Router struct {
 
 	routes       memo[statedOrigin, route]
 	destinations memo[string, *Destination]
+	suggestions  memo[string, bool]
 	warned       sync.Map
 }
 
@@ -96,8 +101,8 @@ func NewRouter(ctx context.Context, options Options) (*Router, error) {
 	}
 	options.Target = cmp.Or(options.Target, options.Clients)
 	r := &Router{options: options, target: wiring.New(options.Target)}
-	if name := options.DedupeAttribute; name != "" && !validAttributeName(name) {
-		return nil, badOption("--dedupe-attribute %q is not an attribute name: use up to 256 letters, digits, _, - and inner dots, and no AWS. or Amazon. prefix", name)
+	if name := options.DedupeAttribute; name != "" && !message.ValidAttributeName(name) {
+		return nil, badOption("--dedupe-attribute %q is not an attribute name: %s", name, message.AttributeNameRule)
 	}
 	var err error
 	if options.PostTo != "" {
@@ -130,13 +135,13 @@ func (r *Router) Route(ctx context.Context, request Request) (*Delivery, error) 
 	found, err := r.routes.get(stated, func() (route, error) { return r.find(ctx, stated) })
 	switch {
 	case err != nil:
-		return nil, err
+		return nil, r.suggestTo(ctx, err, letter, stated.queue)
 	case r.isSource(found.to):
 		return nil, noRoute(advice.NameDestination, "it would go back into %s, the queue being read", r.options.Source.Name)
 	case letter.Message.Ordered() && r.losesOrder(found.to):
 		return nil, &NoRoute{orderLost(found.to)}
 	}
-	delivery := &Delivery{To: found.to}
+	delivery := &Delivery{To: found.to, edits: request.Edits}
 	if err := found.convert(delivery, letter); err != nil {
 		return nil, err
 	}

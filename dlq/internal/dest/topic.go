@@ -71,9 +71,9 @@ func (r *Router) setAudience(d *Delivery) error {
 		s := &topic.subscribers[i]
 		switch verdict := s.judge(d.Body, d.Attributes); {
 		case verdict == filterpolicy.NoMatch:
-		case s.Raw && s.Protocol == "sqs" && len(d.Attributes) > maxAttributes:
+		case s.Raw && s.Protocol == "sqs" && len(d.Attributes) > message.MaxAttributes:
 			dropped = true
-			r.warnf("%s has raw delivery, so SNS drops messages with more than %d attributes on the way to it", awsx.Name(s.Endpoint), maxAttributes)
+			r.warnf("%s has raw delivery, so SNS drops messages with more than %d attributes on the way to it", awsx.Name(s.Endpoint), message.MaxAttributes)
 		default:
 			d.Audience = append(d.Audience, Subscriber{topic.Name, s.Protocol, s.Endpoint, verdict == filterpolicy.Unknown})
 		}
@@ -84,7 +84,7 @@ func (r *Router) setAudience(d *Delivery) error {
 	case len(topic.subscribers) == 0:
 		return noRoute(advice.Step{}, "the topic %s has no confirmed subscription, so nobody would receive it", awsx.Name(topic.Name))
 	case dropped:
-		return noRoute(advice.Step{}, "it has more than %d attributes, which the raw subscriptions of %s cannot receive", maxAttributes, awsx.Name(topic.Name))
+		return noRoute(advice.Step{}, "it has more than %d attributes, which the raw subscriptions of %s cannot receive", message.MaxAttributes, awsx.Name(topic.Name))
 	default:
 		return noRoute(advice.Step{}, "no filter policy on the topic %s matches it, so nobody would receive it; `undlq explain %[1]s` names the clauses", awsx.Name(topic.Name))
 	}

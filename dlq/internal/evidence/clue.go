@@ -94,7 +94,8 @@ func carried(letter *origin.Letter) Clue {
 // archivedWithError tells a cause from the logs from a guess: only an error's title leads back to its ID.
 func archivedWithError(letter *origin.Letter) bool {
 	meta := letter.Message.Meta
-	return meta.Cause != "" && strings.HasPrefix(errorKey("", group.Identity("", meta.CauseTitle)), meta.Cause)
+	id, _, _ := strings.Cut(meta.Cause, "-") // The rest names a trial's messages.
+	return id != "" && strings.HasPrefix(errorKey("", group.Identity("", meta.CauseTitle)), id)
 }
 
 func evaluate(ctx context.Context, letter *origin.Letter, groupBy *jq.Program) Clue {

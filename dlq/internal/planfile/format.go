@@ -117,6 +117,7 @@ func (w *planWriter) rules(rules []dlqtype.Rule) {
 	w.comment("", "  action   redrive, republish, archive, restore or leave")
 	w.comment("", "  to       another destination than the action's own")
 	w.comment("", "  fix      jq that edits the payload before it is sent, in single quotes")
+	w.comment("", "  set_attrs, drop_attrs   message attributes to set, {NAME: VALUE}, and to leave out, ['GLOB']")
 	if len(rules) == 0 {
 		w.WriteString("rules: []\n")
 		return
@@ -173,6 +174,8 @@ func (w *planWriter) rule(rule dlqtype.Rule) {
 	w.field(inRule, "action", ifSet(string(rule.Action), yamlfile.Quote))
 	w.field(inRule, "to", ifSet(safe.Endpoint(rule.To), yamlfile.Quote))
 	w.field(inRule, "fix", ifSet(rule.Fix, yamlfile.Quote))
+	w.setAttrs(inRule, rule.SetAttrs)
+	w.list(inRule, "drop_attrs", rule.DropAttrs)
 }
 
 func (w *planWriter) list(indent, key string, values []string) {

@@ -44,7 +44,7 @@ func ParsePlan(name string, data []byte) (dlqtype.Plan, error) {
 			},
 		},
 		Required:  map[string]string{"version": "1", "source": "QUEUE_ARN", "rules": "[{select: all, action: redrive}]"},
-		Elsewhere: belongs(`in a rule, indented under its "-"`, "select", "action", "to", "fix"),
+		Elsewhere: belongs(`in a rule, indented under its "-"`, "select", "action", "to", "fix", "set_attrs", "drop_attrs"),
 	}
 	for _, s := range setting.All {
 		fields.Read[s.Key] = func(v yamlfile.Value) { readSetting(v, s, &plan) }
@@ -81,14 +81,21 @@ func readRule(value yamlfile.Value) dlqtype.Rule {
 			"action": func(v yamlfile.Value) {
 				rule.Action = yamlfile.OneOf(v, dlqtype.Redrive, dlqtype.Republish, dlqtype.Archive, dlqtype.Restore, dlqtype.Leave)
 			},
-			"to":  func(v yamlfile.Value) { rule.To = readUnmasked(v) },
-			"fix": func(v yamlfile.Value) { rule.Fix = readExpression(v) },
+			"to":         func(v yamlfile.Value) { rule.To = readUnmasked(v) },
+			"fix":        func(v yamlfile.Value) { rule.Fix = readExpression(v) },
+			"set_attrs":  func(v yamlfile.Value) { rule.SetAttrs = readSetAttrs(v) },
+			"drop_attrs": func(v yamlfile.Value) { rule.DropAttrs = readDropAttrs(v) },
 		},
 		Required:  map[string]string{"select": selectAll, "action": string(dlqtype.Leave)},
 		Elsewhere: notInRule(),
 	})
 	if fix, ok := value.Field("fix"); ok && rule.Action != "" && !plans.IsSend(rule.Action) {
 		fix.Failf("a fix edits what is sent, and %s sends nothing; change the action to redrive, or remove the fix", rule.Action)
+	}
+	for _, key := range []string{"set_attrs", "drop_attrs"} {
+		if edit, ok := value.Field(key); ok && rule.Action != "" && !plans.IsSend(rule.Action) {
+			edit.Failf("%[1]s edits what is sent, and %[2]s sends nothing; change the action to redrive, or remove %[1]s", key, rule.Action)
+		}
 	}
 	return rule
 }

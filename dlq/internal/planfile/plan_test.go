@@ -24,6 +24,7 @@ func planWithEveryField() dlqtype.Plan {
 		Rules: []dlqtype.Rule{
 			{
 				Name: "KeyError: 'amount'", Action: dlqtype.Redrive, To: "orders", Fix: `.amount = .total.value | del(.total) # v2`,
+				SetAttrs: map[string]string{"tenant": "a: b", "try:Number": "007"}, DropAttrs: []string{"*_poisoned", "MT-Fault-*"},
 				Select: dlqtype.Selection{
 					Causes: []string{"3fa9c1", "012345", "12e345"}, Where: []string{`.tenant == "a, b"`, `{a: 1} | .a > 0`}, IDs: []string{"m-1"},
 					Since: time.Date(2026, 12, 25, 1, 0, 0, 0, time.UTC), Until: time.Date(2026, 12, 25, 3, 0, 0, 5e8, time.UTC), Limit: 80,
@@ -86,6 +87,7 @@ func TestOpensAVersion1PlanHoweverItWasSaved(t *testing.T) {
 	} {
 		want := planWithEveryField()
 		want.SSE, want.SSEKMSKeyID = "", "" // The fixture is older than these.
+		want.Rules[0].SetAttrs, want.Rules[0].DropAttrs = nil, nil
 		wantParsedPlan(t, []byte(saved), want)
 	}
 }

@@ -39,7 +39,7 @@ func readSelection(value yamlfile.Value) dlqtype.Selection {
 			"until":    func(v yamlfile.Value) { s.Until, s.UntilAgo = readMoment(v) },
 			"limit":    func(v yamlfile.Value) { s.Limit = v.Int(1) },
 		},
-		Elsewhere: belongs(`in the rule, level with "select:"`, "name", "action", "to", "fix"),
+		Elsewhere: belongs(`in the rule, level with "select:"`, "name", "action", "to", "fix", "set_attrs", "drop_attrs"),
 	})
 	if until, ok := value.Field("until"); ok && ((!s.Until.IsZero() && s.Until.Before(s.Since)) || (s.SinceAgo > 0 && s.UntilAgo > s.SinceAgo)) {
 		until.Failf("until is before since, so nothing can match; swap them")

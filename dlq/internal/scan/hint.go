@@ -59,7 +59,9 @@ func (s *Snapshot) setHint(i int, anyJSON bool, signatures []string) {
 			cause.Hint, cause.HintReason = hint, reason
 		}
 	}
-	if cause.Lapped == cause.Count {
+	if cause.Evidence == dlqtype.EvidenceTrial && cause.Code == dlqtype.CodePassed {
+		cause.Hint, cause.HintReason = dlqtype.HintTransient, passedReason
+	} else if cause.Lapped == cause.Count {
 		cause.Hint, cause.HintReason = dlqtype.HintPoison, fmt.Sprintf("each has come back %d times or more; archive them", dlqtype.ArchiveAtLaps)
 	}
 }

@@ -40,7 +40,8 @@ func OpenWithCauses(ctx context.Context, ws *workspace.Workspace, source, id str
 		return nil, fmt.Errorf("%w %q of %s: it was taken on another machine, or is old and was pruned; %s takes a new one",
 			errNoSnapshot, id, awsx.Name(source), peekCommand(source))
 	}
-	if heads = currentHeaders(heads); len(heads) == 0 {
+	heads = slices.DeleteFunc(currentHeaders(heads), func(h header) bool { return h.Scope == scopeTrial && len(causes) == 0 })
+	if len(heads) == 0 {
 		return nil, fmt.Errorf("%w of %s: run %s first", errNoSnapshot, awsx.Name(source), peekCommand(source))
 	}
 	for _, head := range heads {
@@ -49,7 +50,7 @@ func OpenWithCauses(ctx context.Context, ws *workspace.Workspace, source, id str
 			return nil, err
 		}
 		if !slices.ContainsFunc(causes, func(id string) bool { return s.causeIndex(id) < 0 }) {
-			if len(causes) > 0 && s.scope != scopeWhole && s.Complete {
+			if len(causes) > 0 && s.scope != scopeWhole && s.scope != scopeTrial && s.Complete {
 				ws.Warnf("the scan that showed these causes had a selection, so they stand for those %s alone", phrase.Count(s.Selected, "message"))
 			}
 			return s, nil
@@ -59,17 +60,20 @@ func OpenWithCauses(ctx context.Context, ws *workspace.Workspace, source, id str
 	return loadSnapshot(ws, heads[0])
 }
 
-// currentHeaders keeps the snapshots back to the last scan of the whole source, and puts those of scopeDetail last.
+// currentHeaders keeps the snapshots back to the last scan of the whole source, then the latest trials
+// whatever was scanned since, and puts those of scopeDetail last.
 func currentHeaders(heads []header) []header {
 	var scans, details []header
 	for _, head := range heads {
-		if head.Scope == scopeDetail {
+		if head.Scope == scopeTrial {
+			continue
+		} else if head.Scope == scopeDetail {
 			details = append(details, head)
 		} else if scans = append(scans, head); head.Scope != scopePart {
 			break
 		}
 	}
-	return append(scans, details...)
+	return slices.Concat(scans, latestTrials(heads), details)
 }
 
 // fullName calls AWS only for a queue's name or URL.

@@ -47,11 +47,16 @@ func ForPlan(ctx context.Context, ws *workspace.Workspace, source PlanSource, op
 		if source.Set != nil {
 			return c.readSet(ctx, source.Set)
 		}
-		if err := c.readQueue(ctx); err != nil || !c.snapshot.Failed {
-			return err
-		}
-		return errors.New(c.snapshot.StoppedBecause)
+		return c.readWholeQueue(ctx)
 	})
+}
+
+// readWholeQueue is readQueue for a scan that is of no use if an error cut it short.
+func (c *collector) readWholeQueue(ctx context.Context) error {
+	if err := c.readQueue(ctx); err != nil || !c.snapshot.Failed {
+		return err
+	}
+	return errors.New(c.snapshot.StoppedBecause)
 }
 
 // On returns a selector that takes its hints and errors from another snapshot.
@@ -132,7 +137,7 @@ func (c *collector) recallErrors() error {
 		return nil
 	}
 	for i, head := range currentHeaders(readHeaders(sourceDir(c.ws, c.snapshot.Source))) {
-		if i > 0 && head.Scope != scopeWhole {
+		if head.Scope == scopeTrial || (i > 0 && head.Scope != scopeWhole) {
 			continue
 		}
 		// A scan that cannot be read has nothing to add.

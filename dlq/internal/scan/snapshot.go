@@ -59,6 +59,8 @@ const (
 	// scopeDetail is a scan of one cause or a few messages. It does not replace the
 	// source's last snapshot. Its value is part of the saved format.
 	scopeDetail scanScope = "glance"
+	// scopeTrial is a trial's results. Only the IDs of its own causes lead to it.
+	scopeTrial scanScope = "trial"
 )
 
 // indexRow is one message. Its fields are exported for gob, and their names are part of the saved format.

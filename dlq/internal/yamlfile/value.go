@@ -37,6 +37,9 @@ func (v Value) IsNull() bool { return v.node.Tag == "!!null" }
 // IsText reports a single value, as opposed to a list or fields.
 func (v Value) IsText() bool { return v.node.Kind == yaml.ScalarNode && !v.IsNull() }
 
+// IsMapping reports fields, as opposed to a list or a single value.
+func (v Value) IsMapping() bool { return v.node.Kind == yaml.MappingNode }
+
 // Len counts the items of a list or the fields of a mapping.
 func (v Value) Len() int {
 	if v.node.Kind == yaml.MappingNode {
