@@ -12,6 +12,9 @@ type Report dlqtype.Report
 // so it cannot link, mention or format, and it is safe to print on a terminal.
 func (r *Report) Markdown() string { return report.Markdown((*dlqtype.Report)(r)) }
 
+// Short is the report in a few lines, for a chat channel. It is as safe as Markdown.
+func (r *Report) Short() string { return report.Short((*dlqtype.Report)(r)) }
+
 // The value types. Package [dlqtype] documents each one and its fields.
 type (
 	Message    = dlqtype.Message

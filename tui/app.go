@@ -73,6 +73,7 @@ type app struct {
 	width, height int
 	look          ui.Look
 	fewColours    bool
+	mouse         bool
 	theme         *ui.Theme
 	notice        notice
 	warnings      []string
@@ -90,7 +91,7 @@ func newApp(ctx context.Context, options Options) *app {
 	if os.Getenv("NO_COLOR") != "" {
 		a.look = ui.Mono
 	}
-	a.theme = ui.NewTheme(a.look)
+	a.theme, a.mouse = ui.NewTheme(a.look), mouseWanted()
 	a.clock = time.AfterFunc(time.Second, a.work.wake)
 	a.connect(options.Engine, options.AWS, options.Profile)
 	if options.Source != "" {
@@ -157,6 +158,10 @@ func (a *app) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		a.adaptTheme(msg.IsDark())
 	case tea.KeyPressMsg:
 		a.press(msg)
+	case tea.MouseWheelMsg:
+		a.wheel(msg.Button)
+	case tea.MouseClickMsg:
+		a.click(msg.Mouse())
 	case tea.PasteMsg:
 		if input := a.focus().input(); input != nil && !a.tooSmall() {
 			input.Update(msg)
@@ -187,7 +192,7 @@ func (a *app) adaptTheme(dark bool) {
 // View implements tea.Model.
 func (a *app) View() tea.View {
 	view := tea.NewView(a.theme.Render(a.frame()))
-	view.AltScreen = true
+	view.AltScreen, view.MouseMode = true, a.mouseMode()
 	return view
 }
 

@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -48,6 +49,9 @@ type question struct {
 	value, placeholder string
 	// choices are narrowed by what is typed. Text that matches none is taken as it is.
 	choices []string
+	// names, which runs in the background, and paths give suggestions for the text.
+	names func(context.Context) ([]string, error)
+	paths bool
 	// accept takes the answer. An error keeps the prompt open.
 	accept func(answer string) error
 }
@@ -55,6 +59,7 @@ type question struct {
 type prompt struct {
 	page
 	question
+	suggestions
 	field   *ui.Input
 	matches []string
 	table   ui.Table
@@ -64,34 +69,47 @@ type prompt struct {
 func (a *app) ask(q question) {
 	p := &prompt{page: a.newPage(), question: q, field: ui.NewInput(q.value, q.placeholder)}
 	p.field.Changed = p.narrow
+	p.listNames()
 	p.narrow()
 	a.show(p)
 }
 
+func (p *prompt) typed() string { return strings.TrimSpace(p.field.Value()) }
+
 func (p *prompt) narrow() {
-	typed := strings.TrimSpace(p.field.Value())
+	if p.err = nil; p.completes() {
+		p.suggest()
+		return
+	}
+	typed := p.typed()
 	p.matches = slices.DeleteFunc(slices.Clone(p.choices), func(choice string) bool {
 		return !strings.Contains(strings.ToLower(choice), strings.ToLower(typed))
 	})
 	p.table.SetLen(len(p.matches))
 	p.table.Select(slices.Index(p.matches, typed))
-	p.err = nil
 }
 
 func (p *prompt) title() string    { return p.heading }
 func (p *prompt) input() *ui.Input { return p.field }
 
 func (p *prompt) actions() []action {
-	return append(movement(&p.table), on("enter", "accept", "accept", p.submit))
+	actions := append(movement(p), on("enter", "accept", "accept", p.submit))
+	if p.completes() {
+		actions = append(actions, p.completeKey())
+	}
+	return actions
+}
+
+func (p *prompt) answer() string {
+	if len(p.matches) > 0 && (p.picked || !p.completes()) {
+		return p.matches[p.table.Cursor()]
+	}
+	return p.typed()
 }
 
 func (p *prompt) submit() {
-	answer := strings.TrimSpace(p.field.Value())
-	if len(p.matches) > 0 {
-		answer = p.matches[p.table.Cursor()]
-	}
 	// Accepting may have opened the next dialog.
-	if p.err = p.accept(answer); p.err == nil && p.app.dialog == screen(p) {
+	if p.err = p.accept(p.answer()); p.err == nil && p.app.dialog == screen(p) {
 		p.app.show(nil)
 	}
 }
@@ -103,8 +121,12 @@ func (p *prompt) draw(width, height int) []ui.Line {
 	s.gap()
 	s.add(inputLine(p.field, s.width))
 	s.failure(p.err)
-	if rows := min(len(p.choices), 8, height-len(s.lines)-3); rows > 0 {
-		s.add(nil)
+	rows := min(len(p.choices), 8)
+	if p.completes() {
+		rows, p.table.NoCursor = 6, !p.picked
+	}
+	if rows = min(rows, height-len(s.lines)-3); rows > 0 {
+		s.add(p.noSuggestions())
 		s.add(ui.Block(p.table.Draw([]ui.Column{{Width: 1, Grow: 1}}, func(i int) []ui.Line {
 			return []ui.Line{ui.Plain.S(p.matches[i])}
 		}, s.width, rows), s.width, rows)...)

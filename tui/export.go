@@ -28,7 +28,7 @@ func (a *app) copyText(what, text, fileName string) {
 
 // saveText asks for a file name and writes the text there. Saved, if not nil, gets the full path.
 func (a *app) saveText(about, text, fileName string, saved func(path string)) {
-	a.ask(question{heading: "Save to a file", about: about, value: fileName, accept: func(name string) error {
+	a.ask(question{heading: "Save to a file", about: about, value: fileName, paths: true, accept: func(name string) error {
 		if name == "" {
 			return errors.New("type a file name")
 		}

@@ -142,13 +142,15 @@ func runDetails(run dlq.RunSummary, width int) []ui.Line {
 func newReport(a *app, options dlq.ReportOptions) *textScreen {
 	engine := a.engine
 	name := "report-" + fileStem(options.Incident+strings.Join(options.Runs, "-")) + ".md"
-	return newTextScreen(a, "Report", name, func(ctx context.Context) (*text, error) {
+	screen := newTextScreen(a, "Report", name, func(ctx context.Context) (*text, error) {
 		report, err := engine.Report(ctx, options)
 		if err != nil {
 			return nil, err
 		}
 		return &text{plain: report.Markdown(), markdown: true}, nil
 	})
+	screen.report = &options
+	return screen
 }
 
 func newFound(a *app, sought string) *textScreen {

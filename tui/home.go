@@ -2,7 +2,6 @@ package tui
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -178,8 +177,8 @@ func (h *home) actions() []action {
 		on("h", "history", "past runs: reports, resume, and what became of a message", func() { a.push(newHistory(a)) }),
 		on("m", "move", "start, follow or cancel a native move task",
 			open(func() screen { return newMove(a, queue.ARN) })).unless(!ok, none),
-		h.filter.open("filter the queues by name"),
-		on("o :", "open", "open an archive, a file or any queue", h.askSource),
+		h.filter.open("filter the queues by name").unless(len(h.queues) == 0, "There are no queues to filter."),
+		on("o :", "open", "open an archive, a file or any queue", a.askSource),
 		on("p", "profile", "switch profile", h.askProfile).unless(a.options.Connect == nil, h.whyNoSwitching()),
 		on("@", "region", "switch region", h.askRegion).unless(a.options.Connect == nil, h.whyNoSwitching()),
 		on("D", "", "the doctor's findings for the whole region", func() { a.push(newDoctor(a, "")) }),
@@ -193,20 +192,6 @@ func (h *home) actions() []action {
 			h.refresh()
 		}),
 	}, movement(h))
-}
-
-func (h *home) askSource() {
-	h.app.ask(question{
-		heading: "Open", about: "A queue's name, URL or ARN, an archive (s3://BUCKET/PREFIX or a folder), or a file of messages.",
-		accept: func(source string) error {
-			if source == "" || source == "-" {
-				return errors.New("name a queue, an archive or a file")
-			}
-			h.app.followRegion(source)
-			h.app.push(newTriage(h.app, expandHome(source)))
-			return nil
-		},
-	})
 }
 
 func (h *home) guide() ui.Line {

@@ -20,6 +20,8 @@ type action struct {
 	// general marks the keys that all screens share.
 	general bool
 	run     func()
+	// mover is what the mouse wheel moves while the action is offered.
+	mover ui.Mover
 }
 
 // on binds keys, given with spaces between them.
@@ -62,7 +64,7 @@ func general(actions ...action) []action {
 
 func movement(m ui.Mover) []action {
 	return general(
-		on("down j", "", "down", func() { m.Move(1) }),
+		on("down j", "", "down", func() { m.Move(1) }).wheels(m),
 		on("up k", "", "up", func() { m.Move(-1) }),
 		on("pgdown ctrl+d", "", "a page down", func() { m.Move(m.Page()) }),
 		on("pgup ctrl+u", "", "a page up", func() { m.Move(-m.Page()) }),
@@ -88,7 +90,9 @@ func (a *app) actions() []action {
 		if len(a.stack) > 1 {
 			actions = append(actions, general(on("esc", "back", "back", a.back))...)
 		}
+		actions = append(actions, a.statusKey()...)
 		actions = append(actions, general(
+			a.openKey(), a.mouseKey(),
 			on("? f1", "", "this help", func() { a.show(newHelp(a)) }),
 			on("!", "", "warnings: what could not be checked", func() { a.push(newWarnings(a)) }).
 				unless(len(a.warnings) == 0, "There are no warnings."),
@@ -148,18 +152,15 @@ func (a *app) press(msg tea.KeyPressMsg) {
 
 var keyNames = strings.NewReplacer("pgdown", "pgdn", "pgup", "pgup", "down", "↓", "up", "↑", "left", "←", "right", "→")
 
-// footer shows the first actions that fit, and always the way back and to the help.
+// footer shows the first usable actions that fit, and always the way back and to the help.
 func footer(actions []action, width int) ui.Line {
 	var hints, always []ui.Line
 	for _, action := range actions {
 		hint := ui.Cat(ui.Key.S(keyNames.Replace(action.keys[0])), ui.Dim.S(" "+action.label))
-		if action.disabled != "" {
-			hint = hint.In(ui.Faint)
-		}
 		switch {
 		case slices.Contains(action.keys, "f1"):
 			always = append(always, ui.Cat(ui.Key.S(action.keys[0]), ui.Dim.S(" help")))
-		case action.label == "":
+		case action.label == "" || action.disabled != "":
 		case action.keys[0] == "esc":
 			always = append(always, hint)
 		default:

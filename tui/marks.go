@@ -128,6 +128,11 @@ func (w *worksheet) inherit(old *worksheet) (lost int) {
 	return lost
 }
 
+func (w *worksheet) hasMarks() bool {
+	return w != nil && (w.unseen != nil || slices.ContainsFunc(w.byCause, func(m *mark) bool { return m != nil }) ||
+		slices.ContainsFunc(w.own, func(n int) bool { return n > 0 }))
+}
+
 // hasUnseen reports whether the queue may hold messages that the scan did not see.
 func (w *worksheet) hasUnseen() bool {
 	return !w.snapshot.Stored && !w.snapshot.Complete && w.snapshot.Len() > 0
@@ -254,21 +259,20 @@ func markKeys(a *app, w *worksheet, t target) []action {
 	}
 	sendTo := func(action dlq.Action, heading, about string) func() {
 		return func() {
-			a.ask(question{heading: heading + " " + t.name, about: about, accept: func(to string) error {
+			q := question{heading: heading + " " + t.name, about: about, accept: func(to string) error {
 				send(action, to)
 				return nil
-			}})
+			}}
+			if action == dlq.Redrive {
+				q.names = a.queueNames()
+			}
+			a.ask(q)
 		}
 	}
 	setAside := on("a", "archive", "mark to archive: write, read back, then delete", func() { t.set(&mark{action: dlq.Archive}) }).
 		unless(stored, "These messages are not in a queue, so there is nothing to archive.")
 	restore := on("b", "restore", "mark to put back in the DLQ that they came from", func() { send(dlq.Restore, "") }).
 		unless(!stored, "Only messages from an archive can be restored.")
-	if stored {
-		setAside.label = ""
-	} else {
-		restore.label = ""
-	}
 	return []action{
 		on("s", "redrive", "mark to send back to where they failed", func() { send(dlq.Redrive, "") }),
 		on("f", "fix", "repair the payloads with jq, then redrive", func() { a.push(newRepair(a, w, t)) }),
@@ -277,7 +281,7 @@ func markKeys(a *app, w *worksheet, t target) []action {
 			"A queue's name, URL or ARN, or the ARN of a function or an event bus. Empty means where each one failed.")),
 		on("t", "", "mark to republish to a topic", sendTo(dlq.Republish, "Republish",
 			"A topic's name or ARN. Empty means the topic in each one's SNS envelope. Every matching subscriber gets it again.")),
-		on("u", "", "take the mark off", func() { t.set(nil) }),
+		on("u", "", "take the mark off", func() { t.set(nil) }).unless(!w.hasMarks(), "Nothing is marked."),
 	}
 }
 

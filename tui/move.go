@@ -167,7 +167,7 @@ func (m *moveScreen) askRate() {
 
 func (m *moveScreen) askDestination() {
 	m.app.ask(question{heading: "Move to", about: "A queue's name, URL or ARN. Empty returns each message to its own source.",
-		value: m.options.To, accept: func(to string) error {
+		value: m.options.To, names: m.app.queueNames(), accept: func(to string) error {
 			m.options.To = to
 			m.check()
 			return nil

@@ -36,6 +36,7 @@ type planScreen struct {
 
 	confirmation typedName
 	inSettings   bool
+	justChanged  bool
 	settings     ui.Table
 	offered      []setting.Setting
 	exporting    job
@@ -161,15 +162,15 @@ func (p *planScreen) actions() []action {
 		on("ctrl+y y", "copy command", "copy the command that does the same", p.copyCommand))
 	again := on("ctrl+r r", "", "check again", p.prepare)
 	if p.inSettings {
-		return slices.Concat([]action{
+		return slices.Concat(p.settingsExits(), []action{
 			on("enter", "change", "change this setting", p.askSetting),
-			on("esc tab", "done", "back to the confirmation", func() { p.inSettings = false }),
+			on("esc tab", "done", "back to the confirmation", func() { p.inSettings, p.justChanged = false, false }),
 		}, exports, []action{again}, movement(&p.settings))
 	}
 	if p.blocker() != "" {
 		again.label = "check again"
 	}
-	return slices.Concat([]action{
+	return slices.Concat(p.settingsExits(), []action{
 		on("enter", "run", "run the plan", p.start).unless(p.blocker() != "", p.blocker()).unless(p.proposal == nil, notReady).
 			unless(!p.confirmation.matches(), p.confirmation.prompt()),
 		on("tab", "settings", "change the rate, canary, dedupe, archive place and more", func() { p.inSettings = true }).

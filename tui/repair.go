@@ -184,7 +184,7 @@ func (r *repair) actions() []action {
 			unless(r.guess == "", "No renamed field stands out in these payloads."),
 		on("down", "next sample", "the next sample", func() { r.switchTo(r.sample + 1) }),
 		on("up", "", "the previous sample", func() { r.switchTo(r.sample - 1) }),
-		on("pgdown", "scroll", "scroll the diff down", func() { r.diff.Move(r.diff.Page()) }),
+		on("pgdown", "scroll", "scroll the diff down", func() { r.diff.Move(r.diff.Page()) }).wheels(&r.diff),
 		on("pgup", "", "scroll the diff up", func() { r.diff.Move(-r.diff.Page()) }),
 	}
 }

@@ -114,8 +114,6 @@ func (r *runScreen) actions() []action {
 		unless(phase != dlq.PhaseCanary && phase != dlq.PhaseApproval, "No canary is being watched.")
 	if phase == dlq.PhaseWatching {
 		approve = on("c", "finish", "end the run now, without watching any longer", func() { r.run.Approve() })
-	} else if approve.disabled != "" {
-		approve.label = ""
 	}
 	controls := []action{
 		approve, pause,
@@ -134,13 +132,7 @@ func (r *runScreen) actions() []action {
 func (r *runScreen) endedKeys() []action {
 	a := r.app
 	return append(allUnless(r.result == nil, "The run did not start.",
-		on("enter", "report", "the write-up", func() {
-			options := dlq.ReportOptions{Runs: []string{r.id()}}
-			if a.options.Incident != "" {
-				options = dlq.ReportOptions{Incident: a.options.Incident}
-			}
-			a.push(newReport(a, options))
-		}),
+		on("enter", "report", "the write-up", func() { a.push(newReport(a, r.reportOptions())) }),
 		on("c", "resume", "go on with this run, after a confirmation", func() {
 			a.pop()
 			a.push(newResume(a, r.id(), r.source))

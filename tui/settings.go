@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/safe"
@@ -13,23 +14,55 @@ import (
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
-// listSettings keeps the settings that apply to the proposal. Without one it lists all, as any may be what the plan lacks.
+// listSettings keeps the settings that apply to the proposal, or until there is one to any redrive.
+// It also keeps those that are set or that an error names, so that they can be mended.
 func (p *planScreen) listSettings() {
+	proposal := cmp.Or(p.proposal, &dlq.Proposal{Plan: p.plan, Exact: true})
+	if p.proposal == nil {
+		proposal.Plan.Source, proposal.Plan.Rules = p.source, []dlq.Rule{{Action: dlq.Redrive}}
+	}
+	needsMending := func(s setting.Setting) bool {
+		return p.job.err != nil && (s.Get(&p.plan) != "" || strings.Contains(p.job.err.Error(), s.Label))
+	}
 	var cursor string
 	if len(p.offered) > 0 {
 		cursor = p.offered[p.settings.Cursor()].Key
 	}
 	p.offered = slices.DeleteFunc(slices.Clone(setting.All), func(s setting.Setting) bool {
-		return s.Label == "" || p.resumes != "" && !s.Resumable || p.proposal != nil && !s.Applies(p.proposal)
+		return s.Label == "" || p.resumes != "" && !s.Resumable || !s.Applies(proposal) && !needsMending(s)
 	})
 	p.settings.SetLen(len(p.offered))
 	p.settings.Select(slices.IndexFunc(p.offered, func(s setting.Setting) bool { return p.inSettings && s.Key == cursor }))
 	p.inSettings = p.inSettings && len(p.offered) > 0
 }
 
+func (p *planScreen) tick() {
+	if p.job.err != nil {
+		p.listSettings()
+	}
+}
+
+// settingsExits make two slips harmless: one esc too many after a change, which has closed the panel
+// already, and typing the name while the panel is open. Either would run the name's letters as hotkeys.
+func (p *planScreen) settingsExits() []action {
+	switch first, _ := utf8.DecodeRuneInString(p.confirmation.name); {
+	case p.inSettings && p.blocker() == "":
+		return []action{on(string(first), "", "start typing the name, to confirm", func() {
+			p.inSettings = false
+			p.confirmation.field.Set(string(first))
+		})}
+	case !p.inSettings && p.justChanged && !p.app.engine.ReadOnly(p.source):
+		return []action{on("esc", "back", "stay on the plan", func() {
+			p.justChanged = false
+			p.app.say(ui.Plain, "The setting is changed. Press esc again to leave the plan.")
+		})}
+	}
+	return nil
+}
+
 func (p *planScreen) askSetting() {
 	s := p.offered[p.settings.Cursor()]
-	q := question{heading: s.Label, about: aboutSetting(s)}
+	q := question{heading: s.Label, about: aboutSetting(s), paths: s.Kind == setting.Place}
 	switch s.Kind {
 	case setting.Toggle:
 		q.choices = []string{"no", "yes"}
@@ -65,6 +98,7 @@ func (p *planScreen) askSetting() {
 		if p.edits, p.inSettings = append(p.edits, edit), false; p.sheet != nil {
 			p.sheet.edits = append(p.sheet.edits, edit)
 		}
+		p.justChanged = true
 		p.prepare()
 		return nil
 	}

@@ -14,7 +14,7 @@ func TestSettingsLastAsLongAsTheMarks(t *testing.T) {
 		term.skipCanary()
 		term.change("Dedupe by", ".n")
 		term.see("duplicate")
-		term.press("esc p")
+		term.press("esc esc p")
 		term.see("duplicate", "no canary")
 		term.press("esc r")
 		term.rest()

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
@@ -25,6 +26,8 @@ type textScreen struct {
 	viewer            viewer
 	// laidOut is the width that Markdown was last laid out for.
 	laidOut int
+	// report is set if the text is one.
+	report *dlq.ReportOptions
 }
 
 func newTextScreen(a *app, heading, fileName string, fetch func(context.Context) (*text, error)) *textScreen {

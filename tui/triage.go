@@ -215,7 +215,7 @@ func (t *triage) causeKeys() []action {
 	return slices.Concat(marks, []action{
 		planKey(t.app, t.sheet),
 		on("enter", "messages", "list this cause's messages", t.open).unless(ok && row.unseen(), "The scan could not read these messages."),
-		on("*", "suggested", "mark every unmarked cause as suggested", t.suggest),
+		on("*", "suggested", "mark every unmarked cause as suggested", t.suggest).unless(ok && !slices.Contains(t.sheet.byCause, nil), "Every cause is marked."),
 		on("y", "", "copy this cause's message IDs", func() {
 			var ids strings.Builder
 			for _, i := range t.messages() {

@@ -4,6 +4,7 @@ package advice
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/undlq/undlq/internal/safe"
 )
@@ -78,6 +79,11 @@ func (s Step) In(ctx context.Context) string {
 		return s.screen
 	}
 	return s.command
+}
+
+// GivenIn reports whether a sentence ends with the step, in either wording.
+func (s Step) GivenIn(sentence string) bool {
+	return strings.HasSuffix(sentence, s.command) || strings.HasSuffix(sentence, s.screen)
 }
 
 // Problem is an error with its next step.

@@ -110,7 +110,7 @@ var testedElsewhere = map[string][]string{
 	"undlq move start":  {"force"},
 	"undlq move status": {"wait", "yes"},
 	"undlq move cancel": {"wait", "yes"},
-	"undlq report":      {"show-values"},
+	"undlq report":      {"show-values", "short"},
 	"undlq explain":     {"yes"},
 	"undlq demo":        {"serve", "script", "broken-consumer"},
 }

@@ -15,10 +15,11 @@ func (a *app) reportCommand() *cobra.Command {
 		Long: `Write up the runs named, or all of an --incident, or else the last run: who did
 what and when, the causes, counts that add up, and a bug draft for each poison
 cause. It reads only the local history.`,
-		Example:           "  undlq report --incident INC-1 > INC-1.md",
+		Example:           "  undlq report --incident INC-1 > INC-1.md\n  undlq report --short",
 		ValidArgsFunction: a.completeRuns,
 	}
 	showValues := cmd.Flags().Bool("show-values", false, "leave the values in sample payloads unmasked")
+	short := cmd.Flags().Bool("short", false, "print a few lines for a chat channel")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		engine, err := a.localEngine(cmd.Context())
 		if err != nil {
@@ -27,6 +28,9 @@ cause. It reads only the local history.`,
 		report, err := engine.Report(cmd.Context(), dlq.ReportOptions{Runs: args, Incident: a.flags.incident, ShowValues: *showValues})
 		if err != nil {
 			return err
+		}
+		if *short {
+			return a.emit(map[string]string{"text": report.Short()}, func() { fmt.Fprint(a.out, report.Short()) })
 		}
 		return a.emit(report, func() { fmt.Fprint(a.out, report.Markdown()) })
 	}

@@ -12,6 +12,8 @@ import (
 
 	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/present"
+	"github.com/undlq/undlq/internal/safe"
 	"github.com/undlq/undlq/tui"
 )
 
@@ -68,6 +70,10 @@ func noTerminal(cmd *cobra.Command, source string) error {
 func mistyped(cmd *cobra.Command, word string) error {
 	if word == "" || dlq.IsStored(word) {
 		return nil
+	}
+	if present.MeansDelete(word) && !cmd.HasParent() {
+		return usagef("there is no %s command: %s. To empty a queue, run `%s`, which saves each message and then deletes it",
+			word, present.NoDelete, safe.Command("undlq", "archive", cmp.Or(cmd.Flags().Arg(1), "QUEUE")))
 	}
 	if guesses := cmd.SuggestionsFor(word); len(guesses) > 0 {
 		return usagef("unknown command %q; did you mean %s?", word, strings.Join(guesses, " or "))

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/undlq/undlq/dlq/dlqtype"
+	"github.com/undlq/undlq/internal/advice"
 )
 
 type (
@@ -76,11 +77,11 @@ var All = []Setting{{
 }, {
 	Key: "watch", Label: "Watch", Group: Sending, SendsOnly: true, Resumable: true, Default: "the bounce time", Example: "2m",
 	Help:  "watch for bounces for this `DURATION` after the canary and the last send",
-	Value: value(func(p *plan) *time.Duration { return &p.Watch }, parseWatch, time.Duration.String),
+	Value: value(func(p *plan) *time.Duration { return &p.Watch }, parseWatch, time.Duration.String), when: canBounce,
 }, {
 	Key: "max_bounces", Label: "Max bounces", Group: Sending, SendsOnly: true, Resumable: true, Default: strconv.Itoa(dlqtype.DefaultMaxBounces),
 	Help:  "stop once `N` messages have come back, or never",
-	Value: value(func(p *plan) *int { return &p.MaxBounces }, parseMaxBounces, formatMaxBounces, "never"),
+	Value: value(func(p *plan) *int { return &p.MaxBounces }, parseMaxBounces, formatMaxBounces, "never"), when: canBounce,
 }, {
 	Key: "in_doubt", Label: "If a send is unconfirmed", Group: Sending, SendsOnly: true, Resumable: true, Default: "leave",
 	Help:  "the `CHOICE` for a message in doubt: leave, resend (may double it) or archive",
@@ -94,8 +95,8 @@ var All = []Setting{{
 	Key: "post_to", Label: "Webhook URL", Group: Sending, SendsOnly: true, Resumable: true, Example: "https://HOST/PATH",
 	Help:  "send the messages of a failed HTTP subscription to this `URL`",
 	Value: text(Secret, func(p *plan) *string { return &p.PostTo }),
-	when: func(p *proposal) bool { // Without the URL, such messages are predicted not to be sent.
-		return p.Plan.PostTo != "" || !p.Exact || p.Prediction.Outcomes.Failed+p.Prediction.Outcomes.Left > 0
+	when: func(p *proposal) bool {
+		return p.Plan.PostTo != "" || slices.ContainsFunc(p.Steps, func(s dlqtype.Step) bool { return advice.PostTo.GivenIn(s.Note) })
 	},
 }, {
 	Key: "to_profile", Group: Sending, SendsOnly: true, Example: "PROFILE",
@@ -172,6 +173,8 @@ func CanBounce(p plan) bool {
 func Archives(p *proposal) bool {
 	return Does(p.Plan, dlqtype.Archive) || slices.ContainsFunc(p.Checks, func(c dlqtype.Check) bool { return c.Name == "archive" })
 }
+
+func canBounce(p *proposal) bool { return CanBounce(p.Plan) }
 
 func fromQueue(p *proposal) bool { return strings.HasPrefix(p.Plan.Source, "arn:") }
 

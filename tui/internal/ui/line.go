@@ -26,6 +26,7 @@ type span struct {
 	tone  Tone
 	// lit puts the span on the cursor's background.
 	lit bool
+	row *tableRow
 }
 
 // Line is one row of styled text. Its methods return new Lines.
@@ -151,7 +152,7 @@ func (l Line) Lit() Line {
 func (l Line) In(tone Tone) Line {
 	l = slices.Clone(l)
 	for i := range l {
-		l[i].tone, l[i].lit = tone, false
+		l[i].tone, l[i].lit, l[i].row = tone, false, nil
 	}
 	return l
 }

@@ -88,9 +88,9 @@ func (t *Table) Draw(columns []Column, row func(i int) []Line, width, height int
 	for i, end := t.Window(); i < end; i++ {
 		cells := joinCells(columns, widths, row(i))
 		if i == t.cursor && !t.NoCursor {
-			lines = append(lines, Cat(Key.trusted("❯ "), cells).Fit(width).Lit())
+			lines = append(lines, Cat(Key.trusted("❯ "), cells).Fit(width).Lit().inRow(t, i))
 		} else {
-			lines = append(lines, Cat(Gap(gutter), cells))
+			lines = append(lines, Cat(Gap(gutter), cells).inRow(t, i))
 		}
 	}
 	return lines
