@@ -72,7 +72,7 @@ func (p *prompt) showSuggestions() {
 	p.table.SetLen(len(p.matches))
 	at := slices.Index(p.matches, before)
 	if p.picked = p.picked && at >= 0; !p.picked {
-		at = 0
+		at, p.picked = 0, p.bestFirst && typed == "" && len(p.matches) > 0
 	}
 	p.table.Select(at)
 }
@@ -120,11 +120,13 @@ func (p *prompt) completeKey() action {
 		unless(len(p.matches) == 0, "Nothing matches what you typed.")
 }
 
-// noSuggestions stands in for an empty list.
-func (p *prompt) noSuggestions() ui.Line {
+// listingStatus says why names are missing from the list.
+func (p *prompt) listingStatus() ui.Line {
 	switch {
 	case p.listing.running:
 		return ui.Spinner("listing")
+	case p.listing.err != nil && len(p.known) > 0:
+		return ui.Dim.S("Some are not listed: " + p.listing.err.Error())
 	case p.listing.err != nil:
 		return ui.Dim.S("No suggestions: " + p.listing.err.Error())
 	}

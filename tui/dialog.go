@@ -52,6 +52,8 @@ type question struct {
 	// names, which runs in the background, and paths give suggestions for the text.
 	names func(context.Context) ([]string, error)
 	paths bool
+	// bestFirst picks the first name while nothing is typed.
+	bestFirst bool
 	// accept takes the answer. An error keeps the prompt open.
 	accept func(answer string) error
 }
@@ -126,7 +128,7 @@ func (p *prompt) draw(width, height int) []ui.Line {
 		rows, p.table.NoCursor = 6, !p.picked
 	}
 	if rows = min(rows, height-len(s.lines)-3); rows > 0 {
-		s.add(p.noSuggestions())
+		s.add(p.listingStatus())
 		s.add(ui.Block(p.table.Draw([]ui.Column{{Width: 1, Grow: 1}}, func(i int) []ui.Line {
 			return []ui.Line{ui.Plain.S(p.matches[i])}
 		}, s.width, rows), s.width, rows)...)

@@ -22,9 +22,7 @@ type triage struct {
 	scan     job
 	progress dlq.PeekProgress
 	regroup  job
-	// listing fetches the log groups to pick from.
-	listing job
-	sheet   *worksheet
+	sheet    *worksheet
 
 	rows     []causeRow
 	unfolded bool
