@@ -84,8 +84,8 @@ func (e *Engine) Prepare(ctx context.Context, plan Plan, options PrepareOptions)
 	return decide.Prepare(ctx, e.ws, plan, options)
 }
 
-// PrepareResume is Prepare for the rest of an earlier run: the last one if the
-// ID is empty. Adjust, if not nil, may change the plan's pace and choices, but
+// PrepareResume is Prepare for the rest of an earlier run: this machine's last if the
+// ID is empty. With a shared ledger it may be another machine's. Adjust, if not nil, may change the plan's pace and choices, but
 // not its source or its rules.
 func (e *Engine) PrepareResume(ctx context.Context, run string, adjust func(*Plan), options PrepareOptions) (*Proposal, error) {
 	return decide.PrepareResume(ctx, e.ws, run, adjust, options)
@@ -132,18 +132,19 @@ func (e *Engine) History(ctx context.Context, m *Message) (MessageHistory, error
 	return history.OfMessage(ctx, e.ws, m)
 }
 
-// Runs lists the local history, newest first. A run that cannot be read is left out, with a warning.
+// Runs lists the history, newest first: this machine's runs, and those in the shared ledgers
+// that they or the Config name. A run that cannot be read is left out, with a warning.
 func (e *Engine) Runs(ctx context.Context) ([]RunSummary, error) { return history.Runs(ctx, e.ws) }
 
 // Find says what became of the messages that have this ID, were given it when
-// sent on, or hold this text, such as an order ID. It searches the local history,
+// sent on, or hold this text, such as an order ID. It searches the history,
 // the saved snapshots, and the archives that the history names. Case does not
 // matter, and matches inside a longer word count only if there are no others.
 func (e *Engine) Find(ctx context.Context, text string) (*Found, error) {
 	return report.Find(ctx, e.ws, text)
 }
 
-// Report writes up runs from the local history.
+// Report writes up runs from the history.
 func (e *Engine) Report(ctx context.Context, options ReportOptions) (*Report, error) {
 	built, err := report.Build(ctx, e.ws, options)
 	return (*Report)(built), err

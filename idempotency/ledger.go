@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/undlq/undlq/internal/document"
 )
 
 // lifetime outlasts a message that spends SQS's longest retention in a queue, then again in its DLQ.
@@ -30,7 +32,10 @@ type Options struct {
 }
 
 // Ledger is safe for concurrent use. An Entry is not.
-type Ledger struct{ store store }
+type Ledger struct {
+	store store
+	documentsField
+}
 
 // Open refuses a ledger that is damaged, or was written by a newer release.
 func Open(ctx context.Context, options Options) (*Ledger, error) {
@@ -46,7 +51,7 @@ func Open(ctx context.Context, options Options) (*Ledger, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Ledger{store: opened}, nil
+	return &Ledger{opened, document.FieldFor(documents{opened})}, nil
 }
 
 // Close waits for the writes under way.

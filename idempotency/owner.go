@@ -79,29 +79,45 @@ func (l *Ledger) alive(ctx context.Context, owner string) (bool, error) {
 	return last.alive(), err
 }
 
-func (l *Ledger) taggedRows(ctx context.Context, tag int64) ([]row, error) {
-	keys, err := l.store.tagged(ctx, tag)
+func taggedRows(ctx context.Context, from store, tag int64) ([]row, error) {
+	keys, err := from.tagged(ctx, tag)
 	if err != nil || len(keys) == 0 {
 		return nil, err
 	}
-	return l.store.get(ctx, keys)
+	return from.get(ctx, keys)
 }
 
-// LiveRuns lists the runs that are draining a queue now.
-func (l *Ledger) LiveRuns(ctx context.Context, queue string) ([]string, error) {
-	rows, err := l.taggedRows(ctx, tagOf("owner", queue))
+// Holder is a live owner.
+type Holder struct {
+	Run string
+	// Until is when it counts as dead, unless it beats again.
+	Until time.Time
+}
+
+// Holders lists the owners that are draining a queue now.
+func (l *Ledger) Holders(ctx context.Context, queue string) ([]Holder, error) {
+	rows, err := taggedRows(ctx, l.store, tagOf("owner", queue))
 	if err != nil {
 		return nil, err
 	}
-	var runs []string
+	var holders []Holder
 	for _, stored := range rows {
 		last, err := decode[heartbeat](stored)
 		if err != nil {
 			return nil, err
 		}
 		if last.alive() {
-			runs = append(runs, last.Run)
+			holders = append(holders, Holder{last.Run, time.UnixMilli(last.Until).UTC()})
 		}
 	}
-	return runs, nil
+	return holders, nil
+}
+
+// LiveRuns lists the runs that are draining a queue now.
+func (l *Ledger) LiveRuns(ctx context.Context, queue string) (runs []string, _ error) {
+	holders, err := l.Holders(ctx, queue)
+	for _, holder := range holders {
+		runs = append(runs, holder.Run)
+	}
+	return runs, err
 }

@@ -31,7 +31,7 @@ func (l *Ledger) Deleted(ctx context.Context, entries []*Entry) error {
 // Unsettled lists the messages that may still be in a queue although they were
 // sent, may have been, or were archived to be deleted.
 func (l *Ledger) Unsettled(ctx context.Context, queue string) ([]*Entry, error) {
-	rows, err := l.taggedRows(ctx, tagOf("unsettled", queue))
+	rows, err := taggedRows(ctx, l.store, tagOf("unsettled", queue))
 	if err != nil {
 		return nil, err
 	}

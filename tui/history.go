@@ -12,7 +12,7 @@ import (
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
-// history lists the runs made from this machine.
+// history lists this machine's runs, and those in shared ledgers.
 type history struct {
 	page
 	job     job
@@ -135,6 +135,8 @@ func runDetails(run dlq.RunSummary, width int) []ui.Line {
 	}
 	s.field("Source", ui.Plain.S(run.Source))
 	s.field("Who", ui.Plain.S(run.Who))
+	s.field("Machine", ui.Plain.S(run.Host))
+	s.field("Held by", ui.Warn.S(present.Held(run)))
 	s.fields("Archive", ui.Plain, run.Archives)
 	return s.lines
 }

@@ -37,12 +37,18 @@ type RunSummary struct {
 	ID       string `json:"run"`
 	Incident string `json:"incident,omitempty"`
 	// Source is a queue's ARN, or the full name of an archive or a file.
-	Source  string    `json:"source"`
-	Who     string    `json:"who"`
-	Started time.Time `json:"started"`
+	Source string `json:"source"`
+	Who    string `json:"who"`
+	// Host is the machine that began a run with a shared ledger. Elsewhere means that this one has had no part in it.
+	Host      string    `json:"host,omitempty"`
+	Elsewhere bool      `json:"elsewhere,omitempty"`
+	Started   time.Time `json:"started"`
 	// Ended is zero for a run that is active or crashed.
 	Ended  time.Time `json:"ended,omitzero"`
 	Status RunStatus `json:"status"`
+	// HeldBy is who is at work on an active run. If that process was killed, the run counts as crashed from HeldUntil.
+	HeldBy    string    `json:"held_by,omitempty"`
+	HeldUntil time.Time `json:"held_until,omitzero"`
 	// Actions are those that the plan uses, each once.
 	Actions []Action `json:"actions"`
 	// Keep means that the run copied, and deleted nothing.

@@ -16,10 +16,12 @@ type ReportOptions struct {
 // report. It counts each dead letter once, by how it stands after all the runs,
 // so Outcomes, Causes and Actions each add up to Selected.
 type Report struct {
-	Incident string    `json:"incident,omitempty"`
-	Sources  []string  `json:"sources"`
-	Who      []string  `json:"who"`
-	Started  time.Time `json:"started"`
+	Incident string   `json:"incident,omitempty"`
+	Sources  []string `json:"sources"`
+	Who      []string `json:"who"`
+	// Covers says whose runs are taken in: this machine's alone, or those of all that share a ledger.
+	Covers  string    `json:"covers"`
+	Started time.Time `json:"started"`
 	// Ended is the last moment that a run recorded.
 	Ended time.Time `json:"ended"`
 

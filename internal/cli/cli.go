@@ -70,7 +70,7 @@ type app struct {
 	// warn reports what went wrong without stopping the work. It is safe from any goroutine.
 	warn func(text string)
 
-	// ledger is the --ledger of a scan or the TUI, which outranks the config file.
+	// ledger is the --ledger of a scan, a reader of the history or the TUI, which outranks the config file.
 	ledger string
 
 	// started means that the usage was right, emitted that the JSON object is

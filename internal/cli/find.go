@@ -9,11 +9,11 @@ import (
 )
 
 func (a *app) findCommand() *cobra.Command {
-	return &cobra.Command{
+	return a.addLedgerFlag(&cobra.Command{
 		Use:   "find TEXT",
 		Short: "Say what became of a message or an order ID",
 		Long: `Say what became of the messages that have this ID or hold this text. It searches
-the local history, the saved scans, and the archives that the history names.`,
+the history, this machine's saved scans, and the archives that the history names.`,
 		Example:           "  undlq find ord-2017",
 		Args:              needs("the text to find"),
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -28,7 +28,7 @@ the local history, the saved scans, and the archives that the history names.`,
 			}
 			return a.emit(found, func() { showFound(a.out, found) })
 		},
-	}
+	})
 }
 
 func showFound(s *stream, found *dlq.Found) {

@@ -139,6 +139,17 @@ func byHint(command string, args ...string) func(*everything) {
 	}
 }
 
+// onShared runs a command that reads the history, after a run that is kept in a shared ledger.
+func onShared(args ...string) func(*everything) {
+	return func(e *everything) {
+		allowed := e.allowed
+		e.allowed = ""
+		e.act("archive", e.dead.Name, "--to", iamPlace)
+		e.allowed = allowed
+		e.run(0, append(args, "--ledger", iamLedger)...)
+	}
+}
+
 func (e *everything) writePlan() string {
 	path := filepath.Join(e.t.TempDir(), "plan.yaml")
 	if err := os.WriteFile(path, fmt.Appendf(nil, "version: 1\nsource: %s\nrules:\n  - select: all\n    action: redrive\n", e.dead.ARN), 0o600); err != nil {
@@ -188,9 +199,9 @@ var iamScenarios = map[string][]func(*everything){
 	"move start":    {func(e *everything) { e.act("move", "start", e.dead.Name, "--to", e.orders.Name, "--wait") }, func(e *everything) { e.act("move", "start", e.dead.Name, "--dry-run") }},
 	"move status":   {func(e *everything) { _ = e.dead.StartMove(1); e.run(0, "move", "status", e.dead.Name) }},
 	"move cancel":   {func(e *everything) { _ = e.dead.StartMove(1); e.run(0, "move", "cancel", e.dead.Name) }},
-	"runs":          {func(e *everything) { e.run(0, "runs") }},
-	"report":        {func(e *everything) { e.run(0, "report") }},
-	"find":          {func(e *everything) { e.run(0, "find", "tick") }},
+	"runs":          {onShared("runs")},
+	"report":        {func(e *everything) { e.run(0, "report") }, onShared("report")},
+	"find":          {func(e *everything) { e.run(0, "find", "tick") }, onShared("find", "tick")},
 	"doctor":        {func(e *everything) { e.run(0, "doctor"); e.run(0, "doctor", e.dead.Name) }},
 	"census":        {func(e *everything) { e.run(0, "census") }},
 	"explain":       {func(e *everything) { e.run(0, "explain", e.topic.Name, "--attr", "a=b") }},

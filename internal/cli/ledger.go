@@ -6,8 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/undlq/undlq/dlq"
 	"github.com/undlq/undlq/idempotency"
 	"github.com/undlq/undlq/internal/safe"
+	"github.com/undlq/undlq/internal/setting"
 )
 
 func (a *app) ledgerCommand() *cobra.Command {
@@ -52,4 +54,12 @@ func (a *app) createLedger(cmd *cobra.Command, args []string) error {
 		}
 		a.out.linef("%s. On each machine, pass --ledger %s or put it in the config file.", state, safe.Shell(output.Ledger))
 	})
+}
+
+// addLedgerFlag is for a command that reads the history.
+func (a *app) addLedgerFlag(cmd *cobra.Command) *cobra.Command {
+	define(cmd, "ledger", "cover the runs of every machine that shares `dynamodb://TABLE` (default: the config file's)",
+		func(text string) (string, error) { return text, setting.ByKey("ledger").Set(new(dlq.Plan), text) },
+		func(ledger string) { a.ledger = ledger })
+	return cmd
 }

@@ -14,7 +14,7 @@ func (a *app) reportCommand() *cobra.Command {
 		Short: "Write up runs or an incident, in Markdown or JSON",
 		Long: `Write up the runs named, or all of an --incident, or else the last run: who did
 what and when, the causes, counts that add up, and a bug draft for each poison
-cause. It reads only the local history.`,
+cause. With a shared ledger it covers every machine's runs.`,
 		Example:           "  undlq report --incident INC-1 > INC-1.md\n  undlq report --short",
 		ValidArgsFunction: a.completeRuns,
 	}
@@ -34,5 +34,5 @@ cause. It reads only the local history.`,
 		}
 		return a.emit(report, func() { fmt.Fprint(a.out, report.Markdown()) })
 	}
-	return cmd
+	return a.addLedgerFlag(cmd)
 }

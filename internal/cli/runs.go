@@ -12,11 +12,12 @@ import (
 )
 
 func (a *app) runsCommand() *cobra.Command {
-	return &cobra.Command{
+	return a.addLedgerFlag(&cobra.Command{
 		Use:   "runs",
-		Short: "List this machine's runs, newest first",
-		Long:  "List this machine's runs, newest first. With --incident, only that incident's.",
-		Args:  cobra.NoArgs,
+		Short: "List runs, newest first",
+		Long: `List runs, newest first: this machine's, and with a shared ledger every machine's.
+With --incident, only that incident's.`,
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			runs, err := a.listRuns(cmd.Context())
 			if err != nil {
@@ -27,7 +28,7 @@ func (a *app) runsCommand() *cobra.Command {
 			}
 			return a.emit(map[string][]dlq.RunSummary{"runs": runs}, func() { a.showRuns(runs) })
 		},
-	}
+	})
 }
 
 func (a *app) listRuns(ctx context.Context) ([]dlq.RunSummary, error) {
@@ -49,10 +50,22 @@ func (a *app) showRuns(runs []dlq.RunSummary) {
 		if run.Incident != "" {
 			outcomes += a.out.dim(" [" + safe.Line(run.Incident) + "]")
 		}
+		if run.Elsewhere {
+			outcomes += a.out.dim(" on " + safe.Line(run.Host))
+		}
 		rows = append(rows, []string{safe.Line(run.ID), shortName(run.Source), a.out.say(present.RunStatus(run.Status)), outcomes})
 	}
 	a.out.table([]string{"RUN", "SOURCE", "STATUS", "OUTCOMES"}, rows)
+	for _, run := range runs {
+		if held := present.Held(run); held != "" {
+			a.out.hang("", safe.Line(run.ID+" is held by "+held+"."))
+		}
+	}
 	if runs[0].Resumable() {
-		advise(a.out, []string{"Go on with the last: " + quoted(a.command("resume", runs[0].ID))})
+		words := []string{"resume", runs[0].ID}
+		if a.ledger != "" {
+			words = append(words, "--ledger", a.ledger)
+		}
+		advise(a.out, []string{"Go on with the last: " + quoted(a.command(words...))})
 	}
 }

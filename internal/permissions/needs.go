@@ -134,9 +134,9 @@ var commandNeeds = map[string][]need{
 	},
 	"move status": {describeQueues, listMoves},
 	"move cancel": {describeQueues, listMoves, moveTask("sqs:CancelMessageMoveTask", true), receiveForMove, remove},
-	"runs":        nil,
-	"report":      {readObjects},
-	"find":        {readObjects, listArchives},
+	"runs":        {readLedger},
+	"report":      {readObjects, readLedger},
+	"find":        {readObjects, listArchives, readLedger},
 	"doctor": {
 		describeQueues, walkTopics, findSources, findFeeders, findConsumers, readEndpoints, readMetrics, readAlarms, readLogs, readRoles,
 		lookUp("sqs:ListQueues", "lambda:GetFunctionConcurrency"),

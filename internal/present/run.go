@@ -2,6 +2,7 @@ package present
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -181,4 +182,12 @@ func Trail(trail dlq.Trail) []Field {
 		fields = append(fields, Field{"History", Join("  ", Dim.S(event.At.UTC().Format(time.DateTime)+" UTC"), Plain.S(event.Text))})
 	}
 	return fields
+}
+
+// Held says who is at work on a run, and until when if that process was killed. It is empty for a run that is not active.
+func Held(run dlq.RunSummary) string {
+	if run.HeldUntil.IsZero() {
+		return ""
+	}
+	return fmt.Sprintf("%s until %s UTC, and longer unless it was killed", run.HeldBy, run.HeldUntil.Add(time.Second-1).UTC().Format(time.TimeOnly))
 }

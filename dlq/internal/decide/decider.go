@@ -152,6 +152,7 @@ func (dr *Decider) decide(ctx context.Context, d Decision) (Decision, error) {
 	if d.Cause == "" || dr.Snapshot != nil {
 		d.Cause, d.CauseTitle = dr.Snapshot.CauseOf(d.Letter)
 	}
+	d.Cause, d.CauseTitle = dr.namedCause(d.Message().ID, d.Cause, d.CauseTitle)
 	if inside, err := dr.inAttempt(ctx, d.Candidate); !inside {
 		return d.Left(Reason{history.ReasonNarrowed, "it is outside the selection of this attempt"}), err
 	}
@@ -230,6 +231,7 @@ func (dr *Decider) ExplainAbsence(ctx context.Context, ids []string, why string)
 			line := history.Line{ID: batch[i], At: time.Now().UTC(), Rule: dr.Named[batch[i]].Rule}
 			line.Outcome, line.Reason = dr.absent(entry, line.Rule, why)
 			line.Cause, line.CauseTitle = dr.causeByID(line.ID)
+			line.Cause, line.CauseTitle = dr.namedCause(line.ID, line.Cause, line.CauseTitle)
 			absences = append(absences, Absence{line, entry.Deleted()})
 		}
 	}

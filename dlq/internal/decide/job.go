@@ -13,6 +13,7 @@ import (
 	"github.com/undlq/undlq/archive"
 	"github.com/undlq/undlq/dlq/dlqtype"
 	"github.com/undlq/undlq/dlq/internal/dest"
+	"github.com/undlq/undlq/dlq/internal/history"
 	"github.com/undlq/undlq/dlq/internal/jq"
 	"github.com/undlq/undlq/dlq/internal/origin"
 	"github.com/undlq/undlq/dlq/internal/plans"
@@ -202,7 +203,7 @@ func (j *Job) compile(context.Context) (err error) {
 		if r.attributes, err = repair.NewAttributes(r.SetAttrs, r.DropAttrs); err != nil {
 			return usage.Errorf("%v", err)
 		}
-		if r.Fix != "" {
+		if r.Fix != "" && (j.Resumed == nil || !history.IsWithheld(r.Fix)) {
 			if r.fix, err = jq.Compile(r.Fix); err != nil {
 				return usage.Errorf("fix: %v", err)
 			}

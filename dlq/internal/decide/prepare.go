@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/undlq/undlq/archive"
@@ -68,16 +67,9 @@ func (f *forecast) checkQueue(ctx context.Context) ([]dlqtype.Check, error) {
 	if f.Queue == nil {
 		return nil, nil
 	}
-	checks := []dlqtype.Check{f.checkNoMove(ctx)}
-	runs, err := f.Ledger.LiveRuns(ctx, f.Queue.ARN)
-	if len(runs) > 0 {
-		checks = append(checks, dlqtype.Check{Name: "other-runs", Status: dlqtype.CheckWarning,
-			Summary: fmt.Sprintf("run %s is working on this queue, or was killed just now; what it holds is left to it", runs[0])})
-	}
-	if i := slices.IndexFunc(runs, func(run string) bool { return run != f.RunID }); i >= 0 {
-		f.otherRun = runs[i]
-	}
-	return checks, err
+	noMove := f.checkNoMove(ctx)
+	holders, err := f.checkHolders(ctx)
+	return append([]dlqtype.Check{noMove}, holders...), err
 }
 
 // MoveTaskRunning returns an error if a move task is draining the source queue.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
@@ -17,17 +16,24 @@ import (
 	"github.com/undlq/undlq/internal/statedir"
 )
 
-const coveredFile = "covered.json"
-
 // covered is runs/ID/covered.json: what a run on a queue learnt from its survey.
 type covered struct {
-	Messages      map[string]Coverage `json:"messages"`
-	FirstPayloads map[string]string   `json:"first_payloads,omitempty"`
+	Messages      map[string]coveredMessage `json:"messages"`
+	FirstPayloads map[string]string         `json:"first_payloads,omitempty"`
+	// Errors names each cause, for a machine that lacks the scan.
+	Errors map[string]string `json:"errors,omitempty"`
+}
+
+type coveredMessage struct {
+	Coverage
+	// Cause is set if the ledger is shared.
+	Cause string `json:"cause,omitempty"`
 }
 
 // resumption is what the earlier attempts of a run got done.
 type resumption struct {
-	Record *history.Record
+	Record  *history.Record
+	covered covered
 	// Done is keyed by doneKey.
 	Done    map[string]priorOutcome
 	Bounces map[string]bool
@@ -60,9 +66,16 @@ func PrepareResume(ctx context.Context, ws *workspace.Workspace, run string, adj
 		plan.Rules = slices.Clone(plan.Rules)
 		adjust(&plan)
 	}
+	adjusted := plan.Rules
 	plan.Source, plan.Snapshot, plan.Rules = record.Plan.Source, record.Plan.Snapshot, slices.Clone(record.Plan.Rules)
 	onlyNow := plan.Only
 	plan.Only = record.Plan.Only
+	if err = restoreWithheld(record, &plan, adjusted); err == nil && record.Elsewhere {
+		err = handOver(ctx, ws, record, &plan)
+	}
+	if err != nil {
+		return nil, err
+	}
 	j, err := newJob(ctx, ws, plan, &resumption{Record: record}, onlyNow, options.DryRun)
 	if err != nil {
 		return nil, err
@@ -73,7 +86,7 @@ func PrepareResume(ctx context.Context, ws *workspace.Workspace, run string, adj
 // Recall reads what the run covers and what it has done.
 func (j *Job) Recall(ctx context.Context, ledger *idempotency.Ledger) error {
 	past := j.Resumed
-	if err := j.loadCovered(); err != nil {
+	if err := j.loadCovered(ctx); err != nil {
 		return err
 	}
 	j.Exact, past.Done, past.Bounces = past.Record.Exact, map[string]priorOutcome{}, map[string]bool{}
@@ -118,11 +131,12 @@ func (j *Job) Recall(ctx context.Context, ledger *idempotency.Ledger) error {
 }
 
 // nameClaimed puts what a killed attempt had claimed, and not journalled, ahead of other messages for a limit.
+// On another machine it does so for any plan, as the table can lack the last lines of an attempt that lost its connection.
 // The ledger does not know their rule, so it takes a plan with only one that sends.
 func (j *Job) nameClaimed(ctx context.Context, ledger *idempotency.Ledger) error {
 	sends := func(r *rule) bool { return plans.IsSend(r.Action) }
 	sender := slices.IndexFunc(j.Rules, sends)
-	if j.Queue == nil || j.Exact || !j.index.limited || sender < 0 || slices.ContainsFunc(j.Rules[sender+1:], sends) {
+	if j.Queue == nil || j.Exact || !(j.index.limited || j.Resumed.Record.Elsewhere) || sender < 0 || slices.ContainsFunc(j.Rules[sender+1:], sends) {
 		return nil
 	}
 	entries, err := ledger.Unsettled(ctx, j.Queue.ARN)
@@ -162,6 +176,12 @@ func (j *Job) nameUndeleted(ctx context.Context, ledger *idempotency.Ledger, ids
 			return err
 		}
 		if first, wanted := past.undeleted[line.ID]; wanted && first.ID == "" && results.IsDone(line.Outcome) {
+			if j.outOfReach(line) {
+				// If it is still in the queue, it is archived again here before it is deleted.
+				delete(past.Done, doneKey(j.Plan.Source, line.ID))
+				delete(past.undeleted, line.ID)
+				continue
+			}
 			if line.Undeleted {
 				line.Undeleted, line.Reason = false, ""
 			}
@@ -204,32 +224,44 @@ func (j *Job) priorOutcome(queue, id string) (priorOutcome, bool) {
 	return done, ok
 }
 
-func (j *Job) loadCovered() error {
-	path := history.Path(j.Workspace, j.Resumed.Record.ID, coveredFile)
-	data, err := os.ReadFile(path)
-	saved := covered{Messages: map[string]Coverage{}}
+func (j *Job) loadCovered(ctx context.Context) error {
+	var saved covered
+	data, err := history.ReadFile(ctx, j.Workspace, j.Resumed.Record, history.CoveredFile)
 	if err == nil {
 		err = json.Unmarshal(data, &saved)
 	}
-	for _, covered := range saved.Messages {
-		if covered.Rule < 0 || covered.Rule >= len(j.Rules) {
+	named := make(map[string]Coverage, len(saved.Messages))
+	for id, covered := range saved.Messages {
+		if named[id] = covered.Coverage; covered.Rule < 0 || covered.Rule >= len(j.Rules) {
 			err = fmt.Errorf("it names a rule that the plan lacks")
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("cannot read what the run covers from %s: %w; run the command again instead, which doubles nothing", path, err)
+		return fmt.Errorf("cannot read what the run covers from %s: %w; run the command again instead, which doubles nothing",
+			history.Path(j.Workspace, j.Resumed.Record.ID, history.CoveredFile), err)
 	}
-	j.Named, j.firstPayloads = saved.Messages, saved.FirstPayloads
+	j.Named, j.firstPayloads, j.Resumed.covered = named, saved.FirstPayloads, saved
 	return nil
 }
 
-// SaveCovered stores what a resume must know of the survey.
+// SaveCovered stores what a resume must know of the survey. A shared ledger gets the same bytes.
 func (j *Job) SaveCovered(run string) error {
-	data, err := json.Marshal(covered{Messages: j.Named, FirstPayloads: j.firstPayloads})
+	saved := covered{Messages: make(map[string]coveredMessage, len(j.Named)), FirstPayloads: j.firstPayloads, Errors: map[string]string{}}
+	for id, coverage := range j.Named {
+		var cause, title string
+		if j.Plan.Ledger != "" {
+			cause, title = j.causeByID(id)
+		}
+		if _, known := saved.Errors[cause]; !known && cause != "" {
+			saved.Errors[cause] = history.ErrorName(title)
+		}
+		saved.Messages[id] = coveredMessage{coverage, cause}
+	}
+	data, err := json.Marshal(saved)
 	if err != nil {
 		return err
 	}
-	return statedir.WriteFile(history.Path(j.Workspace, run, coveredFile), data)
+	return statedir.WriteFile(history.Path(j.Workspace, run, history.CoveredFile), data)
 }
 
 // recallDone counts what the earlier attempts of a resumed run got done.

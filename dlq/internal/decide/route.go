@@ -8,6 +8,7 @@ import (
 
 	"github.com/undlq/undlq/dlq/dlqtype"
 	"github.com/undlq/undlq/dlq/internal/dest"
+	"github.com/undlq/undlq/dlq/internal/history"
 	"github.com/undlq/undlq/dlq/internal/jq"
 	"github.com/undlq/undlq/dlq/internal/repair"
 	"github.com/undlq/undlq/idempotency"
@@ -18,6 +19,9 @@ import (
 // route works out what is sent where. It sets the intent even if there is no route, as the message may have been sent before.
 func (dr *Decider) route(ctx context.Context, d Decision, r *rule) Decision {
 	d.Intent = dr.intentFor(d.Candidate, r)
+	if history.IsWithheld(r.Fix) {
+		return d.Left(dr.editsWithheld())
+	}
 	letter := d.Letter
 	if r.fix != nil {
 		result, err := repair.Apply(ctx, r.fix, letter)

@@ -69,35 +69,42 @@ const (
 // codesBySentence serves journals from before the codes. A resume acts on no other reason.
 var codesBySentence = map[string]ReasonCode{"the run stopped before its turn": ReasonStopped}
 
-// Lines reads a run's lines in order. It passes over a last line that a crash cut short.
-func Lines(_ context.Context, ws *workspace.Workspace, record *Record) iter.Seq2[Line, error] {
+// Lines reads a run's lines in order, whichever machines wrote them. It passes over a last line that a crash cut short.
+func Lines(ctx context.Context, ws *workspace.Workspace, record *Record) iter.Seq2[Line, error] {
 	return func(yield func(Line, error) bool) {
 		file, err := os.Open(Path(ws, record.ID, "journal.jsonl"))
-		if err != nil {
-			if !errors.Is(err, fs.ErrNotExist) {
-				yield(Line{}, fmt.Errorf("cannot read the history: %w", err))
+		if err == nil {
+			defer func() { _ = file.Close() }() // It was only read.
+			if !readLines(file, file.Name(), yield) {
+				return
 			}
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			yield(Line{}, fmt.Errorf("cannot read the history: %w", err))
 			return
 		}
-		defer func() { _ = file.Close() }() // It was only read.
-		reader := bufio.NewReader(file)
-		for number := 1; ; number++ {
-			var line Line
-			text, err := reader.ReadBytes('\n')
-			if errors.Is(err, io.EOF) {
-				return
-			}
-			if err == nil {
-				err = json.Unmarshal(text, &line)
-			}
-			if err != nil {
-				yield(line, fmt.Errorf("%s is damaged at line %d: %w", file.Name(), number, err))
-				return
-			}
-			line.ReasonCode = cmp.Or(line.ReasonCode, codesBySentence[line.Reason])
-			if !yield(line, nil) {
-				return
-			}
+		record.sharedLines(ctx, yield)
+	}
+}
+
+// readLines reports whether it got to the end.
+func readLines(from io.Reader, name string, yield func(Line, error) bool) bool {
+	reader := bufio.NewReader(from)
+	for number := 1; ; number++ {
+		var line Line
+		text, err := reader.ReadBytes('\n')
+		if errors.Is(err, io.EOF) {
+			return true
+		}
+		if err == nil {
+			err = json.Unmarshal(text, &line)
+		}
+		if err != nil {
+			yield(line, fmt.Errorf("%s is damaged at line %d: %w", name, number, err))
+			return false
+		}
+		line.ReasonCode = cmp.Or(line.ReasonCode, codesBySentence[line.Reason])
+		if !yield(line, nil) {
+			return false
 		}
 	}
 }
@@ -109,6 +116,8 @@ type JournalWriter struct {
 	file *os.File
 	// err is the first failure. Nothing is written after it, as a line that follows a partial line would read as damage.
 	err error
+	// pages is nil unless the ledger is shared.
+	pages *pageWriter
 }
 
 // OpenJournal opens a run's journal for appending.
@@ -145,24 +154,43 @@ func dropPartialLine(file *os.File) error {
 	return err
 }
 
-// Write appends lines. It is safe for concurrent use.
-func (w *JournalWriter) Write(lines []Line) error {
+func encodeLines(lines []Line) ([]byte, error) {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	for i := range lines {
 		if err := encoder.Encode(&lines[i]); err != nil {
-			return err
+			return nil, err
 		}
 	}
+	return text.Bytes(), nil
+}
+
+// Write appends lines, and waits until a shared ledger has them too. It is safe for concurrent use.
+func (w *JournalWriter) Write(lines []Line) error {
+	text, err := encodeLines(lines)
+	if err != nil {
+		return err
+	}
+	if err = w.append(text); w.pages != nil && len(lines) > 0 {
+		return cmp.Or(err, w.pages.write(lines))
+	}
+	return err
+}
+
+func (w *JournalWriter) append(text []byte) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.err == nil {
-		_, w.err = w.file.Write(text.Bytes())
+		_, w.err = w.file.Write(text)
 	}
 	return statedir.Explain(w.err)
 }
 
-// Close syncs the journal to the disk.
+// Close syncs the journal to the disk, and tries once more with lines that a shared ledger did not take.
 func (w *JournalWriter) Close() error {
-	return statedir.Explain(errors.Join(w.file.Sync(), w.file.Close()))
+	err := statedir.Explain(errors.Join(w.file.Sync(), w.file.Close()))
+	if w.pages != nil {
+		return errors.Join(err, w.pages.close())
+	}
+	return err
 }

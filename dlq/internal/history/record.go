@@ -24,8 +24,8 @@ import (
 const (
 	// Version is the version of a run's record and journal, unless its plan needs a later one.
 	Version = 1
-	// selectionVersion is that of a standing plan, or one that selects by hint, error or laps. A release
-	// that reads only Version would pass over those fields, and so resume the run on more messages.
+	// selectionVersion is that of a standing plan, or one that selects by hint, error or laps, or edits attributes. A release
+	// that reads only Version would pass over those fields, and so resume the run on more messages, or without its edits.
 	selectionVersion = 2
 	newestVersion    = selectionVersion
 )
@@ -48,11 +48,21 @@ type Record struct {
 	Attempts []Attempt `json:"attempts"`
 	// Result counts the whole run. It is nil while the run goes on, and after it was killed.
 	Result *dlqtype.Result `json:"result,omitempty"`
+	// LedgerRegion is set if the run is kept in its ledger's table too.
+	LedgerRegion string `json:"ledger_region,omitempty"`
+
+	// Elsewhere means that this machine has had no part in the run, and knows it from a table.
+	Elsewhere bool `json:"-"`
+	// table is nil unless the record was found there, and inTable has the attempts whose lines are only there.
+	table   *table
+	inTable []Attempt
 }
 
 // Attempt is one process's work on a run: its first start, or a resume.
 type Attempt struct {
-	Who     string       `json:"who"`
+	Who string `json:"who"`
+	// Host is set if the ledger is shared.
+	Host    string       `json:"host,omitempty"`
 	Rate    dlqtype.Rate `json:"rate,omitempty"`
 	Started time.Time    `json:"started"`
 	// Ended is zero while the attempt goes on, and after it was killed.
@@ -68,11 +78,20 @@ func NewRunID() string {
 // Path is the path of a file in a run's folder.
 func Path(ws *workspace.Workspace, id, file string) string { return ws.StatePath("runs", id, file) }
 
+// settleVersion raises the record's version to what its plan needs.
+func (r *Record) settleVersion() {
+	editsAttributes := slices.ContainsFunc(r.Plan.Rules, func(rule dlqtype.Rule) bool { return len(rule.SetAttrs)+len(rule.DropAttrs) > 0 })
+	if r.Plan.Standing || editsAttributes || plans.AnySelection(&r.Plan, func(s dlqtype.Selection) bool { return plans.ByEvidence(s) || s.MinLaps > 0 }) {
+		r.Version = max(r.Version, selectionVersion)
+	}
+}
+
 // Save replaces a run's record atomically.
 func Save(ws *workspace.Workspace, record *Record) error {
-	if record.Plan.Standing || plans.AnySelection(&record.Plan, func(s dlqtype.Selection) bool { return plans.ByEvidence(s) || s.MinLaps > 0 }) {
-		record.Version = max(record.Version, selectionVersion)
+	if len(record.inTable) > 0 {
+		return fmt.Errorf("run %s has lines that are not on this machine, so its record cannot be saved here", record.ID)
 	}
+	record.settleVersion()
 	data, err := json.MarshalIndent(record, "", "  ")
 	if err != nil {
 		return err
@@ -95,33 +114,68 @@ func runIDs(ws *workspace.Workspace) ([]string, error) {
 	return ids, nil
 }
 
-// Load reads a run's record. It takes an ID, a unique prefix of an ID, or "" for the last run.
+// Load reads a run's record. It takes an ID, a unique prefix of an ID, or "" for
+// this machine's last run, or if it has none, the last of any machine.
 func Load(ctx context.Context, ws *workspace.Workspace, id string) (*Record, error) {
+	record, err := loadLocal(ws, id)
+	if record != nil {
+		if err := record.readShared(ctx, ws); err != nil {
+			ws.Warnf("%v", err)
+		}
+	}
+	if record != nil || err != nil {
+		return record, err
+	}
+	var unread error
+	records, err := Readable(ctx, ws, func(err error) { unread = err })
+	records = slices.DeleteFunc(records, func(r *Record) bool { return !strings.HasPrefix(r.ID, id) })
+	switch {
+	case err != nil:
+		return nil, err
+	case id == "" && len(records) > 0 && unread == nil, id != "" && len(records) == 1:
+		return records[len(records)-1], nil
+	case id == "":
+		return nil, cmp.Or(unread, fmt.Errorf("there are no runs in %s yet%s", ws.Options.StateDir, Unshared(ws)))
+	case len(records) == 0:
+		return nil, errors.Join(fmt.Errorf("0 runs match %q; `undlq runs` lists their IDs%s", id, Unshared(ws)), unread)
+	}
+	return nil, fmt.Errorf("%d runs match %q; `undlq runs` lists their IDs", len(records), id)
+}
+
+// loadLocal returns nil if a table may have the run that is meant.
+func loadLocal(ws *workspace.Workspace, id string) (*Record, error) {
 	if id == "" {
 		// A record that cannot be read may be the last one.
 		var unread error
-		records, err := Readable(ctx, ws, func(err error) { unread = err })
-		if err := cmp.Or(err, unread); err != nil {
+		records, err := readableHere(ws, func(err error) { unread = err })
+		if err := cmp.Or(err, unread); err != nil || len(records) == 0 {
 			return nil, err
-		}
-		if len(records) == 0 {
-			return nil, fmt.Errorf("there are no runs in %s yet", ws.Options.StateDir)
 		}
 		return records[len(records)-1], nil
 	}
 	ids, err := runIDs(ws)
-	if err != nil {
+	ids = slices.DeleteFunc(ids, func(known string) bool { return !strings.HasPrefix(known, id) })
+	if err != nil || len(ids) != 1 || ids[0] != id && len(configuredTables(ws)) > 0 {
 		return nil, err
 	}
-	ids = slices.DeleteFunc(ids, func(known string) bool { return !strings.HasPrefix(known, id) })
-	if len(ids) != 1 {
-		return nil, fmt.Errorf("%d runs match %q; `undlq runs` lists their IDs", len(ids), id)
-	}
-	return Read(ctx, ws, ids[0])
+	return readLocal(ws, ids[0])
 }
 
-// Read reads the record of the run with exactly this ID.
-func Read(ctx context.Context, ws *workspace.Workspace, id string) (*Record, error) {
+// Reload reads a record again, as another process or machine may have gone on with its run.
+func Reload(ctx context.Context, ws *workspace.Workspace, record *Record) (*Record, error) {
+	fresh, err := readLocal(ws, record.ID)
+	switch {
+	case err == nil:
+		return fresh, fresh.readShared(ctx, ws)
+	case record.Elsewhere && errors.Is(err, fs.ErrNotExist):
+		if fresh, _, err = record.table.read(ctx, record.ID); err == nil && fresh == nil {
+			err = fmt.Errorf("run %s has expired from %s", record.ID, record.table.name)
+		}
+	}
+	return fresh, err
+}
+
+func readLocal(ws *workspace.Workspace, id string) (*Record, error) {
 	path := Path(ws, id, "run.json")
 	data, err := os.ReadFile(path)
 	if err != nil {
@@ -138,12 +192,22 @@ func Read(ctx context.Context, ws *workspace.Workspace, id string) (*Record, err
 	return &record, nil
 }
 
-// Readable lists all runs, oldest first. It passes a record that cannot be read to skipped, and goes on.
+// Readable lists all runs, those in shared ledgers too, oldest first. It passes what cannot be read to skipped, and goes on.
 func Readable(ctx context.Context, ws *workspace.Workspace, skipped func(error)) ([]*Record, error) {
+	records, err := readableHere(ws, skipped)
+	if err != nil {
+		return nil, err
+	}
+	records = addShared(ctx, ws, records, skipped)
+	slices.SortStableFunc(records, ByFirstStart)
+	return records, nil
+}
+
+func readableHere(ws *workspace.Workspace, skipped func(error)) ([]*Record, error) {
 	ids, err := runIDs(ws)
 	var records []*Record
 	for _, id := range ids {
-		if record, err := Read(ctx, ws, id); err != nil {
+		if record, err := readLocal(ws, id); err != nil {
 			skipped(err)
 		} else {
 			records = append(records, record)
@@ -158,5 +222,8 @@ func ByFirstStart(a, b *Record) int { return a.Attempts[0].Started.Compare(b.Att
 
 // Finished reports whether the last attempt ended and recorded its result.
 func (r *Record) Finished() bool {
-	return r.Result != nil && !r.Attempts[len(r.Attempts)-1].Ended.IsZero()
+	return r.Result != nil && !r.LastAttempt().Ended.IsZero()
 }
+
+// LastAttempt is the first start, or the latest resume.
+func (r *Record) LastAttempt() Attempt { return r.Attempts[len(r.Attempts)-1] }

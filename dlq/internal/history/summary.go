@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/undlq/undlq/dlq/dlqtype"
 	"github.com/undlq/undlq/dlq/internal/plans"
@@ -13,7 +14,7 @@ import (
 	"github.com/undlq/undlq/internal/awsx"
 )
 
-// Runs lists the local history, newest first.
+// Runs lists this machine's runs and those in shared ledgers, newest first.
 func Runs(ctx context.Context, ws *workspace.Workspace) ([]dlqtype.RunSummary, error) {
 	records, err := Readable(ctx, ws, func(err error) { ws.Warnf("%v", err) })
 	if err != nil {
@@ -37,7 +38,7 @@ func Runs(ctx context.Context, ws *workspace.Workspace) ([]dlqtype.RunSummary, e
 func Summarize(ctx context.Context, ws *workspace.Workspace, record *Record, journal *Journal) dlqtype.RunSummary {
 	first, last := record.Attempts[0], record.Attempts[len(record.Attempts)-1]
 	summary := dlqtype.RunSummary{
-		ID: record.ID, Incident: record.Incident, Source: record.Plan.Source, Who: first.Who,
+		ID: record.ID, Incident: record.Incident, Source: record.Plan.Source, Who: first.Who, Host: first.Host, Elsewhere: record.Elsewhere,
 		Started: first.Started, Keep: record.Plan.Keep, Actions: []dlqtype.Action{},
 	}
 	for _, rule := range record.Plan.Rules {
@@ -51,8 +52,9 @@ func Summarize(ctx context.Context, ws *workspace.Workspace, record *Record, jou
 		setResult(&summary, record.Result)
 		return summary
 	}
-	summary.Status = dlqtype.RunActive
-	if !isLive(ctx, ws, record) {
+	if summary.HeldUntil = heldUntil(ctx, ws, record); !summary.HeldUntil.IsZero() {
+		summary.Status, summary.HeldBy = dlqtype.RunActive, last.String()
+	} else {
 		summary.Status, summary.StoppedBecause = dlqtype.RunCrashed, "its process died"
 	}
 	setProgress(&summary, record, journal)
@@ -87,21 +89,31 @@ func setProgress(s *dlqtype.RunSummary, record *Record, journal *Journal) {
 	}
 }
 
-// isLive asks the run's ledger, in which a live process writes heartbeats.
-func isLive(ctx context.Context, ws *workspace.Workspace, record *Record) bool {
+// heldUntil asks the run's ledger, in which a live process writes heartbeats. It is zero if none lives.
+func heldUntil(ctx context.Context, ws *workspace.Workspace, record *Record) (until time.Time) {
 	queue := record.Plan.Source
 	if awsx.ParseARN(queue).Service != "sqs" {
 		queue = "" // Runs on archives and files write their heartbeats under the empty queue.
 	}
-	var live []string
-	err := ws.ReadLedger(ctx, record.Plan.Ledger, func(ledger *idempotency.Ledger) (err error) {
-		live, err = ledger.LiveRuns(ctx, queue)
+	read := func(ledger *idempotency.Ledger) error {
+		holders, err := ledger.Holders(ctx, queue)
+		for _, holder := range holders {
+			if holder.Run == record.ID && holder.Until.After(until) {
+				until = holder.Until
+			}
+		}
 		return err
-	})
+	}
+	var err error
+	if record.table != nil {
+		err = read(record.table.ledger)
+	} else {
+		err = ws.ReadLedger(ctx, record.Plan.Ledger, read)
+	}
 	if err != nil {
 		ws.Warnf("whether run %s is still at work was not checked: %v", record.ID, err)
 	}
-	return slices.Contains(live, record.ID)
+	return until
 }
 
 // AppendDistinct appends a value unless the list has it.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/undlq/undlq/dlq/dlqtype"
+	"github.com/undlq/undlq/dlq/internal/history"
 	"github.com/undlq/undlq/dlq/internal/queues"
 	"github.com/undlq/undlq/dlq/internal/usage"
 	"github.com/undlq/undlq/dlq/internal/workspace"
@@ -171,12 +172,12 @@ func (c *moveCheck) checkOtherFeeders(ctx context.Context) {
 func checkLedger(ctx context.Context, ws *workspace.Workspace, queueARN, name string, force bool) error {
 	return ws.ReadLedger(ctx, cmp.Or(name, ws.Options.Config.For(queueARN).Ledger), func(ledger *idempotency.Ledger) error {
 		queue := awsx.Name(queueARN)
-		runs, err := ledger.LiveRuns(ctx, queueARN)
+		holders, err := ledger.Holders(ctx, queueARN)
 		if err != nil {
 			return err
 		}
-		if len(runs) > 0 {
-			return fmt.Errorf("run %s is working on %s; wait for it to end (one that was killed counts for its visibility timeout)", runs[0], queue)
+		if len(holders) > 0 {
+			return fmt.Errorf("%s; wait for it to end", history.Holding(ctx, ws, ledger, holders[0], queue))
 		}
 		unsettled, err := ledger.Unsettled(ctx, queueARN)
 		if err != nil || len(unsettled) == 0 || force {

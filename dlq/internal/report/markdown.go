@@ -61,6 +61,7 @@ func writeSummary(r *dlqtype.Report, page *markdownPage) {
 	page.list(
 		"**Source:** "+codeSpans(r.Sources),
 		"**Who:** "+codeSpans(r.Who),
+		"**Covers:** "+markdownText(r.Covers),
 		fmt.Sprintf("**When:** %s to %s (%s)", reportTime(r.Started), reportTime(r.Ended), r.Ended.Sub(r.Started).Round(time.Second)),
 		fmt.Sprintf("**Came back after sending:** %d seen while the runs watched. Sent means accepted by the destination, not processed.", r.Bounced),
 		fmt.Sprintf("**In doubt:** %d", r.Outcomes.InDoubt),

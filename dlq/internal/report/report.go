@@ -21,7 +21,7 @@ import (
 	"github.com/undlq/undlq/internal/phrase"
 )
 
-// Build writes up runs from the local history.
+// Build writes up runs from the history.
 func Build(ctx context.Context, ws *workspace.Workspace, options dlqtype.ReportOptions) (*dlqtype.Report, error) {
 	b := &builder{
 		ws: ws, dispositions: map[idempotency.Key]history.TimedDisposition{}, overlap: map[idempotency.Key]bool{},
@@ -39,6 +39,7 @@ func Build(ctx context.Context, ws *workspace.Workspace, options dlqtype.ReportO
 		}
 	}
 	b.count()
+	b.report.Covers = history.Covers(records)
 	b.report.Complete = !b.noteUnfinished(records) && b.report.Remaining == 0 && !unread
 	b.draftBugs(ctx, records, options.ShowValues)
 	return b.report, ctx.Err()
@@ -93,7 +94,7 @@ func runsOfIncident(ctx context.Context, ws *workspace.Workspace, incident strin
 	if len(others) > 0 {
 		next = "the history has " + strings.Join(others, ", ")
 	}
-	return nil, errors.Join(fmt.Errorf("no run belongs to the incident %q; %s", incident, next), errors.Join(unread...))
+	return nil, errors.Join(fmt.Errorf("no run belongs to the incident %q; %s%s", incident, next, history.Unshared(ws)), errors.Join(unread...))
 }
 
 type builder struct {

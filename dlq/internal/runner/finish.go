@@ -107,7 +107,7 @@ func (r *Run) finish() {
 		}
 		r.setState(finished)
 	})
-	if err := cmp.Or(history.Save(r.Workspace, r.record), stateErr); err != nil {
+	if err := cmp.Or(history.End(ctx, r.Workspace, r.record), stateErr); err != nil {
 		r.Workspace.Warnf("the end of run %s was not recorded: %v", r.RunID, err)
 	}
 }

@@ -126,7 +126,7 @@ func (r *Run) open(ctx context.Context, expected int) (err error) {
 	if err := r.openRecord(expected, who); err != nil {
 		return err
 	}
-	r.journal, err = history.OpenJournal(r.Workspace, r.RunID)
+	r.journal, err = history.Begin(ctx, r.Workspace, r.Ledger, r.record, r.Queue)
 	return err
 }
 
@@ -154,7 +154,7 @@ func (r *Run) openRecord(expected int, who string) error {
 	r.record.Plan, r.record.Result = r.Plan, nil
 	r.record.Plan.PostTo = safe.Endpoint(r.Plan.PostTo)
 	r.record.Attempts = append(r.record.Attempts, history.Attempt{Who: who, Rate: r.Plan.Rate, Started: r.began.UTC()})
-	return history.Save(r.Workspace, r.record)
+	return nil
 }
 
 // startHeartbeat does not wait for the run to be set up, as reading a long history can outlast a beat.
@@ -172,7 +172,7 @@ func (r *Run) startHeartbeat() {
 }
 
 func (r *Run) stillGoing() error {
-	return fmt.Errorf("run %s is still going in another process; wait for it to end", r.RunID)
+	return fmt.Errorf("run %s is still going in another process, by %s; wait for it to end", r.RunID, r.Resumed.Record.LastAttempt())
 }
 
 // awaitEarlierAttempt waits out the last heartbeat of an attempt that was killed, and refuses one that lives.
@@ -203,7 +203,7 @@ func (r *Run) takeOver(ctx context.Context) error {
 		return r.stillGoing()
 	}
 	// Another attempt may have gone on since the proposal was made.
-	if r.Resumed.Record, err = history.Read(ctx, r.Workspace, r.RunID); err != nil {
+	if r.Resumed.Record, err = history.Reload(ctx, r.Workspace, r.Resumed.Record); err != nil {
 		return err
 	}
 	return r.Recall(ctx, r.Ledger)
