@@ -65,6 +65,7 @@ type (
 	Outcome        = dlqtype.Outcome
 	Outcomes       = dlqtype.Outcomes
 	Verdict        = dlqtype.Verdict
+	Queued         = dlqtype.Queued
 	Attention      = dlqtype.Attention
 	Tally          = dlqtype.Tally
 	Result         = dlqtype.Result

@@ -3,6 +3,7 @@ package tui
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
@@ -72,7 +73,9 @@ func flags(plan dlq.Plan, wanted func(setting.Setting) bool) (words []string) {
 		case s.Kind == setting.Toggle:
 			words = append(words, "--"+s.Flag())
 		default:
-			words = append(words, "--"+s.Flag(), value)
+			for item := range strings.SplitSeq(value, setting.Separator) {
+				words = append(words, "--"+s.Flag(), item)
+			}
 		}
 	}
 	return words

@@ -136,7 +136,8 @@ func (r *runScreen) endedKeys() []action {
 		on("c", "resume", "go on with this run, after a confirmation", func() {
 			a.pop()
 			a.push(newResume(a, r.id(), r.source))
-		}).unless(r.result != nil && r.result.Complete, "The run is complete."),
+		}).unless(r.result != nil && r.result.Complete, "The run is complete.").
+			unless(r.result != nil && r.result.NothingToResume, "A resume would do no more. Scan again to see what is left."),
 	), movement(&r.scroll)...)
 }
 
@@ -177,6 +178,8 @@ func (r *runScreen) guide() ui.Line {
 		return tip("Nothing was sent or deleted. {esc} goes back.")
 	case r.result != nil && r.result.Complete:
 		return tip("{enter} writes the report.")
+	case r.result != nil && r.result.NothingToResume:
+		return tip("{enter} writes the report, and {esc} scans again.")
 	case r.result != nil:
 		return tip("{c} goes on with the run, {enter} writes the report, and {esc} scans again.")
 	case r.progress.Phase == dlq.PhaseApproval:

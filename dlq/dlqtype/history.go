@@ -57,14 +57,18 @@ type RunSummary struct {
 	Rate Rate `json:"rate,omitempty"`
 
 	// Selected is the sum of Outcomes.
-	Selected       int      `json:"selected"`
-	Outcomes       Outcomes `json:"outcomes"`
-	Remaining      int      `json:"remaining"`
-	Bounced        int      `json:"bounced"`
-	Canary         Verdict  `json:"canary"`
-	StoppedBecause string   `json:"stopped_because,omitempty"`
-	Archives       []string `json:"archives,omitempty"`
+	Selected  int      `json:"selected"`
+	Outcomes  Outcomes `json:"outcomes"`
+	Remaining int      `json:"remaining"`
+	Bounced   int      `json:"bounced"`
+	Canary    Verdict  `json:"canary"`
+	// NothingToResume is as in Result.
+	NothingToResume bool     `json:"nothing_to_resume,omitempty"`
+	StoppedBecause  string   `json:"stopped_because,omitempty"`
+	Archives        []string `json:"archives,omitempty"`
 }
 
-// Resumable reports whether the run has ended with work left.
-func (r RunSummary) Resumable() bool { return r.Status != RunActive && r.Status != RunComplete }
+// Resumable reports whether the run has ended with work that a resume could do.
+func (r RunSummary) Resumable() bool {
+	return r.Status != RunActive && r.Status != RunComplete && !r.NothingToResume
+}

@@ -137,11 +137,15 @@ type Plan struct {
 
 	// Canary is how many messages go first, to be watched before the rest.
 	Canary int `json:"canary,omitempty"`
-	// Watch is how long the canary is watched. If it is set, the run also keeps watching that
+	// Watch is how long the canary is watched, unless evidence ends that sooner. If it is set, the run also keeps watching that
 	// long after its last send. The default is what a bounce takes.
 	Watch time.Duration `json:"watch,omitempty"`
 	// MaxBounces stops the run. Zero means DefaultMaxBounces, and a negative number never.
 	MaxBounces int `json:"max_bounces,omitempty"`
+	// Logs and Join are as in PeekOptions, and default to those of the Snapshot. The canary and MaxBounces
+	// count the failures logged there, and messages that the Snapshot could not see get their causes from there.
+	Logs []string `json:"logs,omitempty"`
+	Join []string `json:"join,omitempty"`
 
 	// DedupeBy is a jq expression for the business key.
 	DedupeBy        string `json:"dedupe_by,omitempty"`

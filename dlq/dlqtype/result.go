@@ -38,7 +38,7 @@ func (o Outcomes) Total() int { return o.Done() + o.Failed + o.InDoubt + o.NotFo
 // Verdict is the canary's result.
 type Verdict string
 
-// The verdicts. CanaryPassed means that none came back, not that any was processed.
+// The verdicts. CanaryPassed means that none came back, and the Result's CanaryReason names the evidence.
 const (
 	CanaryNone      Verdict = "none"
 	CanaryPassed    Verdict = "passed"
@@ -87,6 +87,8 @@ type Result struct {
 	// Exposed names the messages that were sent or archived, but whose visibility timeout
 	// ran out before they were deleted. A reader that does not share the ledger may have sent them too.
 	Exposed []string `json:"exposed,omitempty"`
+	// LoggedFailures counts the messages of this attempt for which the consumer's log shows a failure. They may not have come back yet.
+	LoggedFailures int `json:"logged_failures,omitempty"`
 	// Filling means that dead letters were still arriving when the queue was read.
 	Filling bool `json:"filling,omitempty"`
 	// LeftBecause counts the messages that were left, by reason.
@@ -99,13 +101,31 @@ type Result struct {
 	WhereErrors int `json:"where_errors,omitempty"`
 	// MatchedNothing means that there was a selection and no message met it.
 	MatchedNothing bool `json:"matched_nothing,omitempty"`
+	// InQueue says what is still in the source queue. It is nil for a dry run, an archive and a file.
+	InQueue *Queued `json:"in_queue,omitempty"`
+	// NothingToResume means that the run is not complete, and that a resume would do no more.
+	NothingToResume bool `json:"nothing_to_resume,omitempty"`
 	// Advice holds next steps, such as the command that goes on with the run.
 	Advice []string `json:"advice,omitempty"`
 }
 
+// Queued counts the messages that are still in a queue after a run, by reason. It is an estimate where the run did not receive them all.
+type Queued struct {
+	Total int `json:"total"`
+	// NotSelected are outside the run. NotDone failed, are in doubt or were left.
+	NotSelected int `json:"not_selected"`
+	NotDone     int `json:"not_done"`
+	// NotReached were hidden from the run, or it stopped first.
+	NotReached int `json:"not_reached"`
+	// Undeleted are done, but were only copied or could not be deleted.
+	Undeleted    int `json:"undeleted"`
+	CameBack     int `json:"came_back"`
+	ArrivedLater int `json:"arrived_later"`
+}
+
 // OK reports whether there is nothing more to do or to look at.
 func (r *Result) OK() bool {
-	return r.Complete && r.Bounced == 0 && !r.MatchedNothing && len(r.Exposed) == 0
+	return r.Complete && r.Bounced+r.LoggedFailures == 0 && !r.MatchedNothing && len(r.Exposed) == 0
 }
 
 // Phase is what a run is doing.

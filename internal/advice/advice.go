@@ -68,6 +68,9 @@ func BounceLimit(limit int) Step {
 	return Step{fmt.Sprintf("--max-bounces %d", limit), fmt.Sprintf("Max bounces is %d", limit)}
 }
 
+// IsSetting reports whether the step only changes a setting, as a resume can.
+func (s Step) IsSetting() bool { return s == AllowReorder || s == DropAttribute || s == PostTo }
+
 type screenKey struct{}
 
 // ForScreen makes the engine's calls under a context word their steps for the TUI.

@@ -140,6 +140,14 @@ var actionEffects = map[string]effect{
 		intoTheDLQ := x.action == "restore" && x.to == ""
 		return leaves(6, "max-bounces", "2")(x, run) && (x.says("stops at 2 bounces") || intoTheDLQ)
 	},
+	"logs": func(x *trial, run func(...option)) bool {
+		run(option{"logs", "./missing.log"})
+		return x.refused("missing.log")
+	},
+	"join": func(x *trial, run func(...option)) bool {
+		run(option{"join", ".detail.order"})
+		return x.refused("no log is known") || x.delivered(6)
+	},
 	"fix": func(x *trial, run func(...option)) bool {
 		run(option{"fix", `.detail.state = "mended"`})
 		return x.allHold("mended")

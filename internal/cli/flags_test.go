@@ -25,7 +25,7 @@ var settingValues = map[string]string{
 	"rate": "7", "canary": "0", "watch": "9s", "max-bounces": "2", "fix": ".a = 1", "dedupe-by": ".id", "on-conflict": "send",
 	"dedupe-attribute": "key", "archive-to": "s3://vault/aside", "sse": "AES256", "sse-kms-key-id": "alias/dlq",
 	"allow-reorder": "true", "in-doubt": "archive", "post-to": "https://example.com/hook", "to-profile": "other",
-	"set-attr": "a=b", "drop-attr": "x-*",
+	"set-attr": "a=b", "drop-attr": "x-*", "logs": "/ecs/orders", "join": ".id",
 }
 
 // changes lists command lines whose output holds a text with their last flag, and not without it.
@@ -200,7 +200,7 @@ func TestPlanWritesEachFlagOfASend(t *testing.T) {
 }
 
 func TestResumeTakesOrRefusesEachFlagOfASend(t *testing.T) {
-	refused := []string{"keep", "ledger", "fix", "set-attr", "drop-attr", "dedupe-by", "on-conflict", "to-profile", "sse", "sse-kms-key-id"}
+	refused := []string{"keep", "ledger", "fix", "set-attr", "drop-attr", "dedupe-by", "on-conflict", "to-profile", "sse", "sse-kms-key-id", "join"}
 	for name, value := range settingValues {
 		t.Run(name, func(t *testing.T) {
 			withOrders(t, 2, func(t *testing.T, o orders) {

@@ -150,6 +150,15 @@ func onShared(args ...string) func(*everything) {
 	}
 }
 
+// behindCanary sends to a queue that never empties, so that the canary reads its metrics.
+func behindCanary(command, source, to string) func(*everything) {
+	return func(e *everything) {
+		slow := e.CreateQueue("slow", sandbox.QueueOptions{DeadLetter: e.dead})
+		e.topic.Subscribe(sandbox.SubscriptionOptions{Queue: slow})
+		e.run(exitIncomplete, command, source, "--to", to, "--canary", "1", "--watch", "3m", "--logs", "/aws/lambda/worker", "--force", "--yes")
+	}
+}
+
 func (e *everything) writePlan() string {
 	path := filepath.Join(e.t.TempDir(), "plan.yaml")
 	if err := os.WriteFile(path, fmt.Appendf(nil, "version: 1\nsource: %s\nrules:\n  - select: all\n    action: redrive\n", e.dead.ARN), 0o600); err != nil {
@@ -172,7 +181,7 @@ var iamScenarios = map[string][]func(*everything){
 	}},
 	"archive": {func(e *everything) { e.act("archive", e.dead.Name, "--to", iamPlace, "--where", "true") }, byHint("archive", "--to", iamPlace)},
 	"redrive": {
-		byHint("redrive"),
+		byHint("redrive"), behindCanary("redrive", "orders-dlq", "slow"),
 		func(e *everything) { e.act(thoroughly("redrive", e.dead.Name)...) },
 		func(e *everything) { e.act(thoroughly("redrive", iamPlace)...) },
 		func(e *everything) {
@@ -189,13 +198,13 @@ var iamScenarios = map[string][]func(*everything){
 		e.run(0, "resume", "--yes")
 	}},
 	"republish": {
-		byHint("republish", "--to", "events"),
+		byHint("republish", "--to", "events"), behindCanary("republish", "orders-dlq", "events"),
 		func(e *everything) {
 			e.act(thoroughly("republish", e.dead.Name, "--to", e.topic.Name, "--where", "true")...)
 		},
 		func(e *everything) { e.act(thoroughly("republish", iamPlace, "--to", e.topic.Name)...) },
 	},
-	"restore":       {func(e *everything) { e.act(thoroughly("restore", iamPlace, "--force", "--to", e.orders.Name)...) }},
+	"restore":       {func(e *everything) { e.act(thoroughly("restore", iamPlace, "--force", "--to", e.orders.Name)...) }, behindCanary("restore", iamPlace, "slow")},
 	"move start":    {func(e *everything) { e.act("move", "start", e.dead.Name, "--to", e.orders.Name, "--wait") }, func(e *everything) { e.act("move", "start", e.dead.Name, "--dry-run") }},
 	"move status":   {func(e *everything) { _ = e.dead.StartMove(1); e.run(0, "move", "status", e.dead.Name) }},
 	"move cancel":   {func(e *everything) { _ = e.dead.StartMove(1); e.run(0, "move", "cancel", e.dead.Name) }},

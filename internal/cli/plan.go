@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -62,6 +63,7 @@ The flags of a send are written into the plan.`,
 		}
 		plan := dlq.SuggestPlan(snapshot)
 		scan.apply(&plan)
+		plan.Logs, plan.Join = slices.DeleteFunc(*scan.logs, func(name string) bool { return name == "-" }), *scan.join
 		if err := scan.refuseUnused(plan); err != nil {
 			return err
 		}

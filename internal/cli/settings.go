@@ -48,12 +48,17 @@ func (s *settings) add(keys ...string) {
 		if row.Default != "" {
 			usage += " (default: " + row.Default + ")"
 		}
+		var items []string
 		define(s.cmd, name, usage, func(text string) (string, error) { return text, row.Set(new(dlq.Plan), text) }, func(text string) {
+			if row.Kind == setting.List {
+				items = append(items, text)
+				text = strings.Join(items, setting.Separator)
+			}
 			s.edits = append(s.edits, func(plan *dlq.Plan) { _ = row.Set(plan, text) }) // The text was accepted above.
 		})
 		if key == "to_profile" {
 			completeFlag(s.cmd, name, completeProfiles)
-		} else if row.Kind != setting.Place {
+		} else if row.Kind != setting.Place && key != "logs" {
 			suggest(s.cmd, name, row.Words...)
 		}
 	}
@@ -61,7 +66,8 @@ func (s *settings) add(keys ...string) {
 
 func (s *settings) addGroup(group setting.Group) {
 	for _, row := range setting.All {
-		if row.Group == group {
+		// A command that scans has its own --logs and --join.
+		if row.Group == group && s.cmd.Flags().Lookup(row.Flag()) == nil {
 			s.add(row.Key)
 			inSection(s.cmd, string(group), row.Flag())
 		}

@@ -12,13 +12,16 @@ import (
 func (s scan) writeStandingPlan(ctx context.Context, queue, path string) error {
 	plan := dlq.SuggestStandingPlan(queue)
 	s.apply(&plan)
+	plan.Logs, plan.Join = *s.logs, *s.join
 	switch {
 	case dlq.IsStored(queue):
 		return usagef("--standing takes a queue, not an archive or a file")
 	case plan.Keep || plan.InDoubt == dlq.ChooseResend:
 		return usagef("a standing plan takes neither --keep nor --in-doubt resend, as it runs again and again with nobody watching")
-	case slices.ContainsFunc([]string{"group-by", "logs"}, s.cmd.Flags().Changed):
-		return usagef("--standing makes no scan now, so --group-by and --logs have no effect; name the consumer's log groups under \"logs\" in the config file")
+	case s.given("group-by"):
+		return usagef("--standing makes no scan now, so --group-by has no effect")
+	case slices.Contains(plan.Logs, "-"):
+		return usagef("a standing plan cannot read its logs from standard input; name a log group or a file")
 	}
 	if err := s.refuseUnused(plan); err != nil {
 		return err

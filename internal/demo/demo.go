@@ -26,11 +26,15 @@ import (
 // SchemaFix is the jq program that repairs the messages of the cause SchemaChange.
 const SchemaFix = `.schemaVersion = 1 | .amount = .total.value | .currency = .total.currency | del(.total)`
 
-// A consumer's failure comes back to its dead-letter queue after BounceTime, which is short so that a canary is quick.
+// A failed order comes back to its dead-letter queue after BounceTime, which is short so that bounces can be watched.
+// Payments have the settings that AWS advises, so their canary ends early or takes over an hour.
 const (
 	BounceTime  = maxReceives * visibility
 	visibility  = time.Second
 	maxReceives = 3
+
+	paymentVisibility = 15 * time.Minute
+	paymentReceives   = 5
 )
 
 // Options vary the incident.
@@ -123,6 +127,7 @@ func (in *Incident) wire() {
 	in.OrdersDLQ = sb.CreateQueue("orders-dlq", sandbox.QueueOptions{})
 	in.PaymentsDLQ, in.BillingDLQ, in.NotificationsDLQ = deadLetters("payments-dlq.fifo"), deadLetters("billing-sns-dlq"), deadLetters("notifications-sns-dlq")
 	in.Orders, in.Payments = consumed("orders", in.OrdersDLQ), consumed("payments.fifo", in.PaymentsDLQ)
+	in.Payments.Update(func(o *sandbox.QueueOptions) { o.Visibility, o.MaxReceives = paymentVisibility, paymentReceives })
 	in.Billing, in.Analytics, in.Notifications = consumed("billing", nil), consumed("analytics", nil), consumed("notifications", nil)
 	in.OrdersWorker, in.OrderLogs = sb.CreateFunction("orders-worker", sandbox.FunctionOptions{Timeout: visibility}), sb.LogGroup("/aws/lambda/orders-worker")
 	in.OrdersWorker.Map(in.Orders.ARN, sandbox.MappingOptions{BatchSize: 1})

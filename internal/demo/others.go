@@ -21,12 +21,12 @@ func (in *Incident) seedBilling() {
 func (in *Incident) seedPayments() {
 	merchants := []string{"merchant-north", "merchant-south", "merchant-west"}
 	for i := range 75 {
-		at, merchant := in.Started.Add(-80*time.Minute+time.Duration(i)*20*time.Second), merchants[i%len(merchants)]
+		at, merchant := in.Started.Add(-150*time.Minute+time.Duration(i)*20*time.Second), merchants[i%len(merchants)]
 		body := fmt.Sprintf(`{"paymentId":"pay-%d","merchant":%q,"sequence":%d,"amount":%d.%02d,"currency":"USD","orderId":"ord-%d"}`,
 			5001+i, merchant, 1+i/len(merchants), 8+in.chance.IntN(240), in.chance.IntN(100), 9101+i)
-		in.PaymentsDLQ.Seed(sandbox.Message{Body: body, Group: merchant, SourceARN: in.Payments.ARN, SentAt: at, ArrivedAt: at.Add(BounceTime), Receives: maxReceives})
-		for try := range maxReceives {
-			in.logPayment(body, at.Add(time.Duration(try)*visibility), true)
+		in.PaymentsDLQ.Seed(sandbox.Message{Body: body, Group: merchant, SourceARN: in.Payments.ARN, SentAt: at, ArrivedAt: at.Add(paymentReceives * paymentVisibility), Receives: paymentReceives})
+		for try := range paymentReceives {
+			in.logPayment(body, at.Add(time.Duration(try)*paymentVisibility), true)
 		}
 	}
 }

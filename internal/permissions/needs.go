@@ -104,12 +104,12 @@ var (
 
 	peek    = slices.Concat(scanQueue, findErrors, []need{readObjects, listArchives, readLedger})
 	redrive = slices.Concat(act, []need{
-		remove, listArchives, findSources, findReturns,
+		remove, listArchives, findSources, findReturns, readMetrics,
 		lookUp("sns:ListSubscriptions", "sns:ListSubscriptionsByTopic", "sns:GetSubscriptionAttributes", "sns:GetTopicAttributes", "lambda:ListFunctions",
 			"events:ListRules", "events:ListTargetsByRule", "events:DescribeEventBus", "scheduler:GetSchedule"),
 		send("sqs:SendMessage", "sns:Publish", "lambda:InvokeFunction", "events:PutEvents"), useKeys("sqs", "sns"),
 	})
-	republish = slices.Concat(act, []need{remove, listArchives, walkTopics, findReturns, lookUp("sns:GetTopicAttributes"), send("sns:Publish"), useKeys("sns")})
+	republish = slices.Concat(act, []need{remove, listArchives, walkTopics, findReturns, readMetrics, lookUp("sns:GetTopicAttributes"), send("sns:Publish"), useKeys("sns")})
 	anyAction = slices.Concat(redrive, republish)
 	// SQS runs a move task with the caller's own right to receive, delete and send.
 	receiveForMove = need{sid: receive.sid, scope: deadLetterQueues, actions: []string{"sqs:ReceiveMessage"}, writes: true}
@@ -127,7 +127,7 @@ var commandNeeds = map[string][]need{
 	"apply":     anyAction,
 	"resume":    anyAction,
 	// A canary or a watch reads the destination's dead-letter queue.
-	"restore": slices.Concat(scanQueue, []need{listArchives, readObjects, readLedger, writeLedger, send("sqs:SendMessage"), useKeys("sqs")}),
+	"restore": slices.Concat(scanQueue, []need{listArchives, readObjects, readLogs, queryLogs, readMetrics, readLedger, writeLedger, send("sqs:SendMessage"), useKeys("sqs")}),
 	"move start": {
 		describeQueues, findSources, findFeeders, listMoves, readLedger,
 		moveTask("sqs:StartMessageMoveTask", true), receiveForMove, remove, send("sqs:SendMessage"), useKeys("sqs"),

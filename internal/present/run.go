@@ -25,7 +25,7 @@ func Phase(p dlq.Progress) Text {
 	left := when(!p.Until.IsZero(), Plain.F(", %s left", Duration(time.Until(p.Until))))
 	switch p.Phase {
 	case dlq.PhaseCanary:
-		return append(Plain.F("Canary: %d sent, watching for any to come back", p.CanarySent), left...)
+		return append(Plain.F("Canary: %d sent, waiting for evidence", p.CanarySent), when(!p.Until.IsZero(), Plain.F(", at most %s more", Duration(time.Until(p.Until))))...)
 	case dlq.PhaseWaiting:
 		return append(Plain.S("Waiting for messages that another reader has in flight"), left...)
 	case dlq.PhaseBlind:
@@ -76,6 +76,8 @@ func Headline(r *dlq.Result, plan dlq.Plan) Text {
 		return say(Bad, "Not done:", counts+remaining)
 	case r.Bounced > 0:
 		return say(Bad, "Sent, but some came back:", counts)
+	case r.LoggedFailures > 0:
+		return say(Bad, "Sent, but the consumer logged failures:", counts)
 	case len(r.Exposed) > 0:
 		return say(Bad, "Done, but some may have been doubled:", counts)
 	case r.Selected == 0 && plan.Source == "-":
@@ -95,13 +97,27 @@ func Ending(r *dlq.Result) []Field {
 		canary.Text = nil
 	}
 	return []Field{{"Why", why}, canary,
-		{"Bounced", when(r.Bounced > 0 && r.Canary != dlq.CanaryBounced, Bad.S(phrase.Count(r.Bounced, "message")), Plain.S(" came back after being sent"))}}
+		{"Bounced", when(r.Bounced > 0 && r.Canary != dlq.CanaryBounced, Bad.S(phrase.Count(r.Bounced, "message")), Plain.S(" came back after being sent"))},
+		{"Logged", when(r.LoggedFailures > 0 && why == nil, Bad.S(phrase.Count(r.LoggedFailures, "message")), Plain.S(" failed, says the consumer's log"))},
+		{"In DLQ", stillQueued(r.InQueue)}}
+}
+
+func stillQueued(q *dlq.Queued) Text {
+	switch {
+	case q == nil:
+		return nil
+	case q.Total == 0:
+		return Plain.S("none")
+	}
+	return Join(": ", Strong.S(phrase.Number(q.Total)+" still there"), Join(", ",
+		counted(Plain, q.NotSelected, "not selected"), counted(Warn, q.NotDone, "not done"), counted(Warn, q.NotReached, "not reached"),
+		counted(Plain, q.Undeleted, "done but not deleted"), counted(Bad, q.CameBack, "came back"), counted(Plain, q.ArrivedLater, "arrived later")))
 }
 
 // Leftovers count the messages that a run did not act on.
 func Leftovers(r *dlq.Result) []Field {
 	fields := []Field{
-		{"Unseen", when(r.Unreached > 0 && !r.DryRun, Plain.F("about %s that the run did not reach", phrase.Count(r.Unreached, "message")))},
+		{"Unseen", when(r.Unreached > 0 && !r.DryRun && r.InQueue == nil, Plain.F("about %s that the run did not reach", phrase.Count(r.Unreached, "message")))},
 		{"Skipped", whereErrors(r.WhereErrors)},
 	}
 	for _, reason := range r.LeftBecause {

@@ -83,6 +83,14 @@ var All = []Setting{{
 	Help:  "stop once `N` messages have come back, or never",
 	Value: value(func(p *plan) *int { return &p.MaxBounces }, parseMaxBounces, formatMaxBounces, "never"), when: canBounce,
 }, {
+	Key: "logs", Group: Sending, Default: "the last peek's", Example: "/ecs/SERVICE",
+	Help:  "read the consumer's errors from this log group or `FILE`; repeatable",
+	Value: list(func(p *plan) *[]string { return &p.Logs }),
+}, {
+	Key: "join", Group: Sending, Example: ".orderId",
+	Help:  "look in the logs for each message's value of this `JQ`; repeatable",
+	Value: list(func(p *plan) *[]string { return &p.Join }),
+}, {
 	Key: "in_doubt", Label: "If a send is unconfirmed", Group: Sending, SendsOnly: true, Resumable: true, Default: "leave",
 	Help:  "the `CHOICE` for a message in doubt: leave, resend (may double it) or archive",
 	Value: choice(func(p *plan) *dlqtype.Choice { return &p.InDoubt }, dlqtype.ChooseLeave, dlqtype.ChooseResend, dlqtype.ChooseArchive),

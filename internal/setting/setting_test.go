@@ -9,7 +9,7 @@ import (
 )
 
 func TestEachFieldOfAPlanHasARowThatReadsBackWhatItWrites(t *testing.T) {
-	p := plan{Source: "q", Snapshot: "s", Rules: []dlqtype.Rule{{}}, Only: dlqtype.Selection{Limit: 1}}
+	p := plan{Source: "q", Snapshot: "s", Standing: true, Rules: []dlqtype.Rule{{}}, Only: dlqtype.Selection{Limit: 1}}
 	for _, s := range All {
 		var again plan
 		if err := s.Set(&p, s.Sample()); err != nil {

@@ -25,6 +25,7 @@ const (
 	JQ
 	Place  // a folder or s3://BUCKET/PREFIX
 	Secret // a URL, which may hold a token
+	List   // several texts, joined by Separator
 )
 
 // Value reads and writes a field of a plan as text. The empty text means that the field is not set.
@@ -66,6 +67,18 @@ func asText[T ~string](text T) string { return string(text) }
 
 func text(kind Kind, field func(*plan) *string) Value {
 	return value(field, func(text string) (string, error) { return text, nil }, asText).of(kind)
+}
+
+// Separator joins the items of a List. No flag and no plan file can hold it.
+const Separator = "\x00"
+
+func list(field func(*plan) *[]string) Value {
+	return Value{Kind: List, Get: func(p *plan) string { return strings.Join(*field(p), Separator) }, Set: func(p *plan, text string) error {
+		if *field(p) = nil; text != "" {
+			*field(p) = strings.Split(text, Separator)
+		}
+		return nil
+	}}
 }
 
 func toggle(field func(*plan) *bool) Value {

@@ -94,9 +94,14 @@ func (dr *Decider) Lookup(ctx context.Context, letters []*origin.Letter) ([]Cand
 // the selected messages, as left: they have used up a limit, and so are owed an outcome.
 func (dr *Decider) Decide(ctx context.Context, candidates []Candidate, wanted func(Candidate) Wanted) ([]Decision, error) {
 	decisions := make([]Decision, len(candidates))
-	var err error
+	wants := make([]Wanted, len(candidates))
+	for i, c := range candidates {
+		wants[i] = wanted(c)
+	}
+	forget, err := dr.explainUnseen(ctx, candidates, wants)
+	defer forget()
 	for i := 0; i < len(candidates) && err == nil; i++ {
-		decisions[i], err = dr.cover(ctx, candidates[i], wanted(candidates[i]))
+		decisions[i], err = dr.cover(ctx, candidates[i], wants[i])
 	}
 	for i := 0; i < len(decisions) && err == nil; i++ {
 		if decisions[i].Counts() {

@@ -52,6 +52,11 @@ type Reason struct {
 // Because formats a Reason that has no code.
 func Because(format string, args ...any) Reason { return Reason{Text: fmt.Sprintf(format, args...)} }
 
+// Passing formats a Reason that a resume may get past.
+func Passing(format string, args ...any) Reason {
+	return Reason{history.ReasonPassing, fmt.Sprintf(format, args...)}
+}
+
 // Stopped is the Reason of a message that a stopped run did not get to.
 var Stopped = Reason{history.ReasonStopped, "the run stopped before its turn"}
 
@@ -110,10 +115,8 @@ func (d Decision) conclude(kind Kind, outcome dlqtype.Outcome, reason Reason) De
 // Left is the decision after the run has had to pass the message over.
 func (d Decision) Left(reason Reason) Decision { return d.conclude(Stay, dlqtype.Left, reason) }
 
-// Failed is the decision after a refusal that no retry would change.
-func (d Decision) Failed(text string) Decision {
-	return d.conclude(Stay, dlqtype.Failed, Reason{Text: text})
-}
+// Failed is the decision for a message that cannot be sent or archived.
+func (d Decision) Failed(reason Reason) Decision { return d.conclude(Stay, dlqtype.Failed, reason) }
 
 // InDoubt is the decision after a send that may or may not have arrived.
 func (d Decision) InDoubt(text string) Decision {
@@ -128,7 +131,7 @@ func (d Decision) Sent(newID string) Decision {
 
 // StillClaimed is the decision when the run in ClaimedBy has given no answer.
 func (d Decision) StillClaimed() Decision {
-	return d.Left(Because("run %s is sending it", d.ClaimedBy))
+	return d.Left(Passing("run %s is sending it", d.ClaimedBy))
 }
 
 // AfterKeeper is a duplicate's decision once its Keeper has been delivered, or cannot be.

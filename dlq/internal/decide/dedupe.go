@@ -102,7 +102,7 @@ func (dr *Decider) markDuplicates(ctx context.Context, keyed []*Decision) (confl
 			conflicts = append(conflicts, d)
 		case d.ClaimedBy != "":
 			// If that send is refused, this run must not make it in its place.
-			*d = d.Left(Because("it is a duplicate, but another run is sending it"))
+			*d = d.Left(Passing("it is a duplicate, but another run is sending it"))
 		case d.Kind == Send:
 			*d = dr.archiveInstead(*d, dlqtype.Duplicate, duplicateMarker+keeper.Message.ID)
 			d.Keeper, d.to = &keeper.Message, ""

@@ -28,7 +28,7 @@ func (j *Job) checkEffects() error {
 		// A resume has no survey to show that any message goes to the webhook.
 		j.onlyPosts = plan.PostTo != "" && earlier.PostTo == ""
 	}
-	j.AsksForBreaker = plan.MaxBounces > 0 && (j.Resumed == nil || plan.MaxBounces != dlqtype.DefaultMaxBounces)
+	j.AsksForBreaker = len(plan.Logs)+len(plan.Join) > 0 || (plan.MaxBounces > 0 && (j.Resumed == nil || plan.MaxBounces != dlqtype.DefaultMaxBounces))
 	switch {
 	case !plans.Sends(plan):
 	case plan.PostTo != "" && earlier.PostTo == "" && !plans.AnyRule(plan, goesBack):

@@ -6,6 +6,7 @@ import (
 
 	"github.com/undlq/undlq/dlq/dlqtype"
 	"github.com/undlq/undlq/dlq/internal/origin"
+	"github.com/undlq/undlq/dlq/internal/plans"
 )
 
 // ruleIndex spares each message a try at every rule of a long plan. Its lists hold rule numbers, in order.
@@ -16,11 +17,14 @@ type ruleIndex struct {
 	// limited means that some selection has a limit. open has the rules that act and name no IDs.
 	limited bool
 	open    []*rule
+	// byEvidence means that some selection goes by why a message failed.
+	byEvidence bool
 }
 
 func (j *Job) indexRules() {
 	index := ruleIndex{byID: map[string][]int{}, byCause: map[string][]int{}}
 	index.limited = j.anySelection(func(s dlqtype.Selection) bool { return s.Limit > 0 })
+	index.byEvidence = j.anySelection(func(s dlqtype.Selection) bool { return len(s.Causes) > 0 || plans.ByEvidence(s) })
 	for i, r := range j.Rules {
 		lists, keys := index.byID, r.Select.IDs
 		if len(keys) == 0 {

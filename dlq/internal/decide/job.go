@@ -53,6 +53,7 @@ type Job struct {
 	Set   *stored.Set
 	// Snapshot names the causes. It can be nil.
 	Snapshot *scan.Snapshot
+	lateLogs *lateLogs
 
 	// Named holds the messages that the run must account for, found or not.
 	Named map[string]Coverage
@@ -69,7 +70,7 @@ type Job struct {
 	Resumed *resumption
 
 	ownQueues workspace.OwnQueues
-	// onlyPosts leaves what does not go to the webhook. AsksForBreaker means that MaxBounces is no mere default.
+	// onlyPosts leaves what does not go to the webhook. AsksForBreaker means that the plan names logs or a MaxBounces.
 	onlyPosts, AsksForBreaker bool
 	blockedReason             Reason
 	// archivesToStateFolder means that nothing names an ArchiveTo.
@@ -157,7 +158,7 @@ func newJob(ctx context.Context, ws *workspace.Workspace, plan dlqtype.Plan, res
 		return nil, workspace.ErrReadOnly
 	}
 	j := &Job{Workspace: ws, Plan: plan, DryRun: dryRun, Resumed: resumed, Named: map[string]Coverage{}, Expected: make([]int, len(plan.Rules))}
-	j.ownQueues.Workspace = ws
+	j.ownQueues.Workspace, j.lateLogs = ws, newLateLogs()
 	j.blockedReason = Because("an earlier message of its FIFO group stays behind; %s", advice.ArchiveEarlier.In(ctx))
 	if err := j.checkEffects(); err != nil {
 		return nil, err

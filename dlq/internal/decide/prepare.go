@@ -1,10 +1,11 @@
 package decide
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"time"
+	"slices"
 
 	"github.com/undlq/undlq/archive"
 	"github.com/undlq/undlq/dlq/dlqtype"
@@ -49,8 +50,9 @@ func (j *Job) propose(ctx context.Context, options dlqtype.PrepareOptions) (*dlq
 			}
 		}
 		f.describe(ctx, proposal)
-		proposal.Checks = append(proposal.Checks, j.checkArchives(ctx, f.archivesOriginals)...)
-		return ctx.Err()
+		canary, err := f.checkCanary(ctx, proposal.Watch)
+		proposal.Checks = slices.Concat(proposal.Checks, canary, j.checkArchives(ctx, f.archivesOriginals))
+		return cmp.Or(err, ctx.Err())
 	})
 	if err != nil {
 		_ = j.Close() // The first error is the one to report.
@@ -116,12 +118,4 @@ func (j *Job) checkArchives(ctx context.Context, archivesOriginals bool) []dlqty
 		checks = append(append(checks, check), j.checkLasts(place.Place())...)
 	}
 	return checks
-}
-
-// WatchFor is the default watch: what the slowest bounce takes, and a margin.
-func WatchFor(bounce time.Duration) time.Duration {
-	if bounce == 0 {
-		return 0
-	}
-	return bounce + min(15*time.Second, max(2*time.Second, bounce/5)).Round(time.Second)
 }

@@ -26,7 +26,7 @@ func (dr *Decider) route(ctx context.Context, d Decision, r *rule) Decision {
 	if r.fix != nil {
 		result, err := repair.Apply(ctx, r.fix, letter)
 		if err != nil {
-			return d.Failed(err.Error())
+			return d.Failed(Because("%v", err))
 		}
 		d.writesAttributes = repair.WritesAttributes(letter.Payload, result.Payload)
 		letter, d.fixed, d.breaksSignature = result.Letter, result.Changed, result.BreaksSignature
@@ -34,7 +34,7 @@ func (dr *Decider) route(ctx context.Context, d Decision, r *rule) Decision {
 	if dr.Dedupe != nil {
 		key, isNull, err := dr.Dedupe.Key(ctx, letter)
 		if err != nil {
-			return d.Failed("dedupe-by failed: " + err.Error())
+			return d.Failed(Because("dedupe-by failed: %v", err))
 		}
 		if !isNull {
 			d.businessKey, d.payload = idempotency.Digest(key), idempotency.Digest(jq.Canonical(letter))
@@ -49,13 +49,16 @@ func (dr *Decider) route(ctx context.Context, d Decision, r *rule) Decision {
 	}
 	delivery, err := r.router.Route(ctx, request)
 	if noRoute, ok := errors.AsType[*dest.NoRoute](err); ok {
-		return d.Left(Reason{Text: noRoute.In(ctx)})
+		if noRoute.Next.IsSetting() {
+			return d.Left(Passing("%s", noRoute.In(ctx)))
+		}
+		return d.Left(Because("%s", noRoute.In(ctx)))
 	}
 	if err != nil {
-		return d.Failed(advice.Text(ctx, err))
+		return d.Failed(Passing("%s", advice.Text(ctx, err)))
 	}
 	if dr.onlyPosts && delivery.To.Kind != dest.Webhook {
-		return d.Left(Because("%s, and this one did not; resume without --post-to", postToIsFor))
+		return d.Left(Passing("%s, and this one did not; resume without --post-to", postToIsFor))
 	}
 	d.Delivery, d.to, d.fixed = delivery, delivery.To.Name, d.fixed || delivery.Edited
 	send := &d.Intent.Send
@@ -92,9 +95,9 @@ func (dr *Decider) leaveIfQueued(d Decision) Decision {
 	switch kind := d.Intent.Send.Kind; {
 	case dr.Set == nil || dr.Plan.Force:
 	case kind == idempotency.Restore && (d.Entry.InQueue() || (d.Message().Meta.Kept && !d.Entry.Deleted())):
-		return d.Left(Because("it was never deleted from its queue, so restoring would double it; pass --force if it is gone"))
+		return d.Left(Passing("it was never deleted from its queue, so restoring would double it; pass --force if it is gone"))
 	case kind == idempotency.Move && restoredTo != "" && restoredTo != d.Entry.Key.Queue:
-		return d.Left(Because("it was restored to %s, so sending it again could double it; pass --force to send it anyway", awsx.Name(restoredTo)))
+		return d.Left(Passing("it was restored to %s, so sending it again could double it; pass --force to send it anyway", awsx.Name(restoredTo)))
 	}
 	return d
 }

@@ -55,7 +55,7 @@ func (f *forecast) survey(ctx context.Context, options dlqtype.PrepareOptions) e
 
 func (f *forecast) peekOptions(progress func(read, about int)) dlqtype.PeekOptions {
 	return dlqtype.PeekOptions{
-		Source: f.Plan.Source, Visibility: f.Plan.Visibility, FetchPayloads: f.Plan.FetchPayloads,
+		Source: f.Plan.Source, Visibility: f.Plan.Visibility, FetchPayloads: f.Plan.FetchPayloads, Logs: f.Plan.Logs, Join: f.Plan.Join,
 		Progress: func(p dlqtype.PeekProgress) { progress(p.Scanned, p.ApproximateDepth) },
 	}
 }

@@ -28,6 +28,8 @@ type Tally struct {
 	sentTo    map[string]bool
 	// undeleted holds the IDs of messages that are done but still in the queue.
 	undeleted map[string]bool
+	// retryable means that a resume could change some outcome.
+	retryable bool
 	// overLaps counts messages that were sent although they had come back too often.
 	overLaps int
 }
@@ -49,6 +51,7 @@ func (t *Tally) Add(line history.Line) {
 	if line.Outcome == dlqtype.Sent && line.To != "" {
 		t.sentTo[line.To] = true
 	}
+	t.retryable = t.retryable || line.Outcome == dlqtype.InDoubt || (line.ReasonCode != "" && line.ReasonCode != history.ReasonWithheld)
 	if line.Resent {
 		t.resent = append(t.resent, line.ID)
 	}
@@ -68,6 +71,12 @@ func (t *Tally) AddUndeleted(line history.Line) {
 	t.undeleted[line.ID] = true
 	t.Attention = append(t.Attention, dlqtype.Attention{ID: line.ID, Outcome: line.Outcome, Reason: line.Reason})
 }
+
+// Retryable reports whether a resume could change an outcome, or delete what is done.
+func (t *Tally) Retryable() bool { return t.retryable || len(t.undeleted) > 0 }
+
+// Undeleted counts the messages that are done, and may still be in the queue.
+func (t *Tally) Undeleted() int { return len(t.undeleted) }
 
 // Result takes about how many covered messages were never received.
 func (t *Tally) Result(ctx context.Context, j *Job, unreached int) dlqtype.Result {

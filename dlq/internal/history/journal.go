@@ -62,6 +62,8 @@ const (
 	ReasonNarrowed ReasonCode = "narrowed"
 	// ReasonConflict means that another message has the same dedupe key and a different payload.
 	ReasonConflict ReasonCode = "conflict"
+	// ReasonPassing means that what kept the message may pass, or that a resume's settings can remove it.
+	ReasonPassing ReasonCode = "passing"
 	// ReasonWithheld means that an earlier run archived the message as a duplicate.
 	ReasonWithheld ReasonCode = "withheld"
 )

@@ -64,6 +64,7 @@ func Summarize(ctx context.Context, ws *workspace.Workspace, record *Record, jou
 func setResult(s *dlqtype.RunSummary, result *dlqtype.Result) {
 	s.Selected, s.Outcomes, s.Remaining, s.Bounced = result.Selected, result.Outcomes, result.Remaining, result.Bounced
 	s.Canary, s.StoppedBecause, s.Archives = cmp.Or(result.Canary, dlqtype.CanaryNone), result.StoppedBecause, result.Archives
+	s.NothingToResume = result.NothingToResume
 	switch {
 	case result.Complete:
 		s.Status = dlqtype.RunComplete

@@ -33,7 +33,13 @@ func FormatPlan(plan dlqtype.Plan, snapshot *dlqtype.Snapshot) []byte {
 			unset = append(unset, s)
 			continue
 		}
-		if s.Kind != setting.Parsed && s.Kind != setting.Toggle {
+		if s.Kind == setting.List {
+			items := strings.Split(value, setting.Separator)
+			for i, item := range items {
+				items[i] = yamlfile.Quote(item)
+			}
+			value = "[" + strings.Join(items, ", ") + "]"
+		} else if s.Kind != setting.Parsed && s.Kind != setting.Toggle {
 			value = yamlfile.Quote(value)
 		}
 		fmt.Fprintf(&w, "%-36s # %s\n", s.Key+": "+value, s.About())

@@ -130,6 +130,8 @@ func readSetting(v yamlfile.Value, s setting.Setting, plan *dlqtype.Plan) {
 		text = yamlfile.OneOf(v, s.Words...)
 	case setting.JQ:
 		text = readExpression(v)
+	case setting.List:
+		text = strings.Join(v.Texts(), setting.Separator)
 	case setting.Secret:
 		text = readUnmasked(v)
 	default:

@@ -35,6 +35,7 @@ func planWithEveryField() dlqtype.Plan {
 		Only:       dlqtype.Selection{Where: []string{".amount > 0"}, Limit: 100},
 		Visibility: 45 * time.Second, Force: true, FetchPayloads: true, Keep: true, Expect: new(0),
 		Rate: 2.5, AllowReorder: true, InDoubt: dlqtype.ChooseResend, Canary: 10, Watch: 150 * time.Second, MaxBounces: -1,
+		Logs: []string{"/ecs/orders", "./a, b.log"}, Join: []string{".orderId", `.a, .b`},
 		DedupeBy: ".", OnConflict: dlqtype.ChooseSend, DedupeAttribute: "idempotency-key",
 		ArchiveTo: "s3://dlq-archive/INC-1", PostTo: "https://hooks.example.com/v1/orders", ToProfile: "staging", Ledger: "dynamodb://undlq",
 		SSE: "aws:kms", SSEKMSKeyID: "alias/archive",

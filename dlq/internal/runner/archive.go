@@ -71,7 +71,7 @@ func (a *archiver) writeSegment(key segmentKey, batch []*message) (then func()) 
 	return func() {
 		if err != nil {
 			for _, m := range batch {
-				m.Decision = m.Failed(err.Error())
+				m.Decision = m.Failed(decide.Passing("%v", err))
 			}
 			r.stop(err)
 		} else {

@@ -1,11 +1,13 @@
 package runner
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/undlq/undlq/dlq/dlqtype"
 	"github.com/undlq/undlq/dlq/internal/decide"
+	"github.com/undlq/undlq/dlq/internal/dest"
 	"github.com/undlq/undlq/dlq/internal/plans"
 	"github.com/undlq/undlq/internal/advice"
 )
@@ -35,8 +37,8 @@ type canary struct {
 	// unacknowledged counts the picks that got no answer, and so no ID to be known again by.
 	unacknowledged int
 	// sightLosses is the watch's count at the first send.
-	sightLosses   int
-	watchingUntil time.Time
+	sightLosses              int
+	firstSend, watchingUntil time.Time
 
 	verdict dlqtype.Verdict
 	reason  string
@@ -94,7 +96,7 @@ func (c *canary) takeHeld() []*message {
 
 func (c *canary) beforeSend() {
 	if c.gating() && len(c.sent) == 0 {
-		c.sightLosses = c.r.watch.sightLosses()
+		c.sightLosses, c.firstSend = c.r.watch.sightLosses(), cmp.Or(c.firstSend, time.Now())
 	}
 }
 
@@ -141,19 +143,26 @@ func (c *canary) sendPicks() {
 	}
 }
 
-// pickKind is what the canary is spread over.
+// pickKind is what the canary is spread over. One with only a destination counts all the picks for that.
 type pickKind struct {
 	rule  int
 	cause string
+	to    *dest.Destination
 }
 
-// pickOne lets through a held message of the kind with the fewest picks so far.
+// pickOne lets through a held message of the kind with the fewest picks so far, for the destination with the fewest.
 func (c *canary) pickOne(picks map[pickKind]int) bool {
-	kind := func(m *message) pickKind { return pickKind{m.Rule, m.Cause} }
-	best := -1
+	kinds := func(m *message) (own, destination pickKind) {
+		return pickKind{m.Rule, m.Cause, m.Delivery.To}, pickKind{rule: decide.NoRule, to: m.Delivery.To}
+	}
+	best, fewest := -1, 0
 	for i, m := range c.held {
-		if m.Kind == decide.Send && (best < 0 || picks[kind(m)] < picks[kind(c.held[best])]) {
-			best = i
+		if m.Kind != decide.Send {
+			continue
+		}
+		own, destination := kinds(m)
+		if n := picks[own]*c.r.Plan.Canary + picks[destination]; best < 0 || n < fewest {
+			best, fewest = i, n
 		}
 	}
 	if best < 0 {
@@ -161,7 +170,9 @@ func (c *canary) pickOne(picks map[pickKind]int) bool {
 	}
 	m := c.held[best]
 	c.held = slices.Delete(c.held, best, best+1)
-	picks[kind(m)]++
+	own, destination := kinds(m)
+	picks[own]++
+	picks[destination]++
 	m.inCanary = true
 	c.pending++
 	c.r.flow.advance(m)

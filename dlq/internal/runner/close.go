@@ -21,7 +21,7 @@ import (
 type closer struct {
 	r     *Run
 	stage *stage
-	// deleted counts this attempt's deletes.
+	// deleted counts this attempt's deletes, without those of stray copies.
 	deleted int
 	// recent has the latest messages that are done, which the ledger cannot always tell from those of an earlier run.
 	// It and older each hold up to holdAhead IDs.
@@ -132,13 +132,12 @@ func (c *closer) closeBatch(batch []*message) (then func()) {
 			}
 		}
 		for _, m := range done {
-			c.noteLease(m, failures[m.id()], slices.Contains(late, m.id()))
+			c.noteDelete(m, failures[m.id()], slices.Contains(late, m.id()))
 		}
 		for _, m := range batch {
 			r.flow.enter(m, retired)
 		}
 		r.recovery.lapsed()
-		c.deleted += len(deleted)
 		r.touched = r.touched || len(deleted) > 0
 		if err := cmp.Or(fatal, stateErr); err != nil {
 			r.stop(err)
@@ -146,10 +145,13 @@ func (c *closer) closeBatch(batch []*message) (then func()) {
 	}
 }
 
-// noteLease tells the recovery whether a delete came in time.
-func (c *closer) noteLease(m *message, failure error, late bool) {
+// noteDelete counts a delete, and tells the recovery whether it came in time.
+func (c *closer) noteDelete(m *message, failure error, late bool) {
 	rec, lapsed := &c.r.recovery, errors.Is(failure, lease.ErrLapsed)
 	if failure == nil {
+		if _, owed := rec.undeleted[m.id()]; owed || m.Kind != decide.Stray {
+			c.deleted++
+		}
 		delete(rec.undeleted, m.id())
 	} else if lapsed {
 		rec.toForget = append(rec.toForget, m.id())

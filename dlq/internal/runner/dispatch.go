@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/undlq/undlq/dlq/dlqtype"
+	"github.com/undlq/undlq/dlq/internal/decide"
 	"github.com/undlq/undlq/dlq/internal/dest"
 	"github.com/undlq/undlq/dlq/internal/pace"
 )
@@ -68,7 +69,7 @@ func (s *sender) add(m *message) {
 	}
 	switch q := s.queues[i]; {
 	case q.barred != nil:
-		m.Decision = m.Failed(q.barred.Error())
+		m.Decision = m.Failed(decide.Passing("%v", q.barred))
 		s.r.flow.advance(m)
 	case m.refusals > 0 || m.alone:
 		q.ready = slices.Insert(q.ready, 0, m)

@@ -115,7 +115,7 @@ func (r *Run) finish() {
 func (r *Run) conclude() *dlqtype.Result {
 	result, reach := r.tally.Result(r.calls, r.Job, r.unreached()), r.intake.reach
 	advise := func(format string, args ...any) { result.Advice = append(result.Advice, fmt.Sprintf(format, args...)) }
-	result.Run, result.Bounced = r.RunID, len(r.watch.bounces)
+	result.Run, result.Bounced, result.LoggedFailures = r.RunID, len(r.watch.bounces), len(r.logs.failed)
 	result.Canary, result.CanaryReason = r.canary.verdict, r.canary.reason
 	result.Interrupted = errors.Is(r.stopReason, errInterrupted)
 	if result.Filling = reach.Filling; reach.Filling {
@@ -149,7 +149,8 @@ func (r *Run) conclude() *dlqtype.Result {
 		}
 		advise("Log in again; for SSO: `%s`.", safe.Command(login...))
 	}
-	if !result.Complete && !result.MatchedNothing && !r.Plan.Standing {
+	result.InQueue = r.stillQueued(&result)
+	if result.NothingToResume = !result.Complete && !r.canGoOn(); !result.Complete && !result.MatchedNothing && !result.NothingToResume && !r.Plan.Standing {
 		advise("%s", advice.Resume(r.RunID).In(r.calls))
 	}
 	return &result

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/undlq/undlq/dlq/dlqtype"
@@ -15,9 +16,7 @@ import (
 )
 
 const (
-	// holdAhead is how far a run reads ahead of its sends, so that it soon receives
-	// the bounces that land behind the backlog.
-	holdAhead      = 10_000
+	holdAhead      = decide.HoldAhead
 	holdAheadBytes = 48 << 20
 	// unpacedAhead is all that is needed to keep every connection busy.
 	unpacedAhead = 5_000
@@ -45,7 +44,9 @@ type intake struct {
 	deciding int
 	// shownDepth is the depth that was confirmed. met counts the messages from before the run, and selected the run's own.
 	shownDepth, met, selected int
-	waitingUntil              time.Time
+	// later counts the messages that arrived after the attempt began, other than its own bounces.
+	later        atomic.Int64
+	waitingUntil time.Time
 }
 
 func (in *intake) begin() {
@@ -275,6 +276,9 @@ func (in *intake) decide(letters []*origin.Letter) (_ []decide.Decision, counted
 		default:
 			// A copy of what an earlier run deleted is no part of the depth, and must not make up for a message that is.
 			inDepth = !lease.Late(m, r.Queue.At) && (!c.Entry.Deleted() || c.Entry.Key.ID != m.ID)
+			if lease.Late(m, r.Queue.At) {
+				in.later.Add(1)
+			}
 		}
 		if inDepth {
 			counted++

@@ -71,6 +71,7 @@ type Run struct {
 	sender   sender
 	closer   closer
 	watch    watch
+	logs     logWatch
 	recovery recovery
 	meter    meter
 
@@ -89,6 +90,7 @@ func (r *Run) loop(forgetCaller func() bool) {
 		background.Go(r.intake.read)
 		background.Go(r.sender.dispatch)
 		background.Go(r.watch.monitorDepths)
+		background.Go(r.logs.poll)
 		r.canary.run()
 		r.until(func() bool { return !r.recovery.lapsed() && r.intake.over && r.flow.active == 0 })
 		r.watch.afterLastSend()

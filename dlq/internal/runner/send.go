@@ -29,6 +29,8 @@ const (
 // sendAttempts is what the sends of one message have shown so far.
 type sendAttempts struct {
 	refusals int
+	// sentAs is the ID by which the log watch knows it.
+	sentAs string
 	// alone means that it needs a call of its own.
 	alone bool
 	// resent means that it was claimed although it was in doubt.
@@ -288,6 +290,7 @@ func (s *sender) applyReceipt(q *destQueue, m *message, receipt dest.Receipt) {
 	switch r := s.r; {
 	case receipt.Err == nil:
 		m.Decision, r.touched = m.Sent(receipt.NewID), true
+		r.logs.add(m, receipt.NewID)
 	case receipt.Fate == awsx.Unknown:
 		m.Decision, r.touched = m.InDoubt("the send got no clear answer, so it may have arrived: "+receipt.Err.Error()), true
 	case receipt.Fate == awsx.Busy && (awsx.IsUnreachable(receipt.Err) || q.fullOfOurCalls()):
@@ -297,9 +300,9 @@ func (s *sender) applyReceipt(q *destQueue, m *message, receipt dest.Receipt) {
 	case r.owner.Doubts(m.Intent):
 		m.Decision = m.InDoubt("an earlier send may have arrived, and this one was refused: " + receipt.Err.Error())
 	case receipt.Fate == awsx.Busy:
-		m.Decision = m.Left(decide.Because("its destination kept throttling it"))
+		m.Decision = m.Left(decide.Passing("its destination kept throttling it"))
 	default:
-		if m.Decision = m.Failed(receipt.Err.Error()); receipt.Handled {
+		if m.Decision = m.Failed(decide.Passing("%v", receipt.Err)); receipt.Handled {
 			r.touched = true
 			r.watch.noteHandlerFailure()
 		}

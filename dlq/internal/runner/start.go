@@ -70,6 +70,7 @@ func newRun(ctx context.Context, j *decide.Job, ledger *idempotency.Ledger, opti
 	r.changed = sync.NewCond(&r.mu)
 	r.intake = intake{r: r, capacity: sync.NewCond(&r.mu), endPass: func() {}}
 	r.flow, r.sender, r.closer, r.watch = newFlow(r), newSender(r), newCloser(r), newWatch(r)
+	r.logs = newLogWatch(r)
 	r.canary = canary{r: r, verdict: dlqtype.CanaryNone}
 	r.archiver = archiver{r: r, stages: map[segmentKey]*stage{}, earlier: &segmentCache{}}
 	r.recovery = recovery{r: r, undeleted: map[string]history.Line{}}
@@ -123,6 +124,11 @@ func (r *Run) open(ctx context.Context, expected int) (err error) {
 		}
 	}
 	r.began = time.Now()
+	if r.watch.on {
+		if r.logs.reader, err = r.WatchLogs(ctx); err != nil {
+			return err
+		}
+	}
 	if err := r.openRecord(expected, who); err != nil {
 		return err
 	}

@@ -9,88 +9,55 @@ import (
 	"github.com/undlq/undlq/dlq/dlqtype"
 	"github.com/undlq/undlq/dlq/internal/decide"
 	"github.com/undlq/undlq/dlq/internal/dest"
+	"github.com/undlq/undlq/dlq/internal/drain"
 	"github.com/undlq/undlq/dlq/internal/lease"
 	"github.com/undlq/undlq/dlq/internal/workspace"
 	"github.com/undlq/undlq/internal/advice"
 	"github.com/undlq/undlq/internal/awsx"
 )
 
-// lastLook is how long a reading may take to catch up at the end of a watch.
-const lastLook = 10 * time.Second
+const (
+	// lastLook is how long a reading may take to catch up at the end of a watch.
+	lastLook = 10 * time.Second
+	// maxOvertime is how much longer a watch may last, to make up for counts that lag.
+	maxOvertime = 2 * drain.CountsSettle
+	maxPollGap  = 5 * time.Second
+)
 
-func (c *canary) bounced() bool { return c.r.watch.fresh+c.r.watch.handlerFailures > 0 }
+const sightLost = "the queue went unread for part of the watch, in an outage or while this process was suspended"
+
+func (c *canary) bounced() bool { return c.r.watch.failures() > 0 }
 
 func (c *canary) bounceReason() string {
-	if w := &c.r.watch; w.fresh > 0 {
-		return fmt.Sprintf("%d of the %d sent came back", w.fresh, len(c.sent))
+	switch r := c.r; {
+	case len(r.logs.failed) > 0:
+		return fmt.Sprintf("the consumer logged a failure for %d of the %d sent%s", len(r.logs.failed), len(c.sent), r.logs.example())
+	case r.watch.fresh > 0:
+		return fmt.Sprintf("%d of the %d sent came back", r.watch.fresh, len(c.sent))
 	}
 	return fmt.Sprintf("the consumer failed on %d", c.r.watch.handlerFailures)
 }
 
-// exposure is where the canary went, and where it could come back.
-type exposure struct {
-	returns []dest.Return
-	// clients read the queue that a return's consumer takes messages from.
-	clients map[*awsx.Queue]*awsx.Clients
-	slowest time.Duration
-	// async is false if every destination has answered for the consumer itself.
-	async bool
-	// unseen is why some bounce could not be seen at all.
-	unseen string
-	// lastWaiting is when a consumer's queue last had messages that it had not taken.
-	lastWaiting time.Time
-}
-
-func (c *canary) exposure() exposure {
-	r, e := c.r, exposure{clients: map[*awsx.Queue]*awsx.Clients{}}
-	if c.unacknowledged > 0 {
-		e.unseen = fmt.Sprintf("%d canary sends were not acknowledged, so their failure cannot be detected", c.unacknowledged)
-	}
-	seen := map[*dest.Destination]bool{}
-	for _, m := range c.sent {
-		to := m.Delivery.To
-		if seen[to] || to.RunsConsumer() {
-			continue
-		}
-		seen[to], e.async = true, true
-		r.until(func() bool { _, known := r.watch.returns[to]; return known })
-		returns := slices.DeleteFunc(slices.Clone(r.watch.returns[to]), func(back dest.Return) bool { return back.DeadLetterARN == "" })
-		if len(returns) == 0 {
-			e.unseen = fmt.Sprintf("no dead-letter queue is known for %s, so a failure would not be seen", awsx.Name(to.Name))
-		}
-		for _, back := range returns {
-			e.returns, e.slowest = append(e.returns, back), max(e.slowest, back.After)
-			if back.After == 0 && r.Plan.Watch == 0 {
-				e.unseen = fmt.Sprintf("how long a bounce to %s takes is not known; %s", awsx.Name(back.DeadLetterARN), advice.LongerWatch.In(r.calls))
-			}
-			if back.Via != nil {
-				e.clients[back.Via] = to.Clients
-			}
-		}
-	}
-	return e
-}
-
 // judge watches the canary, and gives the verdict with its reason.
 func (c *canary) judge() (dlqtype.Verdict, string) {
-	doubt, passed := c.watch()
+	doubt, evidence := c.watch()
 	c.watchingUntil = time.Time{}
 	switch r := c.r; {
 	case c.bounced():
 		// The others of a failing canary are usually just behind the first.
-		r.untilTime(time.Now().Add(time.Second), func() bool { return r.watch.fresh+r.watch.handlerFailures >= len(c.sent) })
+		r.untilTime(time.Now().Add(time.Second), func() bool { return r.watch.failures() >= len(c.sent) })
 		return dlqtype.CanaryBounced, c.bounceReason()
 	case r.stopped():
 		return dlqtype.CanaryUnchecked, "the run stopped before the watch ended"
 	case doubt != "":
 		return dlqtype.CanaryUnchecked, doubt
 	}
-	return dlqtype.CanaryPassed, passed
+	return dlqtype.CanaryPassed, evidence
 }
 
 // watch returns early at a bounce or a stop. Otherwise it returns why the canary proves nothing, or else its evidence.
 func (c *canary) watch() (doubt, evidence string) {
-	r, sentAt := c.r, time.Now()
+	r := c.r
 	e := c.exposure()
 	length := cmp.Or(r.Plan.Watch, decide.WatchFor(e.slowest))
 	switch {
@@ -100,49 +67,55 @@ func (c *canary) watch() (doubt, evidence string) {
 		return e.unseen, fmt.Sprintf("%d sent, and none failed", len(c.sent))
 	case len(e.returns) > 0 && r.Plan.Watch == 0 && !c.moreToSend():
 		return "there was nothing more to send, so it was not watched; " + advice.LongerWatch.In(r.calls), ""
-	case len(e.returns) == 0 || length == 0:
+	case len(e.returns) == 0 && (r.Plan.Watch == 0 || r.logs.reader == nil), length == 0:
 		return e.unseen, ""
 	}
 
-	c.watchingUntil = sentAt.Add(length)
+	c.watchingUntil = e.sentAt.Add(length)
 	cutShort := func() bool { return c.bounced() || r.watch.waived || r.stopped() }
-	var untaken, rival string
-	for ended := false; !ended; {
-		step := time.Now().Add(max(time.Second, length/30))
-		if ended = !step.Before(c.watchingUntil); ended {
-			step = c.watchingUntil
-		}
-		if r.untilTime(step, cutShort); cutShort() {
+	handled := func() bool { return e.oneConsumer && c.unacknowledged == 0 && r.logs.handledAll(c.sent) }
+	var rival, drained string
+	for ended := false; !ended && drained == ""; {
+		step := time.Now().Add(min(max(time.Second, length/30), maxPollGap, time.Until(c.watchingUntil)))
+		switch r.untilTime(step, func() bool { return cutShort() || handled() }); {
+		case cutShort():
 			return "a person let the rest go before the watch ended", ""
+		case handled() && r.watch.sightLosses() == c.sightLosses:
+			return "", fmt.Sprintf("%d sent, and the consumer's log shows that it handled each one", len(c.sent))
+		case handled():
+			return "a bounce would not be seen: " + sightLost, ""
 		}
-		r.unlocked(func() { untaken, rival = c.untaken(&e, sentAt), cmp.Or(rival, c.otherReader(e)) })
+		r.unlocked(func() { drained, rival = e.poll(r), cmp.Or(rival, c.otherReader(e)) })
+		if !time.Now().Before(c.watchingUntil) && length >= e.slowest {
+			c.extendWatch(e, length)
+		}
+		ended = !time.Now().Before(c.watchingUntil)
 	}
-	hidden := c.hidesBounces(e, sentAt)
-	if length < e.slowest {
+	c.watchingUntil = time.Now()
+	hidden := c.hidesBounces(e)
+	switch {
+	case drained != "":
+		return cmp.Or(e.unseen, hidden, rival), fmt.Sprintf("%d sent, none came back, and %s", len(c.sent), drained)
+	case length < e.slowest:
 		return fmt.Sprintf("the watch of %s is shorter than the %s that a bounce takes", length, e.slowest), ""
 	}
-	return cmp.Or(e.unseen, untaken, hidden, rival), fmt.Sprintf("%d sent, none came back in %s", len(c.sent), length)
+	return cmp.Or(e.unseen, e.doubt(), hidden, rival), fmt.Sprintf("%d sent, none came back in %s", len(c.sent), time.Since(e.sentAt).Round(time.Second))
 }
 
-// untaken says why the canary may not have been through its consumer yet, or nothing if it has. Unlocked.
-func (c *canary) untaken(e *exposure, sentAt time.Time) (why string) {
-	for queue, clients := range e.clients {
-		now := c.r.watch.readDepth(clients, queue)
-		switch {
-		case now == nil:
-			why = fmt.Sprintf("the depth of %s cannot be read, so the consumer may not have taken them", queue.Name)
-		case now.Visible+now.Delayed > 0:
-			why = fmt.Sprintf("the consumer may not have taken them: %s still has %d waiting", queue.Name, now.Visible+now.Delayed)
-			e.lastWaiting = time.Now()
-		case now.InFlight > 0 && (time.Since(e.lastWaiting) < e.slowest || time.Since(sentAt) < e.slowest):
-			why = fmt.Sprintf("the consumer of %s took them late, and may still be retrying", queue.Name)
+// extendWatch waits for counts that postdate the send, and for the retries of messages that were taken late.
+func (c *canary) extendWatch(e *exposure, length time.Duration) {
+	if len(e.consumers) > 0 && time.Now().Before(e.countsFrom) && c.sourceShows(c.countsKeepUp) {
+		e.countsFrom = e.polledAt
+	}
+	for _, q := range e.consumers {
+		if due := q.due(e.countsFrom); due.After(c.watchingUntil) && due.Sub(e.sentAt) <= length+maxOvertime {
+			c.watchingUntil = due
 		}
 	}
-	return why
 }
 
 // otherReader says who else could take a bounce out of a watched queue. Unlocked.
-func (c *canary) otherReader(e exposure) string {
+func (c *canary) otherReader(e *exposure) string {
 	r := c.r
 	for _, back := range e.returns {
 		name := awsx.Name(back.DeadLetterARN)
@@ -158,53 +131,71 @@ func (c *canary) otherReader(e exposure) string {
 }
 
 // hidesBounces takes a last look at each watched queue, and says why a bounce could have landed without being received.
-func (c *canary) hidesBounces(e exposure, sentAt time.Time) (why string) {
+func (c *canary) hidesBounces(e *exposure) (why string) {
 	r := c.r
 	// A receive whose reply was lost hides its messages for a visibility timeout.
 	deadline := time.Now().Add(r.Plan.Visibility + lastLook)
+	countsSettled := time.Since(e.sentAt) >= workspace.CountLag
 	for _, back := range e.returns {
-		q, source := r.watch.queues[back.DeadLetterARN], back.DeadLetterARN == r.sourceARN()
-		caughtUp := func() bool { return q.reading && !q.holder.Sight().CaughtUp.Before(c.watchingUntil) }
-		if !r.untilTime(deadline, func() bool {
-			return caughtUp() || c.bounced() || q.unseen != "" || (source && (!q.reading || r.intake.full()))
-		}) {
-			return ""
-		}
-		unseen := q.unseen
-		switch {
-		case unseen != "" || c.bounced():
-		case r.watch.sightLosses() > c.sightLosses:
-			unseen = "the queue went unread for part of the watch, in an outage or while this process was suspended"
-		case source && slices.ContainsFunc(c.sent, func(m *message) bool { return m.group != nil && r.flow.groups[m.group.key] != nil }):
-			unseen = lease.FIFOHides
-		case !caughtUp() && !(source && c.sourceShows(c.depthFellByAll)):
-			unseen = errTooDeep.Error()
-		case source && time.Since(sentAt) >= workspace.CountLag && c.sourceShows(c.othersHold):
-			unseen = "someone else is holding messages there"
-		}
-		if unseen != "" {
-			why = cmp.Or(why, fmt.Sprintf("a bounce in %s would not be seen: %s", awsx.Name(back.DeadLetterARN), unseen))
+		if why = cmp.Or(why, c.hiddenIn(back, deadline, countsSettled)); r.stopped() {
+			break
 		}
 	}
 	return why
 }
 
-// sourceShows reads the source's counts, and tests them against this attempt's deletes.
-func (c *canary) sourceShows(test func(now *awsx.Queue, deleted int) bool) (shown bool) {
+func (c *canary) hiddenIn(back dest.Return, deadline time.Time, countsSettled bool) string {
+	r := c.r
+	q, source := r.watch.queues[back.DeadLetterARN], back.DeadLetterARN == r.sourceARN()
+	caughtUp := func() bool { return q.reading && !q.holder.Sight().CaughtUp.Before(c.watchingUntil) }
+	r.untilTime(deadline, func() bool {
+		return caughtUp() || c.bounced() || q.unseen != "" || (source && (!q.reading || r.intake.full()))
+	})
+	behindGroup := slices.ContainsFunc(c.sent, func(m *message) bool { return m.group != nil && r.flow.groups[m.group.key] != nil })
+	unseen := q.unseen
+	switch {
+	case unseen != "" || c.bounced():
+	case r.watch.sightLosses() > c.sightLosses:
+		unseen = sightLost
+	case source && behindGroup && !c.sourceShows(c.depthFellByAll):
+		unseen = lease.FIFOHides
+	case !caughtUp() && !(source && c.sourceShows(c.depthFellByAll)):
+		unseen = errTooDeep.Error()
+	case source && countsSettled && c.sourceShows(c.othersHold):
+		unseen = "someone else is holding messages there"
+	}
+	if unseen == "" {
+		return ""
+	}
+	return fmt.Sprintf("a bounce in %s would not be seen: %s", awsx.Name(back.DeadLetterARN), unseen)
+}
+
+// sourceShows reads the source queue's counts, and tests them against what this attempt holds and has deleted.
+func (c *canary) sourceShows(test func(now *awsx.Queue, held, deleted int) bool) (shown bool) {
 	r, deleted := c.r, c.r.closer.deleted
+	if r.Queue == nil {
+		return false
+	}
 	r.unlocked(func() {
+		held := r.holder.Held()
 		now, err := r.Workspace.Clients.Refresh(r.reading, r.Queue)
-		shown = err == nil && test(now, deleted)
+		shown = err == nil && test(now, held, deleted)
 	})
 	return shown
 }
 
 // othersHold reports whether more of the source is in flight than this run has ever held.
-func (c *canary) othersHold(now *awsx.Queue, deleted int) bool {
+func (c *canary) othersHold(now *awsx.Queue, _, deleted int) bool {
 	return now.InFlight > c.r.holder.Held()+deleted
 }
 
 // depthFellByAll is the evidence that is left when the end of the queue is out of sight.
-func (c *canary) depthFellByAll(now *awsx.Queue, deleted int) bool {
+func (c *canary) depthFellByAll(now *awsx.Queue, _, deleted int) bool {
 	return deleted > 0 && now.Depth() == c.r.Queue.Depth()-deleted
+}
+
+// countsKeepUp reports whether the counts show this run's own deletes or holds, and so do not lag the canary's sends.
+func (c *canary) countsKeepUp(now *awsx.Queue, held, deleted int) bool {
+	before := c.r.Queue.Depth()
+	return (deleted > 0 && now.Depth() == before-deleted) || (held > 0 && now.InFlight >= held && (deleted == 0 || now.Depth() != before))
 }

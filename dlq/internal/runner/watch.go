@@ -36,6 +36,8 @@ type watch struct {
 	// bounces has the new IDs of all that came back, and fresh counts those that this attempt sent.
 	bounces map[string]bool
 	fresh   int
+	// inSource counts those of the fresh that are in the source queue.
+	inSource int
 	// handlerFailures counts the functions and webhooks that ran and failed.
 	handlerFailures int
 	// waived means that a person does not want to wait for the end of the current watch.
@@ -123,7 +125,9 @@ func (w *watch) noteIfBounce(c decide.Candidate, began time.Time) bool {
 		known, w.bounces[m.ID] = w.bounces[m.ID], true
 		// What an earlier attempt sent says nothing of the consumer as it is now.
 		if !known && r.owner.Caused(c.Entry) {
-			w.fresh++
+			if w.fresh++; m.Meta.Queue == r.sourceARN() {
+				w.inSource++
+			}
 			w.checkBreaker()
 		}
 	})
@@ -157,6 +161,9 @@ func (w *watch) noteHandlerFailure() {
 	w.checkBreaker()
 }
 
+// failures counts this attempt's sends that the consumer failed on. A message that comes back may have been logged first.
+func (w *watch) failures() int { return max(w.fresh, len(w.r.logs.failed)) + w.handlerFailures }
+
 // checkBreaker leaves it to the canary's verdict while the canary is out.
 func (w *watch) checkBreaker() {
 	r := w.r
@@ -165,8 +172,10 @@ func (w *watch) checkBreaker() {
 	case limit < 0 || r.canary.gating():
 	case w.fresh >= limit:
 		r.stop(guardf("%d of the messages sent came back, so the consumer is still failing (%s)", w.fresh, advice.BounceLimit(limit).In(r.calls)))
-	case w.fresh+w.handlerFailures >= limit:
-		r.stop(guardf("the consumer failed on %d of the messages sent (%s)", w.fresh+w.handlerFailures, advice.BounceLimit(limit).In(r.calls)))
+	case len(r.logs.failed) >= limit:
+		r.stop(guardf("the consumer logged a failure for %d of the messages sent (%s)%s", len(r.logs.failed), advice.BounceLimit(limit).In(r.calls), r.logs.example()))
+	case w.failures() >= limit:
+		r.stop(guardf("the consumer failed on %d of the messages sent (%s)", w.failures(), advice.BounceLimit(limit).In(r.calls)))
 	}
 }
 

@@ -19,6 +19,7 @@ type LogReader struct {
 	c       *collector
 	sources []logSource
 	query   logs.Query
+	began   time.Time
 }
 
 // Logged is what the logs say about one message. The zero value says nothing.
@@ -46,7 +47,7 @@ func NewLogReader(ctx context.Context, ws *workspace.Workspace, queue *awsx.Queu
 		return nil, err
 	}
 	sources, deliveries := c.logSources(ctx)
-	return &LogReader{c, sources, logs.Query{Join: programs, Endpoints: deliveries.endpoints, RawDeliveries: deliveries.raw}}, ctx.Err()
+	return &LogReader{c: c, sources: sources, query: logs.Query{Join: programs, Endpoints: deliveries.endpoints, RawDeliveries: deliveries.raw}}, ctx.Err()
 }
 
 // HasSources reports that there is a log to read.
@@ -58,12 +59,15 @@ func (r *LogReader) Begin(ctx context.Context, now time.Time) error {
 	if err := r.c.searchSources(ctx, logs.NewJoiner(logs.Query{}), files); err != nil {
 		return err
 	}
-	r.c.since, r.query.Since, r.query.Seen = now, now, map[string]int{}
+	r.began, r.c.since, r.query.Since, r.query.Seen = now, now, now, map[string]int{}
 	for _, search := range r.c.snapshot.Logs {
 		r.query.Seen[search.Source] = search.Events
 	}
 	return nil
 }
+
+// Skip makes Read fetch nothing from a log group of the first part of the time since Begin.
+func (r *LogReader) Skip(first time.Duration) { r.c.since = r.began.Add(first) }
 
 // Read returns what the logs say of each letter, and how each search went. Without Begin, it reads from when the letters were sent.
 func (r *LogReader) Read(ctx context.Context, letters []*origin.Letter) ([]Logged, []dlqtype.LogSearch, error) {

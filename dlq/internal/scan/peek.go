@@ -37,7 +37,7 @@ func Peek(ctx context.Context, ws *workspace.Workspace, options dlqtype.PeekOpti
 	if options.Source == stdin && slices.Contains(options.Logs, stdin) {
 		return nil, usage.Errorf("the messages and --logs cannot both be standard input; save one of them to a file")
 	}
-	c.isPeek = true
+	c.isPeek, c.snapshot.logOptions = true, newLogOptions(options.Logs, options.Join)
 	if c.join, err = c.compileJoin(); err != nil {
 		return nil, err
 	}
@@ -103,7 +103,7 @@ func (s *Snapshot) regroup(ctx context.Context, groupBy string) (*Snapshot, erro
 		})
 		n := c.snapshot
 		n.Stored, n.FIFO, n.Taken, n.scope, n.retention = s.Stored, s.FIFO, s.Taken, s.scope, s.retention
-		n.Scanned, n.ApproximateDepth, n.WhereErrors = s.Scanned, s.ApproximateDepth, s.WhereErrors
+		n.Scanned, n.ApproximateDepth, n.WhereErrors, n.logOptions = s.Scanned, s.ApproximateDepth, s.WhereErrors, s.logOptions
 		n.Complete, n.Sample, n.Filling, n.Failed, n.StoppedBecause = s.Complete, s.Sample, s.Filling, s.Failed, s.StoppedBecause
 		return err
 	})

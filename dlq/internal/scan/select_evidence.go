@@ -72,7 +72,7 @@ func (s *Selector) inEvidence(ctx context.Context, letter *origin.Letter) (bool,
 		return true, nil
 	}
 	snapshot, clue := s.snapshot, evidence.Of(ctx, letter, nil)
-	var note logNote
+	note := snapshot.loggedOf(letter).note
 	if snapshot != nil {
 		i, shown := snapshot.Find(letter.Message.ID)
 		if !shown && snapshot.Complete {

@@ -31,6 +31,9 @@ type Snapshot struct {
 	rows   []indexRow
 	// groupGuesses ends the advice to name a log group.
 	groupGuesses string
+	logOptions   logOptions
+	// logged maps a letter that the scan could not see to its Logged.
+	logged sync.Map
 
 	dir string
 	// saved means that dir outlives Close.
@@ -190,7 +193,7 @@ var noCauses = evidence.NewIndex(nil)
 
 // CauseOf finds a message's cause by its ID, or else by its own evidence. The snapshot may be nil.
 func (s *Snapshot) CauseOf(letter *origin.Letter) (id, title string) {
-	return s.CauseWith(letter, Logged{})
+	return s.CauseWith(letter, s.loggedOf(letter))
 }
 
 // CauseWith is CauseOf with what the logs say of the message as further evidence.

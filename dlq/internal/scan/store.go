@@ -2,6 +2,7 @@ package scan
 
 import (
 	"bufio"
+	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/gob"
@@ -51,6 +52,7 @@ type header struct {
 	Saved     time.Time     `json:"saved"`
 	Expires   time.Time     `json:"expires,omitzero"`
 	Retention time.Duration `json:"retention,omitempty"`
+	Logs      *logOptions   `json:"log_options,omitempty"`
 
 	dir string
 }
@@ -104,7 +106,7 @@ func (s *Snapshot) save() error {
 	}
 	head := header{
 		Version: snapshotVersion, Source: s.Source, Stored: s.Stored, Scope: s.scope,
-		Saved: time.Now().UTC(), Expires: s.Expires, Retention: s.retention,
+		Saved: time.Now().UTC(), Expires: s.Expires, Retention: s.retention, Logs: &s.logOptions,
 	}
 	// The order of saving must hold on a clock that is coarse, or was set back.
 	if heads := readHeaders(filepath.Dir(s.dir)); len(heads) > 0 && !head.Saved.After(heads[0].Saved) {
@@ -176,7 +178,7 @@ func readHeaders(sourceDir string) []header {
 func loadSnapshot(ws *workspace.Workspace, head header) (*Snapshot, error) {
 	s := &Snapshot{
 		Snapshot: dlqtype.Snapshot{ID: filepath.Base(head.dir), Source: head.Source},
-		ws:       ws, scope: head.Scope, retention: head.Retention, dir: head.dir, saved: true,
+		ws:       ws, scope: head.Scope, retention: head.Retention, logOptions: *cmp.Or(head.Logs, &logOptions{}), dir: head.dir, saved: true,
 	}
 	*private.Of(&s.Snapshot) = s
 	if head.Version > snapshotVersion {
