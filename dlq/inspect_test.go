@@ -27,6 +27,7 @@ func TestInspect(t *testing.T) {
 			{Name: "ErrorCode", DataType: "String", Value: "E7"},
 			{Name: "tenant", DataType: "String", Value: "acme", InEnvelope: true},
 		},
+		FaultAttributes: []string{"ErrorCode"},
 	}
 	if diff := cmp.Diff(want, dlq.Inspect(envelopedOrder())); diff != "" {
 		t.Error(diff)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/undlq/undlq/archive"
 	"github.com/undlq/undlq/internal/demo"
@@ -66,12 +67,14 @@ func TestWholeIncidentByKeys(t *testing.T) {
 		term.moveTo("payments-dlq.fifo")
 		term.press("enter")
 		term.see("not seen by the scan")
-		term.press("ctrl+a s p")
+		term.press("* p")
 		term.see("30 seen, up to about 75")
+		began := time.Now()
 		term.enter("payments-dlq.fifo")
-		term.see("WAITING FOR YOU")
-		term.press("c y")
-		term.see("75 sent", "✓ Done")
+		term.see("75 sent", "✓ Done", "passed: 10 sent, and the consumer's log", "In DLQ    none")
+		if took := time.Since(began); took > time.Minute {
+			t.Errorf("with a bounce time of 75 minutes, the run took %s on the fake clock", took)
+		}
 		term.press("esc")
 		term.see("0 messages in 4 queues")
 		term.press("q")

@@ -113,7 +113,7 @@ func (in *Incident) logPayment(body string, at time.Time, failed bool) {
 	}
 	log(at, "INFO capturing the payment for order "+order)
 	if !failed {
-		log(end, "INFO captured order "+order)
+		log(end, "INFO processed order "+order)
 		return
 	}
 	log(end, "ERROR order "+order+" was not charged\n"+

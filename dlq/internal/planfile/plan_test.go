@@ -87,7 +87,7 @@ func TestOpensAVersion1PlanHoweverItWasSaved(t *testing.T) {
 		strings.Replace(text, "T01:00:00Z", " 06:30:00+0530", 1),
 	} {
 		want := planWithEveryField()
-		want.SSE, want.SSEKMSKeyID = "", "" // The fixture is older than these.
+		want.SSE, want.SSEKMSKeyID, want.Logs, want.Join = "", "", nil, nil // The fixture is older than these.
 		want.Rules[0].SetAttrs, want.Rules[0].DropAttrs = nil, nil
 		wantParsedPlan(t, []byte(saved), want)
 	}
