@@ -47,25 +47,29 @@ linters:
           deny:
             - {pkg: github.com/undlq/undlq/dlq/internal/trial, desc: imports point down the table in docs/architecture.md}
             - {pkg: github.com/undlq/undlq/dlq/internal/report, desc: imports point down the table in docs/architecture.md}
+        below-verify:
+          files: ["**/dlq/dlqtype/**", "**/dlq/internal/**", "!**/dlq/internal/{drilltest,runner,decide,trial,report,verify}/**", "!$test"]
+          deny:
+            - {pkg: github.com/undlq/undlq/dlq/internal/verify, desc: imports point down the table in docs/architecture.md}
         below-movetask:
-          files: ["**/dlq/dlqtype/**", "**/dlq/internal/**", "!**/dlq/internal/{drilltest,runner,decide,trial,report,movetask}/**", "!$test"]
+          files: ["**/dlq/dlqtype/**", "**/dlq/internal/**", "!**/dlq/internal/{drilltest,runner,decide,trial,report,verify,movetask}/**", "!$test"]
           deny:
             - {pkg: github.com/undlq/undlq/dlq/internal/movetask, desc: imports point down the table in docs/architecture.md}
         below-queues:
-          files: ["**/dlq/dlqtype/**", "**/dlq/internal/**", "!**/dlq/internal/{drilltest,runner,decide,trial,report,movetask,queues,planfile}/**", "!$test"]
+          files: ["**/dlq/dlqtype/**", "**/dlq/internal/**", "!**/dlq/internal/{drilltest,runner,decide,trial,report,verify,movetask,queues,planfile}/**", "!$test"]
           deny:
             - {pkg: github.com/undlq/undlq/dlq/internal/queues, desc: imports point down the table in docs/architecture.md}
             - {pkg: github.com/undlq/undlq/dlq/internal/planfile, desc: imports point down the table in docs/architecture.md}
         below-scan:
-          files: ["**/dlq/dlqtype/**", "**/dlq/internal/**", "!**/dlq/internal/{drilltest,runner,decide,trial,report,movetask,queues,planfile,scan}/**", "!$test"]
+          files: ["**/dlq/dlqtype/**", "**/dlq/internal/**", "!**/dlq/internal/{drilltest,runner,decide,trial,report,verify,movetask,queues,planfile,scan}/**", "!$test"]
           deny:
             - {pkg: github.com/undlq/undlq/dlq/internal/scan, desc: imports point down the table in docs/architecture.md}
         below-history:
-          files: ["**/dlq/dlqtype/**", "**/dlq/internal/**", "!**/dlq/internal/{drilltest,runner,decide,trial,report,movetask,queues,planfile,scan,history}/**", "!$test"]
+          files: ["**/dlq/dlqtype/**", "**/dlq/internal/**", "!**/dlq/internal/{drilltest,runner,decide,trial,report,verify,movetask,queues,planfile,scan,history}/**", "!$test"]
           deny:
             - {pkg: github.com/undlq/undlq/dlq/internal/history, desc: imports point down the table in docs/architecture.md}
         below-workspace:
-          files: ["**/dlq/dlqtype/**", "**/dlq/internal/**", "!**/dlq/internal/{drilltest,runner,decide,trial,report,movetask,queues,planfile,scan,history,workspace}/**", "!$test"]
+          files: ["**/dlq/dlqtype/**", "**/dlq/internal/**", "!**/dlq/internal/{drilltest,runner,decide,trial,report,verify,movetask,queues,planfile,scan,history,workspace}/**", "!$test"]
           deny:
             - {pkg: github.com/undlq/undlq/dlq/internal/workspace, desc: imports point down the table in docs/architecture.md}
         stores:

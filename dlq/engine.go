@@ -15,6 +15,7 @@ import (
 	"github.com/undlq/undlq/dlq/internal/report"
 	"github.com/undlq/undlq/dlq/internal/runner"
 	"github.com/undlq/undlq/dlq/internal/scan"
+	"github.com/undlq/undlq/dlq/internal/verify"
 	"github.com/undlq/undlq/dlq/internal/workspace"
 )
 
@@ -135,6 +136,13 @@ func (e *Engine) History(ctx context.Context, m *Message) (MessageHistory, error
 // Runs lists the history, newest first: this machine's runs, and those in the shared ledgers
 // that they or the Config name. A run that cannot be read is left out, with a warning.
 func (e *Engine) Runs(ctx context.Context) ([]RunSummary, error) { return history.Runs(ctx, e.ws) }
+
+// Verify says how many of the messages that a run sent were consumed, came back, or are pending. It reads
+// their dead-letter queues without changing them, and records what it finds for Report and Find.
+// Beside an error it returns the last check that ended, if there is one.
+func (e *Engine) Verify(ctx context.Context, options VerifyOptions) (*Verification, error) {
+	return verify.Verify(ctx, e.ws, options)
+}
 
 // Find says what became of the messages that have this ID, were given it when
 // sent on, or hold this text, such as an order ID. It searches the history,

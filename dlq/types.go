@@ -54,6 +54,11 @@ type (
 	Rule      = dlqtype.Rule
 	Plan      = dlqtype.Plan
 
+	VerifyOptions = dlqtype.VerifyOptions
+	Verification  = dlqtype.Verification
+	Bounce        = dlqtype.Bounce
+	Pending       = dlqtype.Pending
+
 	PrepareOptions = dlqtype.PrepareOptions
 	Proposal       = dlqtype.Proposal
 	Step           = dlqtype.Step

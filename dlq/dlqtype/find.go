@@ -28,6 +28,8 @@ type Trail struct {
 	Match string `json:"match"`
 	// Excerpt is the text with a little on each side.
 	Excerpt string `json:"excerpt,omitempty"`
+	// EarlierID is set if the message is a bounce: it is the dead letter that was sent, and came back as this one.
+	EarlierID string `json:"earlier_id,omitempty"`
 	// Outcome is how it stands after all runs. It is empty if no run met it.
 	Outcome Outcome `json:"outcome,omitempty"`
 	// Summary says in a sentence what became of it.

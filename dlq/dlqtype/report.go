@@ -35,8 +35,15 @@ type Report struct {
 	Overlap int `json:"overlap"`
 	// Returned counts the messages that had been sent before and had come back.
 	Returned int `json:"returned"`
-	// Bounced counts the messages that the runs sent and saw come back.
+	// Bounced counts the messages that the runs sent, and that a run, a scan or a verification saw come back.
 	Bounced int `json:"bounced"`
+	// Consumed counts the sends that are shown to have been handled, and Evidence says how.
+	Consumed int      `json:"consumed"`
+	Evidence []string `json:"evidence,omitempty"`
+	// Unverified counts the sends that are known neither to have been consumed nor to have come back.
+	Unverified int `json:"unverified"`
+	// Bounces link the messages that came back to their first lives.
+	Bounces []Bounce `json:"bounces,omitempty"`
 
 	// Runs are oldest first, each with its own counts.
 	Runs []ReportRun `json:"runs"`
@@ -62,6 +69,9 @@ type ReportRun struct {
 	Speed float64 `json:"speed,omitempty"`
 	// CanaryReason explains the verdict.
 	CanaryReason string `json:"canary_reason,omitempty"`
+	// Consumed is the run's share of the report's, and Verified when the run was last verified.
+	Consumed int       `json:"consumed"`
+	Verified time.Time `json:"verified,omitzero"`
 }
 
 // ReportCause is what became of the messages of one cause. Evidence and Hint

@@ -89,6 +89,8 @@ type Result struct {
 	Exposed []string `json:"exposed,omitempty"`
 	// LoggedFailures counts the messages of this attempt for which the consumer's log shows a failure. They may not have come back yet.
 	LoggedFailures int `json:"logged_failures,omitempty"`
+	// Unwatched means that the run ended before its last sends could be seen to come back, so Bounced may be too low. Engine.Verify follows them.
+	Unwatched bool `json:"unwatched,omitempty"`
 	// Filling means that dead letters were still arriving when the queue was read.
 	Filling bool `json:"filling,omitempty"`
 	// LeftBecause counts the messages that were left, by reason.

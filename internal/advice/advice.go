@@ -63,6 +63,21 @@ func DropFaults(patterns []string) Step {
 	return Step{"to leave them out, pass " + safe.Command(words...), "to leave them out, go back and press f, then ctrl+x"}
 }
 
+// Verify is the command that finds out what became of a run's sends.
+func Verify(run string) string {
+	return fmt.Sprintf("See whether they were consumed with: `undlq verify %s --wait`", run)
+}
+
+// Follow is the step after a verification that left messages pending.
+func Follow(run string) Step {
+	return Step{fmt.Sprintf("Follow the rest with: `undlq verify %s --wait`", run), "Press r to check again."}
+}
+
+// SeeBounces is the step that opens the queue to which messages came back.
+func SeeBounces(queue string) Step {
+	return Step{fmt.Sprintf("See what came back with: `undlq peek %s`", queue), fmt.Sprintf("Press o to open %s.", queue)}
+}
+
 // BounceLimit names the setting that stopped a run.
 func BounceLimit(limit int) Step {
 	return Step{fmt.Sprintf("--max-bounces %d", limit), fmt.Sprintf("Max bounces is %d", limit)}

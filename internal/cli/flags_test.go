@@ -110,6 +110,7 @@ var testedElsewhere = map[string][]string{
 	"undlq list":        {"thorough"},
 	"undlq peek":        {"all", "visibility", "fetch-payloads"},
 	"undlq try":         {"as", "timeout", "set-attr", "drop-attr", "all", "visibility", "fetch-payloads"},
+	"undlq verify":      {"wait", "logs", "join", "ledger"},
 	"undlq move start":  {"force"},
 	"undlq move status": {"wait", "yes"},
 	"undlq move cancel": {"wait", "yes"},

@@ -159,6 +159,18 @@ func behindCanary(command, source, to string) func(*everything) {
 	}
 }
 
+// verifying first makes a run, with other rights.
+func verifying(args ...string) func(*everything) {
+	return func(e *everything) {
+		allowed := e.allowed
+		e.allowed = ""
+		e.act(append(args, "--where", `.source == "shop"`)...)
+		e.allowed = allowed
+		time.Sleep(5 * time.Minute)
+		e.run(exitIncomplete, "verify")
+	}
+}
+
 func (e *everything) writePlan() string {
 	path := filepath.Join(e.t.TempDir(), "plan.yaml")
 	if err := os.WriteFile(path, fmt.Appendf(nil, "version: 1\nsource: %s\nrules:\n  - select: all\n    action: redrive\n", e.dead.ARN), 0o600); err != nil {
@@ -197,6 +209,7 @@ var iamScenarios = map[string][]func(*everything){
 		allow()
 		e.run(0, "resume", "--yes")
 	}},
+	"verify": {verifying("redrive", "orders-dlq"), verifying("redrive", "orders-dlq", "--to", "arn:aws:events:us-east-1:123456789012:event-bus/default")},
 	"republish": {
 		byHint("republish", "--to", "events"), behindCanary("republish", "orders-dlq", "events"),
 		func(e *everything) {

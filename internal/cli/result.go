@@ -2,6 +2,7 @@ package cli
 
 import (
 	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/internal/advice"
 	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/internal/present"
 	"github.com/undlq/undlq/internal/safe"
@@ -25,4 +26,7 @@ func showResult(s *stream, r *dlq.Result, plan dlq.Plan) {
 	}
 	s.fields("", present.Places(r, plan.Source)...)
 	advise(s, r.Advice)
+	if r.Unwatched {
+		advise(s, []string{advice.Verify(r.Run)})
+	}
 }

@@ -53,7 +53,7 @@ With no command, undlq opens its terminal interface. To practise: undlq demo`,
 
 	addGroup(root, "Look:", a.listCommand(), a.peekCommand(), a.tryCommand())
 	addGroup(root, "Act:", a.archiveCommand(), a.redriveCommand(), a.republishCommand(), a.restoreCommand(),
-		a.planCommand(), a.applyCommand(), a.resumeCommand(), a.moveCommand())
+		a.planCommand(), a.applyCommand(), a.resumeCommand(), a.verifyCommand(), a.moveCommand())
 	addGroup(root, "Write up:", a.runsCommand(), a.reportCommand(), a.findCommand())
 	addGroup(root, "Diagnose the pipeline:", a.diagnosisCommands()...)
 	addGroup(root, "Set up and practise:", a.demoCommand(), a.ledgerCommand(), a.versionCommand())

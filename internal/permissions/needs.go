@@ -134,9 +134,12 @@ var commandNeeds = map[string][]need{
 	},
 	"move status": {describeQueues, listMoves},
 	"move cancel": {describeQueues, listMoves, moveTask("sqs:CancelMessageMoveTask", true), receiveForMove, remove},
-	"runs":        {readLedger},
-	"report":      {readObjects, readLedger},
-	"find":        {readObjects, listArchives, readLedger},
+	"verify": slices.Concat(scanQueue, findErrors, []need{
+		findReturns, listMoves, readMetrics, readLedger, writeLedger, lookUp("events:ListRules", "events:ListTargetsByRule"),
+	}),
+	"runs":   {readLedger},
+	"report": {readObjects, readLedger},
+	"find":   {readObjects, listArchives, readLedger},
 	"doctor": {
 		describeQueues, walkTopics, findSources, findFeeders, findConsumers, readEndpoints, readMetrics, readAlarms, readLogs, readRoles,
 		lookUp("sqs:ListQueues", "lambda:GetFunctionConcurrency"),

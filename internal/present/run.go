@@ -99,6 +99,7 @@ func Ending(r *dlq.Result) []Field {
 	return []Field{{"Why", why}, canary,
 		{"Bounced", when(r.Bounced > 0 && r.Canary != dlq.CanaryBounced, Bad.S(phrase.Count(r.Bounced, "message")), Plain.S(" came back after being sent"))},
 		{"Logged", when(r.LoggedFailures > 0 && why == nil, Bad.S(phrase.Count(r.LoggedFailures, "message")), Plain.S(" failed, says the consumer's log"))},
+		{"Later", when(r.Unwatched, Plain.S("the last sends were not watched, and may still come back"))},
 		{"In DLQ", stillQueued(r.InQueue)}}
 }
 

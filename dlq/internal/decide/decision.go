@@ -89,6 +89,8 @@ type Decision struct {
 	fixed, breaksSignature, writesAttributes bool
 	// businessKey and payload are digests for dedupe.
 	businessKey, payload string
+	// fixedPayload is the journal's hash of a payload that a fix changed.
+	fixedPayload string
 }
 
 // StrayCopy is the decision for a message that this attempt is done with.
@@ -176,6 +178,7 @@ func (j *Job) Line(d Decision) history.Line {
 	line := history.Line{
 		ID: m.ID, At: time.Now().UTC(), Outcome: d.Outcome, Rule: d.Rule, Cause: d.Cause, CauseTitle: d.CauseTitle,
 		To: d.to, NewID: d.newID, Fixed: d.fixed, Reason: d.Reason.Text, ReasonCode: d.Reason.Code, Laps: d.Entry.Laps,
+		Fingerprint: d.fingerprint(),
 	}
 	if m.Meta.Queue != j.Plan.Source {
 		line.Queue = m.Meta.Queue

@@ -347,15 +347,7 @@ func (j *Job) targetClients(ctx context.Context) (*awsx.Clients, error) {
 	if j.Plan.ToProfile == "" {
 		return nil, nil
 	}
-	if j.Workspace.Options.LoadProfile == nil {
-		return nil, usage.Errorf("the plan sends with the profile %q, but Options.LoadProfile is not set", j.Plan.ToProfile)
-	}
-	config, err := j.Workspace.Options.LoadProfile(ctx, j.Plan.ToProfile)
-	if err != nil {
-		return nil, err
-	}
-	config.Region = cmp.Or(config.Region, j.Workspace.Clients.Region())
-	return awsx.New(config), nil
+	return j.Workspace.ClientsOf(ctx, j.Plan.ToProfile)
 }
 
 func (j *Job) newRouter(ctx context.Context, r dlqtype.Rule, target *awsx.Clients) (*dest.Router, error) {

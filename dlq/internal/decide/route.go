@@ -60,6 +60,9 @@ func (dr *Decider) route(ctx context.Context, d Decision, r *rule) Decision {
 	if dr.onlyPosts && delivery.To.Kind != dest.Webhook {
 		return d.Left(Passing("%s, and this one did not; resume without --post-to", postToIsFor))
 	}
+	if d.fixed {
+		d.fixedPayload = history.PayloadHash(letter)
+	}
 	d.Delivery, d.to, d.fixed = delivery, delivery.To.Name, d.fixed || delivery.Edited
 	send := &d.Intent.Send
 	send.Destination, send.Digest, send.Token = d.to, delivery.Digest, delivery.DeduplicationID

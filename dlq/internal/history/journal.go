@@ -49,6 +49,8 @@ type Line struct {
 	// Undeleted means that the outcome stands but the delete failed.
 	Undeleted bool `json:"undeleted,omitempty"`
 	Laps      int  `json:"laps,omitempty"`
+	// Fingerprint is set where the IDs alone cannot link a send to its bounce.
+	Fingerprint *Fingerprint `json:"fingerprint,omitempty"`
 }
 
 // ReasonCode names a reason that the engine acts on. Other reasons have none.

@@ -128,7 +128,7 @@ func (c *moveCheck) checkDestination(ctx context.Context, ref string) error {
 }
 
 func (c *moveCheck) checkTasks(ctx context.Context, hasDestination bool) {
-	moves, err := listMoves(ctx, c.ws, c.queue)
+	moves, err := listMoves(ctx, c.ws.Clients, c.queue)
 	if len(moves) > 0 {
 		c.lastStarted = moves[0].Started
 	}

@@ -67,7 +67,7 @@ func Status(ctx context.Context, ws *workspace.Workspace, queue string) (*dlqtyp
 	if err != nil {
 		return nil, err
 	}
-	moves, err := listMoves(ctx, ws, described)
+	moves, err := listMoves(ctx, ws.Clients, described)
 	if err != nil {
 		return nil, err
 	}
@@ -108,17 +108,26 @@ func Cancel(ctx context.Context, ws *workspace.Workspace, queue string) (*dlqtyp
 // IsActive reports whether a move task is emptying the queue. The call is
 // optional: an error means "not checked".
 func IsActive(ctx context.Context, ws *workspace.Workspace, queue *awsx.Queue) (running bool, err error) {
-	moves, err := listMoves(ctx, ws, queue)
+	moves, err := listMoves(ctx, ws.Clients, queue)
 	return slices.ContainsFunc(moves, (*dlqtype.Move).Active), err
 }
 
+// Latest returns the queue's newest task, or nil if it has had none.
+func Latest(ctx context.Context, clients *awsx.Clients, queue *awsx.Queue) (*dlqtype.Move, error) {
+	moves, err := listMoves(ctx, clients, queue)
+	if len(moves) == 0 {
+		return nil, err
+	}
+	return moves[0], nil
+}
+
 // listMoves lists a queue's recent tasks, newest first.
-func listMoves(ctx context.Context, ws *workspace.Workspace, queue *awsx.Queue) ([]*dlqtype.Move, error) {
+func listMoves(ctx context.Context, clients *awsx.Clients, queue *awsx.Queue) ([]*dlqtype.Move, error) {
 	const mostListed = 10
-	out, err := ws.Clients.SQS(queue.Region).ListMessageMoveTasks(ctx,
+	out, err := clients.SQS(queue.Region).ListMessageMoveTasks(ctx,
 		&sqs.ListMessageMoveTasksInput{SourceArn: &queue.ARN, MaxResults: aws.Int32(mostListed)}, retryOnce)
 	if err != nil {
-		return nil, ws.Clients.Fail(err, "sqs:ListMessageMoveTasks", queue.ARN)
+		return nil, clients.Fail(err, "sqs:ListMessageMoveTasks", queue.ARN)
 	}
 	moves := make([]*dlqtype.Move, len(out.Results))
 	for i, task := range out.Results {

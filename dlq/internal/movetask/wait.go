@@ -63,7 +63,7 @@ func poll(ctx context.Context, ws *workspace.Workspace, queue *awsx.Queue, move 
 	if err != nil {
 		return nil, err
 	}
-	moves, err := listMoves(ctx, ws, queue)
+	moves, err := listMoves(ctx, ws.Clients, queue)
 	if err != nil {
 		return nil, err
 	}

@@ -33,7 +33,9 @@ func Find(ctx context.Context, ws *workspace.Workspace, text string) (*dlqtype.F
 	if len(f.trails) == 0 && len(runsWithoutCopies) > 0 {
 		f.unchecked(fmt.Errorf("only IDs are kept of messages sent from queue to queue with no saved scan, as by run %s", runsWithoutCopies[len(runsWithoutCopies)-1]))
 	}
+	sends := f.followSends(ctx, records)
 	f.addEvents(ctx, records)
+	f.noteSends(sends)
 	for _, draft := range f.trails {
 		f.found.Messages = append(f.found.Messages, draft.finish())
 	}
@@ -64,6 +66,9 @@ type trailDraft struct {
 	copies   []dlqtype.TrailEvent
 	// cameBack is the ID under which a send of it was dead-lettered again.
 	cameBack string
+	consumed bool
+	// earlierRun sent the message that came back as this one.
+	earlierRun string
 }
 
 // addEvents reads from the journals what happened to each matching message, and to its copies that came back.
@@ -173,6 +178,11 @@ func (d *trailDraft) finish() dlqtype.Trail {
 	}
 	if d.cameBack != "" {
 		d.Summary += "; it came back as " + d.cameBack
+	} else if d.consumed {
+		d.Summary += "; it was consumed"
+	}
+	if d.EarlierID != "" {
+		d.Summary += fmt.Sprintf("; it was %s before run %s sent it", d.EarlierID, d.earlierRun)
 	}
 	slices.SortStableFunc(d.Events, func(a, b dlqtype.TrailEvent) int { return a.At.Compare(b.At) })
 	return d.Trail

@@ -25,6 +25,7 @@ func Markdown(r *dlqtype.Report) string {
 	var page markdownPage
 	writeSummary(r, &page)
 	writeAttention(r, &page)
+	writeSends(r, &page)
 	writeCauses(r, &page)
 	writeActions(r, &page)
 	writeRuns(r, &page)
@@ -54,6 +55,8 @@ func writeSummary(r *dlqtype.Report, page *markdownPage) {
 		status = fmt.Sprintf("**Not finished: %d still to deal with.**", r.Remaining)
 	case !r.Complete:
 		status = "**Not finished: see the notes below.**"
+	case openBounces(r) > 0:
+		status = fmt.Sprintf("**Not over: %d came back after sending.**", openBounces(r))
 	case r.Bounced > 0:
 		status = fmt.Sprintf("**All are accounted for, but %d came back.**", r.Bounced)
 	}
@@ -63,7 +66,7 @@ func writeSummary(r *dlqtype.Report, page *markdownPage) {
 		"**Who:** "+codeSpans(r.Who),
 		"**Covers:** "+markdownText(r.Covers),
 		fmt.Sprintf("**When:** %s to %s (%s)", reportTime(r.Started), reportTime(r.Ended), r.Ended.Sub(r.Started).Round(time.Second)),
-		fmt.Sprintf("**Came back after sending:** %d seen while the runs watched. Sent means accepted by the destination, not processed.", r.Bounced),
+		describeSends(r),
 		fmt.Sprintf("**In doubt:** %d", r.Outcomes.InDoubt),
 	)
 	var notes []string

@@ -38,6 +38,9 @@ func Build(ctx context.Context, ws *workspace.Workspace, options dlqtype.ReportO
 			return nil, err
 		}
 	}
+	if err := b.followSends(ctx, records); err != nil {
+		return nil, err
+	}
 	b.count()
 	b.report.Covers = history.Covers(records)
 	b.report.Complete = !b.noteUnfinished(records) && b.report.Remaining == 0 && !unread

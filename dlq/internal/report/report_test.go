@@ -120,8 +120,18 @@ func TestOpensAVersion1History(t *testing.T) {
 	if h.check(err); len(runs) != 1 || runs[0].Status != dlqtype.RunIncomplete || !runs[0].Resumable() || runs[0].Outcomes.Sent != 3 {
 		t.Errorf("runs = %+v", runs)
 	}
-	h.wantFound("n-3", "m-3: sent to arn:aws:sqs:us-east-1:123456789012:orders as n-3; it came back as n-3")
+	h.wantFound("n-3", "m-3: sent to arn:aws:sqs:us-east-1:123456789012:orders as n-3; it came back as n-3",
+		"n-3: last seen in arn:aws:sqs:us-east-1:123456789012:orders-dlq; no run has handled it; it was m-3 before run 20261225-031400-k3xq sent it")
 	h.wantFound("ORD-2017", "m-2: archived in s3://dlq-archive/"+segment)
+}
+
+func TestOpensAVersion1Verification(t *testing.T) {
+	h := newWrittenHistory(t)
+	h.check(os.CopyFS(h.Options.StateDir, os.DirFS("testdata/v1/history")))
+	h.check(os.CopyFS(h.Options.StateDir, os.DirFS("testdata/v1/verification")))
+	if r := h.report(); r.Consumed != 2 || r.Bounced != 1 || r.Unverified != 0 || r.Bounces[0].Cause != "KeyError: 'amount'" {
+		t.Errorf("report = %+v", r)
+	}
 }
 
 func TestOpensAVersion2History(t *testing.T) {

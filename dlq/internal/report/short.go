@@ -31,7 +31,7 @@ func Short(r *dlqtype.Report) string {
 		fmt.Sprintf("%s: %s.", phrase.Count(r.Selected, "message"), describeOutcomes(r.Outcomes)),
 	}
 	if r.Outcomes.Sent > 0 {
-		lines[1] += fmt.Sprintf(" %d seen back in the DLQ.", r.Bounced)
+		lines[1] += " After sending: " + countSends(r) + "."
 	}
 	rest := r.Selected
 	for i, cause := range r.Causes {
@@ -62,6 +62,8 @@ func shortStatus(r *dlqtype.Report) string {
 			return fmt.Sprintf("NOT finished, %d still to deal with", left)
 		}
 		return "NOT finished"
+	case openBounces(r) > 0:
+		return fmt.Sprintf("NOT over, %d came back", openBounces(r))
 	case r.Bounced > 0:
 		return fmt.Sprintf("finished, but %d came back", r.Bounced)
 	}

@@ -149,7 +149,7 @@ func (r *Run) conclude() *dlqtype.Result {
 		}
 		advise("Log in again; for SSO: `%s`.", safe.Command(login...))
 	}
-	result.InQueue = r.stillQueued(&result)
+	result.InQueue, result.Unwatched = r.stillQueued(&result), result.Outcomes.Sent > 0 && r.unwatched()
 	if result.NothingToResume = !result.Complete && !r.canGoOn(); !result.Complete && !result.MatchedNothing && !result.NothingToResume && !r.Plan.Standing {
 		advise("%s", advice.Resume(r.RunID).In(r.calls))
 	}

@@ -33,6 +33,16 @@ type Logged struct {
 	note logNote
 }
 
+// Last is the time of the newest line about the message, or zero if no line has one.
+func (l Logged) Last() (last time.Time) {
+	for _, line := range l.note.Lines {
+		if line.At.After(last) {
+			last = line.At
+		}
+	}
+	return last
+}
+
 // NewLogReader finds the logs as Peek does. queue is the dead-letter queue, or nil for none.
 func NewLogReader(ctx context.Context, ws *workspace.Workspace, queue *awsx.Queue, names, join []string) (*LogReader, error) {
 	if slices.Contains(names, stdin) {

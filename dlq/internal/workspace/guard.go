@@ -14,13 +14,18 @@ func (ws *Workspace) GuardRead(ctx context.Context, queue *awsx.Queue, force boo
 	if force {
 		return nil
 	}
+	return ws.GuardReadWith(ctx, ws.Clients, queue)
+}
+
+// GuardReadWith is GuardRead for a queue that other clients read.
+func (ws *Workspace) GuardReadWith(ctx context.Context, clients *awsx.Clients, queue *awsx.Queue) error {
 	if queue.DeadLetterARN != "" {
 		return &dlqtype.GuardError{Queue: queue.ARN, Reason: fmt.Sprintf(
 			"has a redrive policy of its own: each read counts toward its maxReceiveCount of %d and can move messages to %s",
 			queue.MaxReceiveCount, awsx.Name(queue.DeadLetterARN))}
 	}
 	// ws.Wiring caches its answers, and the user may have just disabled the mapping.
-	mappings, err := wiring.New(ws.Clients).Mappings(ctx, queue.ARN)
+	mappings, err := wiring.New(clients).Mappings(ctx, queue.ARN)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}

@@ -3,6 +3,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/undlq/undlq/dlq/dlqtype"
 	"github.com/undlq/undlq/dlq/internal/stored"
+	"github.com/undlq/undlq/dlq/internal/usage"
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/statedir"
 	"github.com/undlq/undlq/internal/wiring"
@@ -58,6 +60,22 @@ func (ws *Workspace) In(region string) *Workspace {
 	options.AWS.Region = region
 	clients := awsx.New(options.AWS)
 	return &Workspace{Options: options, Clients: clients, Wiring: wiring.New(clients)}
+}
+
+// ClientsOf returns the clients of the profile that a plan sends with, or the workspace's own for none.
+func (ws *Workspace) ClientsOf(ctx context.Context, profile string) (*awsx.Clients, error) {
+	if profile == "" {
+		return ws.Clients, nil
+	}
+	if ws.Options.LoadProfile == nil {
+		return nil, usage.Errorf("the plan sends with the profile %q, but Options.LoadProfile is not set", profile)
+	}
+	config, err := ws.Options.LoadProfile(ctx, profile)
+	if err != nil {
+		return nil, err
+	}
+	config.Region = cmp.Or(config.Region, ws.Clients.Region())
+	return awsx.New(config), nil
 }
 
 // ReadOnly reports whether the engine refuses to change the queue with this name or ARN.
