@@ -80,6 +80,8 @@ type app struct {
 	// runs and moves are those started here, to be summed up at shutdown.
 	runs  []*runScreen
 	moves []*moveScreen
+	// away has the runs that were left while they went on, until they are shown again.
+	away []*runScreen
 
 	commands []tea.Cmd
 	clock    *time.Timer
@@ -104,6 +106,7 @@ func newApp(ctx context.Context, options Options) *app {
 // connect starts afresh on the home screen, with this engine.
 func (a *app) connect(engine *dlq.Engine, config aws.Config, profile string) {
 	a.popTo(0)
+	a.away = nil
 	a.connection, a.connections, a.warnings = connection{engine, config, doctor.New(config)}, map[string]connection{}, nil
 	a.identity = dlq.Identity{Profile: profile, Region: config.Region}
 	home := newHome(a)
@@ -168,6 +171,9 @@ func (a *app) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		}
 	}
 	a.top().tick()
+	for _, run := range a.away {
+		run.tick()
+	}
 	if a.work.jobs > 0 {
 		a.clock.Reset(ui.SpinnerStep)
 	} else {

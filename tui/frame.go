@@ -101,7 +101,7 @@ func principal(arn string) string {
 }
 
 func (a *app) breadcrumb() ui.Line {
-	var asides []ui.Line
+	asides := []ui.Line{a.awayStatus()}
 	if n := len(a.warnings); n > 0 {
 		asides = append(asides, ui.Cat(ui.Key.S("!"), ui.Warn.S(" "+phrase.Count(n, "warning"))))
 	}

@@ -179,8 +179,8 @@ func (h *home) actions() []action {
 			open(func() screen { return newMove(a, queue.ARN) })).unless(!ok, none),
 		h.filter.open("filter the queues by name").unless(len(h.queues) == 0, "There are no queues to filter."),
 		on("o :", "open", "open an archive, a file or any queue", a.askSource),
-		on("p", "profile", "switch profile", h.askProfile).unless(a.options.Connect == nil, h.whyNoSwitching()),
-		on("@", "region", "switch region", h.askRegion).unless(a.options.Connect == nil, h.whyNoSwitching()),
+		on("p", "profile", "switch profile", h.askProfile).unless(a.options.Connect == nil || a.anyRunActive(), h.whyNoSwitching()),
+		on("@", "region", "switch region", h.askRegion).unless(a.options.Connect == nil || a.anyRunActive(), h.whyNoSwitching()),
 		on("D", "", "the doctor's findings for the whole region", func() { a.push(newDoctor(a, "")) }),
 		on("A", "", "list all queues, or only dead-letter queues", func() {
 			h.everyQueue = !h.everyQueue

@@ -90,13 +90,13 @@ func (a *app) actions() []action {
 		if len(a.stack) > 1 {
 			actions = append(actions, general(on("esc", "back", "back", a.back))...)
 		}
-		actions = append(actions, a.statusKey()...)
+		actions = slices.Concat(actions, a.statusKey(), a.returnKey())
 		actions = append(actions, general(
 			a.openKey(), a.mouseKey(),
 			on("? f1", "", "this help", func() { a.show(newHelp(a)) }),
 			on("!", "", "warnings: what could not be checked", func() { a.push(newWarnings(a)) }).
 				unless(len(a.warnings) == 0, "There are no warnings."),
-			on("q", "", "quit", func() { a.leave(a.stack, "Quit", a.quit) }),
+			on("q", "", "quit", a.askQuit),
 		)...)
 	}
 	actions = append(actions, general(on("ctrl+c", "", "quit at once; a run stops cleanly", a.quit))...)

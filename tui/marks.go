@@ -295,5 +295,6 @@ func (m *mark) withFix(fix string, edited bool) *mark {
 
 func planKey(a *app, w *worksheet) action {
 	return on("p", "plan", "review the plan; nothing happens until you confirm it", func() { a.push(newPlan(a, w)) }).
+		unless(w != nil && a.hasRunOn(w.snapshot.Source), queueInUse).
 		unless(!w.hasWork(), "Mark something first: s redrives, f fixes, a archives.")
 }

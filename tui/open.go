@@ -13,8 +13,7 @@ func (a *app) home() *home { return a.stack[0].(*home) }
 
 // openKey works on every screen, or else a command typed after it out of habit would run as hotkeys.
 func (a *app) openKey() action {
-	return on(":", "", "open a queue, an archive or a file", a.askSource).
-		unless(slices.ContainsFunc(a.runs, (*runScreen).active), "The run is still going. x stops it.")
+	return on(":", "", "open a queue, an archive or a file", a.askSource)
 }
 
 func (a *app) askSource() {

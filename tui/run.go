@@ -10,14 +10,16 @@ import (
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
-// runScreen follows a run. It cannot be left while the run goes on, except by quitting, which stops it.
+// runScreen follows a run. The run goes on if the screen is left.
 type runScreen struct {
 	page
 	commandLine
 	source string
 	plan   dlq.Plan
-	// coversAll means that a complete run leaves nothing to triage.
+	engine *dlq.Engine
+	// coversAll means that a complete run leaves nothing to triage on opener, the screen that it was started from.
 	coversAll bool
+	opener    screen
 
 	run      *dlq.Run
 	progress dlq.Progress
@@ -37,14 +39,13 @@ type runScreen struct {
 func newRun(a *app, proposal *dlq.Proposal, coversAll bool) *runScreen {
 	r := &runScreen{
 		page: a.newPage(), commandLine: a.commandsFor(proposal.Plan.Source), source: proposal.Plan.Source, plan: proposal.Plan,
-		coversAll: coversAll, started: time.Now(),
+		engine: a.engine, coversAll: coversAll, opener: a.top(), started: time.Now(),
 	}
 	a.runs = append(a.runs, r)
 	a.work.jobs++
-	engine := a.engine
 	a.work.run(func() {
 		defer a.work.discard(proposal)
-		result, err := r.execute(r.ctx, engine, proposal)
+		result, err := r.execute(r.ctx, r.engine, proposal)
 		a.work.post(func() { r.end(result, err) })
 	})
 	return r
@@ -67,11 +68,12 @@ func (r *runScreen) end(result *dlq.Result, err error) {
 	if a.top() == screen(r) && a.dialog != nil {
 		a.show(nil)
 	}
-	if result == nil {
+	if result == nil && !slices.Contains(a.away, r) {
 		return
 	}
 	a.changes++
-	if at := slices.Index(a.stack, screen(r)); at > 0 && result.OK() && r.coversAll {
+	r.endAway()
+	if at := slices.Index(a.stack, screen(r)); at > 0 && a.stack[at-1] == r.opener && result != nil && result.OK() && r.coversAll {
 		a.remove(a.stack[at-1])
 	}
 }
@@ -124,15 +126,19 @@ func (r *runScreen) actions() []action {
 	}
 	controls = allUnless(phase == dlq.PhaseStopping, "The run is stopping.", controls...)
 	return slices.Concat(allUnless(r.run == nil, "The run is starting.", controls...), []action{
-		on("esc", "", "back", nil).unless(true, "The run is still going. x stops it, and q stops it and quits."),
+		on("esc", "back", "go back; the run goes on, and the header shows it", r.app.pop),
 		on("q", "quit", "stop the run cleanly, and quit", r.app.quit),
 	}, movement(&r.scroll))
 }
 
 func (r *runScreen) endedKeys() []action {
-	a := r.app
+	a, sent := r.app, 0
+	if r.result != nil {
+		sent = r.result.Outcomes.Sent
+	}
 	return append(allUnless(r.result == nil, "The run did not start.",
 		on("enter", "report", "the write-up", func() { a.push(newReport(a, r.reportOptions())) }),
+		verifyKey(a, r.id(), r.source, sent),
 		on("c", "resume", "go on with this run, after a confirmation", func() {
 			a.pop()
 			a.push(newResume(a, r.id(), r.source))
@@ -176,6 +182,8 @@ func (r *runScreen) guide() ui.Line {
 	switch {
 	case r.result == nil && r.err != nil:
 		return tip("Nothing was sent or deleted. {esc} goes back.")
+	case r.result != nil && r.result.Complete && r.result.Unwatched:
+		return tip("{v} verifies that they were consumed, and {enter} writes the report.")
 	case r.result != nil && r.result.Complete:
 		return tip("{enter} writes the report.")
 	case r.result != nil && r.result.NothingToResume:

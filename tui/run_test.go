@@ -84,8 +84,6 @@ func TestPauseRateStopAndGoOn(t *testing.T) {
 			term.wait(d)
 			return len(a.orders.Arrivals()) - before
 		}
-		term.press("esc")
-		term.see("The run is still going")
 		term.press("space")
 		term.see("PAUSED")
 		if n := sentIn(dlq.DefaultVisibility + time.Second); n != 0 {

@@ -13,7 +13,7 @@ import (
 // says how each run ended, and returns the error that Run should.
 func (a *app) shutDown(out io.Writer) error {
 	a.clock.Stop()
-	stopping := slices.ContainsFunc(a.runs, (*runScreen).active)
+	stopping := a.anyRunActive()
 	if stopping {
 		fmt.Fprintln(out, present.Stopping+".")
 	}
@@ -55,6 +55,9 @@ func (a *app) printEnding(out io.Writer, run *runScreen) {
 	fmt.Fprintf(out, "Run %s on %s. %s\n", run.id(), source, safe.Line(present.Headline(run.result, run.plan).String()))
 	if why := present.Ending(run.result)[0]; why.Text != nil {
 		fmt.Fprintln(out, why.Label+":", safe.Line(why.Text.String()))
+	}
+	if run.result.Unwatched && !a.options.Practice {
+		fmt.Fprintln(out, "Its last sends were not watched. Follow them with:", run.command("verify", run.id(), "--wait"))
 	}
 	switch {
 	case a.options.Practice:

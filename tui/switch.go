@@ -18,6 +18,9 @@ var regions = strings.Fields(`us-east-1 us-east-2 us-west-1 us-west-2 ca-central
 	me-south-1 me-central-1 il-central-1 af-south-1 us-gov-east-1 us-gov-west-1 cn-north-1 cn-northwest-1`)
 
 func (h *home) whyNoSwitching() string {
+	if h.app.anyRunActive() {
+		return "A run is still going, on this connection. ctrl+o shows it."
+	}
 	if h.app.options.Practice {
 		return "The practice account has one profile and one region."
 	}
@@ -55,7 +58,7 @@ func (h *home) switchTo(profile, region string) {
 			switch {
 			case err != nil:
 				a.say(ui.Bad, "Not switched: "+err.Error())
-			case len(a.stack) > 1:
+			case len(a.stack) > 1 || a.anyRunActive():
 				a.say(ui.Warn, "Not switched, as you have opened something here since.")
 			default:
 				if region != "" {

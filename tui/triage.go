@@ -60,6 +60,14 @@ func (t *triage) close() {
 
 // peek scans the source, and carries over the marks of an earlier scan.
 func (t *triage) peek(earlier *worksheet) {
+	if t.app.hasRunOn(t.source) && !dlq.IsStored(t.source) {
+		// The run's end starts the scan.
+		t.app.say(ui.Warn, queueInUse)
+		if t.sheet == nil {
+			t.scan.err = errors.New("this queue is scanned when its run has ended")
+		}
+		return
+	}
 	engine, options, earlier := t.app.engine, t.options, earlier.cloneMarks()
 	t.changes, t.progress = t.app.changes, dlq.PeekProgress{}
 	t.regroup.stop()
@@ -124,7 +132,7 @@ func (t *triage) layOutRows() {
 func (t *triage) tick() {
 	// After a run a queue holds other messages. Those that a stopped run left keep their marks.
 	switch {
-	case t.changes == t.app.changes:
+	case t.changes == t.app.changes, t.app.hasRunOn(t.source):
 	case t.sheet != nil && t.sheet.snapshot.Stored:
 		t.changes = t.app.changes
 		t.sheet.unmark()
@@ -147,7 +155,7 @@ func (t *triage) selected() (causeRow, bool) {
 }
 
 func (t *triage) unsaved() string {
-	if t.sheet.hasWork() && t.changes == t.app.changes {
+	if t.sheet.hasWork() && t.changes == t.app.changes && !t.app.hasRunOn(t.source) {
 		return "Your marks on " + t.title() + " have not been run, and will be dropped. No message is changed."
 	}
 	return ""
@@ -192,7 +200,7 @@ func (t *triage) actions() []action {
 		on("L", "", "pick a log group or name a file, and scan again", t.askLogs).unless(t.scan.running, "A scan is under way."),
 		on("d", "doctor", "the doctor's findings for this queue", func() { a.push(newDoctor(a, t.source)) }).unless(stored, notQueue),
 		on("m", "move", "move everything with a native move task", func() { a.push(newMove(a, t.source)) }).
-			unless(stored, notQueue).unless(t.scan.running, "Wait until the scan has released the messages."),
+			unless(stored, notQueue).unless(a.hasRunOn(t.source), queueInUse).unless(t.scan.running, "Wait until the scan has released the messages."),
 	}
 	if _, guarded := errors.AsType[*dlq.GuardError](t.scan.err); guarded {
 		others = slices.Insert(others, 0, on("F", "read anyway", "read the queue anyway, as --force does", t.force))
