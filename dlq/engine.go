@@ -80,6 +80,13 @@ func (e *Engine) Snapshot(ctx context.Context, source, id string) (*Snapshot, er
 	return scan.Public(scan.Open(ctx, e.ws, source, id))
 }
 
+// NoSave reports whether the engine keeps the text of the queue with this name or ARN out of the state folder.
+func (e *Engine) NoSave(queue string) bool { return e.ws.NoSave(queue) }
+
+// Forget removes a source's saved scans and trials. It leaves archives, the ledger, the history
+// and what an unfinished run needs, and calls no AWS.
+func (e *Engine) Forget(source string) (*Forgotten, error) { return decide.Forget(e.ws, source) }
+
 // Prepare checks a plan and works out what it would do. Close the Proposal when done with it.
 func (e *Engine) Prepare(ctx context.Context, plan Plan, options PrepareOptions) (*Proposal, error) {
 	return decide.Prepare(ctx, e.ws, plan, options)

@@ -32,6 +32,9 @@ type (
 	ListOptions = dlqtype.ListOptions
 
 	Snapshot     = dlqtype.Snapshot
+	Kept         = dlqtype.Kept
+	Forgotten    = dlqtype.Forgotten
+	NeededScan   = dlqtype.NeededScan
 	PeekOptions  = dlqtype.PeekOptions
 	PeekProgress = dlqtype.PeekProgress
 	MessageGroup = dlqtype.MessageGroup

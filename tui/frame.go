@@ -63,6 +63,9 @@ func (a *app) header() ui.Line {
 	if a.options.Practice {
 		modes = append(modes, ui.Violet.S("practice"))
 	}
+	if a.engine.NoSave(a.queueOnScreen()) {
+		modes = append(modes, ui.Strong.S("no-save"))
+	}
 	if a.readOnly() {
 		modes = append(modes, ui.WarnBadge.S(" READ-ONLY "))
 	} else {
@@ -81,13 +84,16 @@ func (a *app) header() ui.Line {
 }
 
 // readOnly also holds when the config file protects the queue on screen.
-func (a *app) readOnly() bool {
+func (a *app) readOnly() bool { return a.engine.ReadOnly(a.queueOnScreen()) }
+
+// queueOnScreen is empty if no screen is about one source.
+func (a *app) queueOnScreen() string {
 	for _, s := range slices.Backward(a.stack) {
 		if s, ok := s.(interface{ queue() string }); ok {
-			return a.engine.ReadOnly(s.queue())
+			return s.queue()
 		}
 	}
-	return a.engine.ReadOnly("")
+	return ""
 }
 
 // principal shortens a caller's ARN to "role/oncall" or "user/name".

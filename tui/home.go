@@ -205,8 +205,10 @@ func (h *home) guide() ui.Line {
 		return nil
 	case queue.Depth() == 0:
 		return tip("This queue is empty. {h} has past runs and their reports.")
+	case h.app.engine.NoSave(queue.ARN):
+		return tip("{enter} shows why they failed. They stay in the queue, and no text is saved.")
 	}
-	return tip("{enter} shows why these messages failed. Looking changes nothing.")
+	return tip("{enter} shows why they failed. They stay in the queue; a copy is saved to disk.")
 }
 
 func (h *home) draw(width, height int) []ui.Line {

@@ -218,7 +218,9 @@ func (m *messages) messageKeys() []action {
 	t := m.target()
 	keys := slices.Concat(markKeys(m.app, m.sheet, t), []action{
 		on("e", "edit", "edit this message's payload in $EDITOR, then redrive", func() { m.edit(m.reader.loaded) }).
-			unless(m.reader.current() == nil, "The message is still being read."),
+			unless(m.reader.current() == nil, "The message is still being read.").
+			unless(!m.sheet.snapshot.Kept.Text && m.sheet.snapshot.Kept.Folder != "" || m.app.engine.NoSave(m.sheet.snapshot.Source),
+				"No-save: an editor would write the payload to disk. Repair it with f."),
 		on("l", "", "mark to leave, whatever its cause's mark", func() { t.set(&mark{action: dlq.Leave}) }),
 		on("x", "", "explain who would get this from its topic", m.explain).
 			unless(m.reader.current() == nil, "The message is still being read."),

@@ -19,10 +19,11 @@ type triage struct {
 	options dlq.PeekOptions
 	changes int
 
-	scan     job
-	progress dlq.PeekProgress
-	regroup  job
-	sheet    *worksheet
+	scan       job
+	progress   dlq.PeekProgress
+	regroup    job
+	forgetting job
+	sheet      *worksheet
 
 	rows     []causeRow
 	unfolded bool
@@ -196,7 +197,7 @@ func (t *triage) actions() []action {
 	const notQueue = "This is not a queue."
 	rescan := on("r R", "scan again", "scan again, keeping the marks", func() { t.peek(t.sheet) }).unless(t.scan.running, "A scan is under way.")
 	others := []action{
-		t.joinKey(),
+		t.joinKey(), t.forgetKey(),
 		on("L", "", "pick a log group or name a file, and scan again", t.askLogs).unless(t.scan.running, "A scan is under way."),
 		on("d", "doctor", "the doctor's findings for this queue", func() { a.push(newDoctor(a, t.source)) }).unless(stored, notQueue),
 		on("m", "move", "move everything with a native move task", func() { a.push(newMove(a, t.source)) }).

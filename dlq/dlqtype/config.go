@@ -21,7 +21,9 @@ type QueueConfig struct {
 	Join      []string
 	Rate      Rate
 	ReadOnly  bool
-	Ledger    string
+	// NoSave is Options.NoSave for one queue, and for its messages in archives and files.
+	NoSave bool
+	Ledger string
 	// SSE and SSEKMSKeyID are inherited together, and apply only to archives on S3.
 	SSE, SSEKMSKeyID string
 }
@@ -35,6 +37,7 @@ func (c Config) For(queue string) QueueConfig {
 		merged.Rate = cmp.Or(own.Rate, merged.Rate)
 		merged.Ledger = cmp.Or(own.Ledger, merged.Ledger)
 		merged.ReadOnly = merged.ReadOnly || own.ReadOnly
+		merged.NoSave = merged.NoSave || own.NoSave
 		if own.SSE+own.SSEKMSKeyID != "" {
 			merged.SSE, merged.SSEKMSKeyID = own.SSE, own.SSEKMSKeyID
 		}

@@ -38,6 +38,8 @@ type Options struct {
 	StateDir string
 	// ReadOnly refuses every send, delete and move.
 	ReadOnly bool
+	// NoSave keeps the text of messages and logs out of the state folder. Scans and runs then keep only IDs, counts and hashes.
+	NoSave bool
 	// Incident labels the runs, for the report.
 	Incident string
 	// Config holds defaults by queue.

@@ -8,7 +8,7 @@ type ReportOptions struct {
 	// Runs are run IDs. They outrank Incident.
 	Runs     []string
 	Incident string
-	// ShowValues leaves the values in the bug drafts unmasked.
+	// ShowValues leaves the values in the bug drafts unmasked, and those in a cause's title while its scan is saved.
 	ShowValues bool
 }
 

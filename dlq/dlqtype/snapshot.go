@@ -62,8 +62,38 @@ type Snapshot struct {
 	Advice []string `json:"advice,omitempty"`
 	// TriedWith is set for a Trial that edited the messages.
 	TriedWith *Edits `json:"tried_with,omitempty"`
+	// Kept says what this scan has left on the disk. It is zero if the scan is not saved.
+	Kept Kept `json:"kept,omitzero"`
 
 	snapshotState
+}
+
+// Kept is what the state folder holds of a scan.
+type Kept struct {
+	Folder string `json:"folder"`
+	// Text means whole messages and their log lines. Otherwise only IDs, counts and hashes are kept.
+	Text bool `json:"text"`
+	// Days is the age at which any later scan removes it.
+	Days int `json:"days"`
+	// EarlierText means that, although this scan keeps no text, an earlier one of its source still does.
+	EarlierText bool `json:"earlier_text,omitempty"`
+}
+
+// Forgotten is what Engine.Forget did. Its JSON form is the output of forget.
+type Forgotten struct {
+	Source string `json:"source"`
+	// Removed counts the scans that are gone.
+	Removed int `json:"removed"`
+	// Needed are the scans that stay, because an unfinished run selects by them.
+	Needed []NeededScan `json:"needed"`
+}
+
+// NeededScan is a scan that an unfinished run needs.
+type NeededScan struct {
+	Snapshot string `json:"snapshot"`
+	Run      string `json:"run"`
+	// Text means that its messages and log lines stay too, as the run selects by their errors.
+	Text bool `json:"text"`
 }
 
 type snapshotState = private.Field[snapshotReader]

@@ -20,6 +20,7 @@ var (
 	DropAttribute   = Step{"send it without --dedupe-attribute", "clear Dedupe attribute in the plan"}
 	FixOrArchive    = Step{"mend it with --fix, or archive it", "mend it with f, or archive it"}
 	LongerWatch     = Step{"say how long to wait with --watch", "set Watch in the plan"}
+	NameArchive     = Step{"name a place with --archive-to (for archive, --to), or with archive_to in the config", "name a place to archive to in the plan's settings"}
 	NameDestination = Step{"name a destination with --to", "mark it with S to name a destination"}
 	NameTopic       = Step{"name a topic with --to", "mark it with t to name a topic"}
 	PostTo          = Step{"pass --post-to URL to post it", "set Webhook URL in the plan to post it"}

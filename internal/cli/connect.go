@@ -143,7 +143,7 @@ func (a *app) engineOn(config aws.Config, profile string, defaults dlq.Config) (
 			other.Region = cmp.Or(other.Region, config.Region)
 			return other, err
 		},
-		StateDir: a.options.StateDir, ReadOnly: a.flags.readOnly, Incident: a.flags.incident, Config: defaults,
+		StateDir: a.options.StateDir, ReadOnly: a.flags.readOnly, NoSave: a.flags.noSave, Incident: a.flags.incident, Config: defaults,
 		Stdin: a.in.reader, Warn: func(text string) { a.warn(text) },
 	})
 }

@@ -39,6 +39,7 @@ var changes = []struct{ line, flag, text string }{
 	{"peek orders-dlq", "--logs=/nowhere/at/all", "/nowhere/at/all"},
 	{"peek orders-dlq --limit=1", "--messages", `"MessageId"`},
 	{"peek orders-dlq", "--ledger=dynamodb://missing", "earlier sends not checked"},
+	{"peek orders-dlq", "--no-save", "Only message IDs"},
 	{"peek orders-dlq", "--cause=nope", "undlq: "},
 	{"peek orders-dlq --json", "--where=false", `"selected":0`},
 	{"peek orders-dlq --json", "--hint=unknown", `"selected":11,`},

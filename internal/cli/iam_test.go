@@ -319,7 +319,7 @@ func TestADrainToANamedQueueNeedsOnlyTwoLookUps(t *testing.T) {
 }
 
 func TestEveryCommandThatCallsAWSHasAPolicy(t *testing.T) {
-	offline := []string{"demo", "version", "iam", "help", "completion"}
+	offline := []string{"demo", "version", "iam", "forget", "help", "completion"}
 	var walk func(*cobra.Command)
 	walk = func(parent *cobra.Command) {
 		for _, command := range parent.Commands() {

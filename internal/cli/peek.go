@@ -63,7 +63,8 @@ func (a *app) peekCommand() *cobra.Command {
 		Short: "Group a queue's messages by why they died",
 		Long: `Read messages without removing them, and group them by cause. SOURCE is a queue's
 name, URL or ARN, an s3:// archive, a path, or - for standard input. The scan is
-saved, so that --cause later selects what was shown here.`,
+saved, so that --cause later selects what was shown here. The saved scan has whole
+messages and their log lines, unless you pass --no-save; undlq forget removes it.`,
 		Example: `  undlq peek orders-dlq
   undlq peek orders-dlq --logs /ecs/orders --since 2h
   kubectl logs deploy/orders --since 3h | undlq peek orders-dlq --logs -
@@ -93,10 +94,14 @@ saved, so that --cause later selects what was shown here.`,
 		}
 		defer func() { _ = snapshot.Close() }() // It is saved already.
 		if *messages {
+			if !a.flags.json {
+				defer a.showKept(a.err, args[0], snapshot)
+			}
 			return cmp.Or(a.printMessages(cmd.Context(), snapshot), scanStatus(snapshot))
 		}
 		return cmp.Or(a.emit(snapshot, func() {
 			causeView{a.out, snapshot}.show(*all)
+			a.showKept(a.out, args[0], snapshot)
 			a.showNextSteps(args[0], snapshot, selects(cmd))
 		}), scanStatus(snapshot))
 	}

@@ -68,6 +68,7 @@ The flags of a send are written into the plan.`,
 			return err
 		}
 		causeView{a.err, snapshot}.coverage()
+		a.showKept(a.err, args[0], snapshot)
 		return a.writePlan(*path, plan, dlq.FormatPlan(plan, snapshot))
 	}
 	return cmd

@@ -18,7 +18,7 @@ cause. With a shared ledger it covers every machine's runs.`,
 		Example:           "  undlq report --incident INC-1 > INC-1.md\n  undlq report --short",
 		ValidArgsFunction: a.completeRuns,
 	}
-	showValues := cmd.Flags().Bool("show-values", false, "leave the values in sample payloads unmasked")
+	showValues := cmd.Flags().Bool("show-values", false, "show the values in sample payloads and, while their scan is saved, in errors")
 	short := cmd.Flags().Bool("short", false, "print a few lines for a chat channel")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		engine, err := a.localEngine(cmd.Context())

@@ -17,7 +17,7 @@ import (
 
 type globalFlags struct {
 	profile, region, endpoint, incident string
-	json, readOnly                      bool
+	json, readOnly, noSave              bool
 }
 
 func init() { cobra.EnableCommandSorting = false } // The help lists commands in the order of an incident.
@@ -48,13 +48,14 @@ With no command, undlq opens its terminal interface. To practise: undlq demo`,
 	flags.StringVar(&a.flags.endpoint, "endpoint-url", "", "send every AWS call to this `URL`")
 	flags.BoolVar(&a.flags.json, "json", false, "print one JSON object, whatever the exit code")
 	flags.BoolVar(&a.flags.readOnly, "read-only", false, "refuse to send, delete or move anything")
+	flags.BoolVar(&a.flags.noSave, "no-save", false, "keep no message or log text on this machine; --cause still works")
 	flags.StringVar(&a.flags.incident, "incident", "", "file runs and archives under this `NAME`, for the report")
 	completeFlag(root, "profile", completeProfiles)
 
 	addGroup(root, "Look:", a.listCommand(), a.peekCommand(), a.tryCommand())
 	addGroup(root, "Act:", a.archiveCommand(), a.redriveCommand(), a.republishCommand(), a.restoreCommand(),
 		a.planCommand(), a.applyCommand(), a.resumeCommand(), a.verifyCommand(), a.moveCommand())
-	addGroup(root, "Write up:", a.runsCommand(), a.reportCommand(), a.findCommand())
+	addGroup(root, "Write up:", a.runsCommand(), a.reportCommand(), a.findCommand(), a.forgetCommand())
 	addGroup(root, "Diagnose the pipeline:", a.diagnosisCommands()...)
 	addGroup(root, "Set up and practise:", a.demoCommand(), a.ledgerCommand(), a.versionCommand())
 	root.SetCompletionCommandGroupID("Set up and practise:")

@@ -108,6 +108,7 @@ func (a *app) showTrial(source string, trial *dlq.Trial, edits dlq.Edits, all bo
 	causeView{a.out, trial.Snapshot}.show(all)
 	a.out.linef("")
 	a.out.linef("%s", a.out.say(present.Trial(trial)))
+	a.showKept(a.out, source, trial.Snapshot)
 	if source == "-" || trial.Len() == 0 {
 		return
 	}

@@ -34,6 +34,9 @@ func (a *app) command(words ...string) string {
 	if a.flags.incident != "" && slices.Contains([]string{"archive", "redrive", "apply"}, words[0]) {
 		words = append(words, "--incident", a.flags.incident)
 	}
+	if a.flags.noSave {
+		words = append(words, "--no-save")
+	}
 	return "undlq " + safe.Command(words...)
 }
 

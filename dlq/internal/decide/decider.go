@@ -282,5 +282,6 @@ func (j *Job) causeByID(id string) (cause, title string) {
 		return "", ""
 	}
 	found := j.Snapshot.Causes[j.Snapshot.Entry(i).Cause]
+	j.LearnTitle(found.ID, found.Title, nil)
 	return found.ID, found.Title
 }

@@ -174,6 +174,7 @@ func (j *Job) Blocked(d Decision) Decision {
 
 // Line is the journal's record of a decision that has been carried out.
 func (j *Job) Line(d Decision) history.Line {
+	j.learnValues(d)
 	m := d.Message()
 	line := history.Line{
 		ID: m.ID, At: time.Now().UTC(), Outcome: d.Outcome, Rule: d.Rule, Cause: d.Cause, CauseTitle: d.CauseTitle,

@@ -75,6 +75,9 @@ type Job struct {
 	blockedReason             Reason
 	// archivesToStateFolder means that nothing names an ArchiveTo.
 	archivesToStateFolder bool
+	// NoSave means that no text may go to the state folder. Masker takes it out of the history.
+	NoSave bool
+	Masker *history.Masker
 	// leftToNextTick says what a standing plan's scan could not see.
 	leftToNextTick string
 }

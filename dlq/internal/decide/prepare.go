@@ -32,6 +32,7 @@ func Prepare(ctx context.Context, ws *workspace.Workspace, plan dlqtype.Plan, op
 
 // propose closes the job if it fails.
 func (j *Job) propose(ctx context.Context, options dlqtype.PrepareOptions) (*dlqtype.Proposal, error) {
+	j.settleNoSave()
 	proposal := &dlqtype.Proposal{}
 	*private.Of(proposal) = j
 	err := j.Workspace.ReadLedger(ctx, j.Plan.Ledger, func(ledger *idempotency.Ledger) error {
@@ -110,7 +111,9 @@ func (j *Job) checkArchives(ctx context.Context, archivesOriginals bool) []dlqty
 	var checks []dlqtype.Check
 	for _, place := range places {
 		check := dlqtype.Check{Name: "archive", Status: dlqtype.CheckOK, Summary: place.Place() + " is writable"}
-		if j.DryRun {
+		if err := j.MayArchiveTo(ctx, place); err != nil {
+			check.Status, check.Summary = dlqtype.CheckFailed, err.Error()
+		} else if j.DryRun {
 			check.Status, check.Summary = dlqtype.CheckUnchecked, place.Place()+" not checked: a dry run writes nothing"
 		} else if err := place.Probe(ctx); err != nil {
 			check.Status, check.Summary = dlqtype.CheckFailed, err.Error()

@@ -10,6 +10,7 @@ import (
 	"github.com/undlq/undlq/dlq/dlqtype"
 	"github.com/undlq/undlq/dlq/internal/history"
 	"github.com/undlq/undlq/dlq/internal/plans"
+	"github.com/undlq/undlq/dlq/internal/redact"
 	"github.com/undlq/undlq/dlq/internal/results"
 	"github.com/undlq/undlq/dlq/internal/workspace"
 	"github.com/undlq/undlq/idempotency"
@@ -253,7 +254,7 @@ func (j *Job) SaveCovered(run string) error {
 			cause, title = j.causeByID(id)
 		}
 		if _, known := saved.Errors[cause]; !known && cause != "" {
-			saved.Errors[cause] = history.ErrorName(title)
+			saved.Errors[cause] = redact.ErrorName(title)
 		}
 		saved.Messages[id] = coveredMessage{coverage, cause}
 	}

@@ -78,7 +78,7 @@ func (f *forecast) needsSurvey() bool {
 // snapshotShowsAll reports that the plan selects only among what a saved snapshot showed.
 // A resume reads the queue itself, as much can have happened since the snapshot.
 func (f *forecast) snapshotShowsAll() bool {
-	return f.Snapshot != nil && f.Resumed == nil && !plans.AnyRule(&f.Plan, func(r dlqtype.Rule) bool {
+	return f.Snapshot != nil && f.Snapshot.HasMessages() && f.Resumed == nil && !plans.AnyRule(&f.Plan, func(r dlqtype.Rule) bool {
 		if r.Action == dlqtype.Leave || len(r.Select.Causes) > 0 {
 			return false
 		}

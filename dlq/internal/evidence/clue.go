@@ -177,3 +177,9 @@ func (c Clue) alone() (key, title string) {
 	}
 	return hash("exact", c.Code, c.Text), c.Text
 }
+
+// Title is that of the cause that the clue forms by itself.
+func (c Clue) Title() string {
+	_, title := c.alone()
+	return title
+}

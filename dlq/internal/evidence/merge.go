@@ -34,6 +34,28 @@ type Rule struct {
 	// Required and All are a shape's fields.
 	Required string `json:"required,omitempty"`
 	All      string `json:"all,omitempty"`
+	// Sealed means that the words of all three are hashed.
+	Sealed bool `json:"sealed,omitempty"`
+}
+
+// Seal returns a rule that knows the same clues, and holds none of their text. It takes the cause's code.
+func (r Rule) Seal(errorCode string) Rule {
+	if r.Sealed {
+		return r
+	}
+	sealed := Rule{Required: shape.Seal(r.Required), All: shape.Seal(r.All), Sealed: true}
+	for _, pattern := range r.Patterns {
+		sealed.Patterns = append(sealed.Patterns, group.Seal(errorCode, pattern))
+	}
+	return sealed
+}
+
+func (r Rule) fitsShape() func(signature string) bool {
+	fits := shape.Fits(r.Required, r.All)
+	if r.Sealed {
+		return func(signature string) bool { return fits(shape.Seal(signature)) }
+	}
+	return fits
 }
 
 // Merge returns the causes, largest first, and for each clue the index of its
@@ -177,6 +199,9 @@ type Index struct {
 	byID     map[string]*Cause
 	patterns group.Matcher
 	shapes   []knownShape
+	// sealed has the sealed patterns, and sealedCauses the cause of each.
+	sealed       []string
+	sealedCauses []*Cause
 
 	mu     sync.Mutex
 	placed map[Clue]*Cause
@@ -194,10 +219,14 @@ func NewIndex(causes []*Cause) *Index {
 	for i, cause := range causes {
 		x.byID[cause.ID] = cause
 		for _, pattern := range cause.Rule.Patterns {
-			x.patterns.Add(cause.Code, pattern, i)
+			if cause.Rule.Sealed {
+				x.sealed, x.sealedCauses = append(x.sealed, pattern), append(x.sealedCauses, cause)
+			} else {
+				x.patterns.Add(cause.Code, pattern, i)
+			}
 		}
 		if cause.Rule.All != "" && len(x.shapes) < maxShapes {
-			x.shapes = append(x.shapes, knownShape{cause, shape.Fits(cause.Rule.Required, cause.Rule.All)})
+			x.shapes = append(x.shapes, knownShape{cause, cause.Rule.fitsShape()})
 		}
 	}
 	return x
@@ -228,6 +257,9 @@ func (x *Index) find(clue Clue) *Cause {
 	if clue.Kind.isError() {
 		if i, ok := x.patterns.Match(clue.Code, clue.Text); ok {
 			return x.causes[i]
+		}
+		if i, ok := group.MatchSealed(x.sealed, clue.Code, clue.Text); ok {
+			return x.sealedCauses[i]
 		}
 	}
 	for _, known := range x.shapes {

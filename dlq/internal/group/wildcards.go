@@ -1,6 +1,8 @@
 package group
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -148,4 +150,40 @@ func (m *Matcher) match(errorCode string, tokens []token) (value int, ok bool) {
 
 func fits(key string, word token) bool {
 	return key == word.key || (key == wildcardToken.key && word.class < outcome)
+}
+
+// Seal replaces a pattern's words with one hash, and keeps only where its wildcards are.
+func Seal(errorCode, pattern string) string {
+	var places strings.Builder
+	for key := range strings.SplitSeq(strings.TrimSuffix(pattern, "\x00"), "\x00") {
+		if key == wildcardToken.key {
+			places.WriteByte('*')
+		} else {
+			places.WriteByte('.')
+		}
+	}
+	sum := sha256.Sum256([]byte(errorCode + "\x00" + pattern))
+	return fmt.Sprintf("%s %x", places.String(), sum[:8])
+}
+
+// MatchSealed returns the index of the widest sealed pattern that the text fits.
+func MatchSealed(sealed []string, errorCode, masked string) (index int, ok bool) {
+	tokens, widest := tokenize(errorCode, masked), 0
+	for i, candidate := range sealed {
+		places, _, _ := strings.Cut(candidate, " ")
+		wildcards := strings.Count(places, "*")
+		if len(places) != len(tokens) || wildcards <= widest {
+			continue
+		}
+		opened := slices.Clone(tokens)
+		for at, word := range tokens {
+			if places[at] == '*' && fits(wildcardToken.key, word) {
+				opened[at] = wildcardToken
+			}
+		}
+		if Seal(errorCode, pattern(opened)) == candidate {
+			index, widest = i, wildcards
+		}
+	}
+	return index, widest > 0
 }

@@ -116,8 +116,9 @@ func readLines(from io.Reader, name string, yield func(Line, error) bool) bool {
 // JournalWriter writes each group of lines with one system call, so that a killed process loses
 // none. It does not sync them: the ledger, not the journal, prevents doubles.
 type JournalWriter struct {
-	mu   sync.Mutex
-	file *os.File
+	mu     sync.Mutex
+	file   *os.File
+	masker *Masker
 	// err is the first failure. Nothing is written after it, as a line that follows a partial line would read as damage.
 	err error
 	// pages is nil unless the ledger is shared.
@@ -171,7 +172,7 @@ func encodeLines(lines []Line) ([]byte, error) {
 
 // Write appends lines, and waits until a shared ledger has them too. It is safe for concurrent use.
 func (w *JournalWriter) Write(lines []Line) error {
-	text, err := encodeLines(lines)
+	text, err := encodeLines(w.masker.lines(lines))
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/undlq/undlq/dlq/dlqtype"
+	"github.com/undlq/undlq/dlq/internal/redact"
 	"github.com/undlq/undlq/dlq/internal/results"
 	"github.com/undlq/undlq/dlq/internal/workspace"
 	"github.com/undlq/undlq/idempotency"
@@ -46,28 +47,12 @@ func MaskEdits(rule dlqtype.Rule) dlqtype.Rule {
 	return rule
 }
 
-// errorName is an error's class or an HTTP status, at the start of a title.
-var errorName = regexp.MustCompile(`^(HTTP [1-5]\d\d|[A-Za-z][A-Za-z.]*(Error|Exception|Timeout|Fault|Failure|Failed|NotFound|Denied|Exceeded|Unavailable|Refused))(?:[: ]|$)`)
-
-// ErrorName is the part of a cause's title that cannot be a message's own text. It may be empty.
-func ErrorName(title string) string {
-	if match := errorName.FindStringSubmatch(title); match != nil {
-		return match[1]
-	}
-	return ""
-}
-
-// detail is where one of the engine's sentences goes on to quote AWS, an expression, a consumer or a URL.
-var detail = regexp.MustCompile("(?s)(: | \\w+://| [(\"'`“]).*")
-
-func withoutDetail(sentence string) string { return detail.ReplaceAllString(sentence, "") }
-
 func maskLine(line Line) Line {
-	line.CauseTitle = ErrorName(line.CauseTitle)
+	line.CauseTitle = redact.ErrorName(line.CauseTitle)
 	if results.IsDone(line.Outcome) && !line.Undeleted {
 		line.Reason = "" // It can be a rule's name, and so a cause's title.
 	}
-	line.Reason = withoutDetail(line.Reason)
+	line.Reason = redact.WithoutDetail(line.Reason)
 	return line
 }
 
@@ -75,12 +60,12 @@ func maskRecord(ws *workspace.Workspace, record *Record) *Record {
 	masked := *record
 	masked.Plan, masked.Attempts = maskPlan(record.Plan, ws.StatePath("archive")), slices.Clone(record.Attempts)
 	for i, attempt := range masked.Attempts {
-		masked.Attempts[i].StoppedBecause = withoutDetail(attempt.StoppedBecause)
+		masked.Attempts[i].StoppedBecause = redact.WithoutDetail(attempt.StoppedBecause)
 	}
 	if record.Result != nil {
 		// The journal names the messages, and gives their reasons.
 		r := *record.Result
-		r.StoppedBecause, r.CanaryReason = withoutDetail(r.StoppedBecause), ""
+		r.StoppedBecause, r.CanaryReason = redact.WithoutDetail(r.StoppedBecause), ""
 		r.Attention, r.LeftBecause, r.Advice, r.Resent, r.Exposed = nil, nil, nil, nil, nil
 		masked.Result = &r
 	}
@@ -91,7 +76,7 @@ func maskRecord(ws *workspace.Workspace, record *Record) *Record {
 func maskPlan(plan dlqtype.Plan, ownArchive string) dlqtype.Plan {
 	plan.Rules, plan.Only, plan.DedupeBy = slices.Clone(plan.Rules), maskSelection(plan.Only), maskExpression(plan.DedupeBy)
 	for i, rule := range plan.Rules {
-		rule.Name, rule.Select = ErrorName(rule.Name), maskSelection(rule.Select)
+		rule.Name, rule.Select = redact.ErrorName(rule.Name), maskSelection(rule.Select)
 		if rule.Action == dlqtype.Archive && rule.To == ownArchive {
 			rule.To = ""
 		}

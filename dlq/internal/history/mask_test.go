@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/undlq/undlq/dlq/internal/redact"
 	"github.com/undlq/undlq/dlq/internal/workspace"
 )
 
@@ -79,7 +80,7 @@ func TestATitleIsSharedAsItsErrorsName(t *testing.T) {
 		"KeyError: 'amount'": "KeyError", "java.net.SocketTimeoutException": "java.net.SocketTimeoutException", "HTTP 503 from the shop": "HTTP 503",
 		"Quilliam: no account": "", `.customer = "KeyError"`: "", "KeyErrorQuilliam": "",
 	} {
-		if got := ErrorName(title); got != want {
+		if got := redact.ErrorName(title); got != want {
 			t.Errorf("%q is shared as %q, want %q", title, got, want)
 		}
 	}

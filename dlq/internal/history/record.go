@@ -44,6 +44,10 @@ type Record struct {
 	Expected int `json:"expected"`
 	// Exact means that runs/ID/covered.json names those messages.
 	Exact bool `json:"exact"`
+	// NoSave means that the run saves no text of messages or logs, and nor does a resume of it.
+	NoSave bool `json:"no_save,omitempty"`
+	// Masker is set while the run goes on.
+	Masker *Masker `json:"-"`
 	// Attempts has the first start and each resume.
 	Attempts []Attempt `json:"attempts"`
 	// Result counts the whole run. It is nil while the run goes on, and after it was killed.
@@ -92,7 +96,7 @@ func Save(ws *workspace.Workspace, record *Record) error {
 		return fmt.Errorf("run %s has lines that are not on this machine, so its record cannot be saved here", record.ID)
 	}
 	record.settleVersion()
-	data, err := json.MarshalIndent(record, "", "  ")
+	data, err := json.MarshalIndent(record.Masker.record(record), "", "  ")
 	if err != nil {
 		return err
 	}

@@ -29,7 +29,7 @@ func Begin(ctx context.Context, ws *workspace.Workspace, ledger *idempotency.Led
 	if err != nil {
 		return nil, err
 	}
-	if record.Plan.Ledger == "" {
+	if journal.masker = record.Masker; record.Plan.Ledger == "" {
 		err = Save(ws, record)
 	} else {
 		name := tableNamed(record.Plan.Ledger, ws.Clients.Region())

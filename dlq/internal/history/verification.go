@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/undlq/undlq/dlq/dlqtype"
+	"github.com/undlq/undlq/dlq/internal/redact"
 	"github.com/undlq/undlq/dlq/internal/workspace"
 	"github.com/undlq/undlq/internal/statedir"
 )
@@ -60,7 +61,7 @@ func SaveVerification(ctx context.Context, ws *workspace.Workspace, record *Reco
 	}
 	verification.Bounces = slices.Clone(verification.Bounces)
 	for i, bounce := range verification.Bounces {
-		verification.Bounces[i].Cause = ErrorName(bounce.Cause)
+		verification.Bounces[i].Cause = redact.ErrorName(bounce.Cause)
 	}
 	if data, err = json.Marshal(verification); err != nil {
 		return err

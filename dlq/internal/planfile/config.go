@@ -76,7 +76,7 @@ func parseConfig(name string, data []byte) (dlqtype.Config, error) {
 			"regions":  regions,
 			"queues":   func(v yamlfile.Value) { config.Queues = readQueueConfigs(v) },
 		},
-		Elsewhere: belongs(`under "defaults:", or under a queue's name in "queues:"`, "archive_to", "sse", "sse_kms_key_id", "logs", "join", "rate", "read_only", "ledger"),
+		Elsewhere: belongs(`under "defaults:", or under a queue's name in "queues:"`, "archive_to", "sse", "sse_kms_key_id", "logs", "join", "rate", "read_only", "no_save", "ledger"),
 	})
 	if err := file.Err(); err != nil {
 		return dlqtype.Config{}, err
@@ -132,6 +132,7 @@ func readQueueConfig(value yamlfile.Value, regions func(yamlfile.Value)) dlqtype
 		"join":      func(v yamlfile.Value) { config.Join = readExpressions(v) },
 		"regions":   regions,
 		"read_only": func(v yamlfile.Value) { config.ReadOnly = v.Bool() },
+		"no_save":   func(v yamlfile.Value) { config.NoSave = v.Bool() },
 	}
 	for _, key := range []string{"archive_to", "sse", "sse_kms_key_id", "rate", "ledger"} {
 		read[key] = func(v yamlfile.Value) { readSetting(v, setting.ByKey(key), &plan) }

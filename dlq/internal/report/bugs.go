@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -25,6 +26,8 @@ const (
 type scannedCause struct {
 	dlqtype.Cause
 	payload string
+	// maskedTitle is the journal's title, masked by the scan's messages, as an earlier release masked none.
+	maskedTitle string
 }
 
 func (b *builder) draftBugs(ctx context.Context, records []*history.Record, showValues bool) {
@@ -34,6 +37,9 @@ func (b *builder) draftBugs(ctx context.Context, records []*history.Record, show
 		cause := &b.report.Causes[i]
 		scan := scanned[cause.ID]
 		cause.Evidence, cause.Guess, cause.Hint = scan.Evidence, scan.Guess, scan.Hint
+		if cause.Title = cmp.Or(scan.maskedTitle, cause.Title); showValues && scan.payload != "" {
+			cause.Title = scan.Title
+		}
 		switch why := whyPoison(*cause, scan.HintReason); {
 		case why == "":
 		case len(b.report.Bugs) == maxBugDrafts:
@@ -65,6 +71,10 @@ func whyPoison(cause dlqtype.ReportCause, hintReason string) string {
 // scannedCauses reads the scans that the runs used. A missing scan only makes the drafts shorter.
 func (b *builder) scannedCauses(ctx context.Context, records []*history.Record) map[string]scannedCause {
 	scanned, opened := map[string]scannedCause{}, map[[2]string]bool{}
+	titles := map[string]string{}
+	for _, cause := range b.report.Causes {
+		titles[cause.ID] = cause.Title
+	}
 	for _, record := range slices.Backward(records) {
 		name := [2]string{record.Plan.Source, record.Plan.Snapshot}
 		if opened[name] {
@@ -76,8 +86,9 @@ func (b *builder) scannedCauses(ctx context.Context, records []*history.Record) 
 			continue
 		}
 		for _, cause := range snapshot.Causes {
-			if _, known := scanned[cause.ID]; !known {
-				scanned[cause.ID] = scannedCause{cause, wholeSample(snapshot, cause)}
+			title, reported := titles[cause.ID]
+			if _, known := scanned[cause.ID]; reported && !known {
+				scanned[cause.ID] = scannedCause{cause, wholeSample(snapshot, cause), snapshot.MaskedTitle(cause.ID, title)}
 			}
 		}
 		_ = snapshot.Close() // It was only read.

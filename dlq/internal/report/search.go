@@ -79,7 +79,7 @@ func (f *finder) searchJournals(ctx context.Context, records []*history.Record) 
 			if line.Segment != "" && line.Segment != segment {
 				segment, archives = line.Segment, history.AppendDistinct(archives, history.ArchiveOf(line.Segment))
 			}
-			if line.Outcome == dlqtype.Sent && line.Segment == "" && record.Plan.Snapshot == "" {
+			if line.Outcome == dlqtype.Sent && line.Segment == "" && (record.Plan.Snapshot == "" || record.NoSave) {
 				runsWithoutCopies = history.AppendDistinct(runsWithoutCopies, record.ID)
 			}
 			match := betterMatch(f.matchText("message ID", line.ID), f.matchText("new message ID", line.NewID))

@@ -90,6 +90,9 @@ func (a *archiver) writeSegment(key segmentKey, batch []*message) (then func()) 
 
 // store writes the messages that this archive does not hold yet, so that a rerun adds no second line.
 func (a *archiver) store(key segmentKey, batch []*message) (map[string][]*message, error) {
+	if err := a.r.MayArchiveTo(a.r.calls, key.archive); err != nil {
+		return nil, err
+	}
 	var (
 		bySegment = map[string][]*message{}
 		fresh     []*message

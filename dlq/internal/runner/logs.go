@@ -112,8 +112,9 @@ func (l *logWatch) note(recent []sentCopy, logged []scan.Logged) {
 		case said.Failed && said.Error == "":
 			l.failed[sent.ID] = ""
 		case said.Failed:
-			// A cause's title has the message's own values masked.
-			_, l.failed[sent.ID] = l.r.Snapshot.CauseOfError(said)
+			cause, title := l.r.Snapshot.CauseOfError(said)
+			l.failed[sent.ID] = title
+			l.r.LearnTitle(cause, title, origin.Decode(sent.Message))
 		case sent.inCanary:
 			l.handled[sent.ID] = said.Succeeded
 		}

@@ -155,7 +155,7 @@ func (r *Run) openRecord(expected int, who string) error {
 	} else if err := r.SaveCovered(r.RunID); err != nil {
 		return err
 	}
-	r.Cutoff = r.record.Cutoff
+	r.Cutoff, r.record.NoSave, r.record.Masker = r.record.Cutoff, r.NoSave, r.Masker
 	r.record.Incident = cmp.Or(r.Workspace.Options.Incident, r.record.Incident)
 	r.record.Plan, r.record.Result = r.Plan, nil
 	r.record.Plan.PostTo = safe.Endpoint(r.Plan.PostTo)

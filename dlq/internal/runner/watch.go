@@ -133,6 +133,7 @@ func (w *watch) noteIfBounce(c decide.Candidate, began time.Time) bool {
 	})
 	if !known {
 		cause, title := r.Snapshot.CauseOf(c.Letter)
+		r.LearnTitle(cause, title, c.Letter)
 		line := history.Line{ID: m.ID, At: time.Now().UTC(), Bounce: true, Cause: cause, CauseTitle: title, Laps: c.Entry.Laps}
 		if m.Meta.Queue != r.Plan.Source {
 			line.Queue = m.Meta.Queue

@@ -134,6 +134,7 @@ func (c *collector) collect(ctx context.Context, read func(context.Context) erro
 		}
 	}
 	c.decoder = origin.NewBatchDecoder(c.ws.Clients, c.options.FetchPayloads)
+	s.noSave = c.earlier != nil && c.earlier.noSave
 	canSave, err := s.create(c.isPeek && !s.forPlan)
 	if err != nil {
 		return nil, err

@@ -39,6 +39,7 @@ func (s *Snapshot) describe(ctx context.Context) error {
 		}
 		letter, err := s.letter(i)
 		if err == nil && first {
+			cause.Title = s.titleFor(cause, letter)
 			cause.Sample, err = s.sampleOf(i, letter)
 		}
 		if err != nil {

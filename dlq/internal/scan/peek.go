@@ -141,6 +141,11 @@ func (c *collector) readStored(ctx context.Context) error {
 }
 
 func (c *collector) readSet(ctx context.Context, set *stored.Set) error {
+	if c.ws.NoSaveOf(set) {
+		if err := c.snapshot.switchToNoSave(); err != nil {
+			return err
+		}
+	}
 	c.expect(set.Len())
 	err := c.takeAll(ctx, set.All())
 	s := c.snapshot

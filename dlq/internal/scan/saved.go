@@ -115,6 +115,9 @@ func Saved(ctx context.Context, ws *workspace.Workspace) iter.Seq2[*Snapshot, er
 	return func(yield func(*Snapshot, error) bool) {
 		for _, dir := range sourceDirs(ws) {
 			for _, head := range readHeaders(dir) {
+				if head.NoText {
+					continue
+				}
 				s, err := loadSnapshot(ws, head)
 				if (err != nil || s.file != nil) && !yield(s, err) || ctx.Err() != nil {
 					return
@@ -135,6 +138,13 @@ const (
 	supersededBytes = 2 << 30
 )
 
+func lifeOf(isStored bool) time.Duration {
+	if isStored {
+		return storedSnapshotLife
+	}
+	return queueSnapshotLife
+}
+
 // pruneSnapshots removes what no message could still need. A failed removal is tried again after the next scan.
 func pruneSnapshots(ws *workspace.Workspace, now time.Time) {
 	var superseded []header
@@ -142,13 +152,9 @@ func pruneSnapshots(ws *workspace.Workspace, now time.Time) {
 		heads := readHeaders(dir)
 		current := currentHeaders(heads)
 		for _, head := range heads {
-			life := queueSnapshotLife
-			if head.Stored {
-				life = storedSnapshotLife
-			}
 			switch {
 			case head.Version > snapshotVersion:
-			case now.Sub(head.Saved) > life:
+			case now.Sub(head.Saved) > lifeOf(head.Stored):
 				_ = os.RemoveAll(head.dir)
 			case !slices.Contains(current, head):
 				superseded = append(superseded, head)

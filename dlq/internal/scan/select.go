@@ -45,6 +45,9 @@ func NewSelector(selection dlqtype.Selection, snapshot *Snapshot) (*Selector, er
 			return nil, err
 		}
 	}
+	if len(selection.Errors) > 0 && snapshot != nil && snapshot.lacksText {
+		return nil, usage.Errorf("--error cannot be matched, as scan %s saved no error text; select by --cause or by --error, not by both", snapshot.ID)
+	}
 	for _, text := range selection.Errors {
 		pattern, err := plans.CompileError(text)
 		if err != nil {

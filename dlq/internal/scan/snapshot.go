@@ -40,8 +40,12 @@ type Snapshot struct {
 	saved bool
 	// forPlan marks a plan's own scan, which is never saved, and need not have each cause that the plan names.
 	forPlan bool
-	// file is nil if the messages have been pruned.
+	// noSave means that no text may be saved, and lacksText that this is such a snapshot, read back from the disk.
+	noSave, lacksText bool
+	// file is nil if the messages have been pruned, or were never saved.
 	file *spool.File
+	// release is set if the file is shared, and stands in for closing it.
+	release func() error
 
 	causesOnce sync.Once
 	causeByID  map[string]int
@@ -140,6 +144,9 @@ func (s *Snapshot) Message(i int) (*dlqtype.Message, error) {
 
 // letter reads message i as it was scanned.
 func (s *Snapshot) letter(i int) (*origin.Letter, error) {
+	if s.lacksText {
+		return nil, s.unreadable(errors.New("its messages were not saved"))
+	}
 	if s.file == nil {
 		return nil, s.unreadable(errors.New("its messages were removed to save disk space"))
 	}
@@ -178,6 +185,9 @@ func (s *Snapshot) logNote(i int) (note logNote, err error) {
 
 // Close frees the snapshot's files. A saved one can be opened again.
 func (s *Snapshot) Close() (err error) {
+	if s.release != nil {
+		return s.release()
+	}
 	if s.file != nil {
 		if err = s.file.Close(); errors.Is(err, os.ErrClosed) {
 			err = nil
@@ -202,7 +212,7 @@ func (s *Snapshot) CauseWith(letter *origin.Letter, logged Logged) (id, title st
 	if s != nil {
 		if i, ok := s.Find(letter.Message.ID); ok {
 			cause := &s.Causes[s.rows[i].Cause]
-			return cause.ID, cause.Title
+			return cause.ID, s.titleFor(cause, letter)
 		}
 		index, groupBy = s.causesIndex(), s.groupBy
 	}

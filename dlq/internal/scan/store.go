@@ -36,6 +36,8 @@ const (
 	headerFile   = "snapshot.json"
 	indexFile    = "index"
 	messagesFile = "messages"
+	// sourceFile is written first, so that Forget can find a scan that was killed.
+	sourceFile = "source"
 
 	// indexChunk keeps gob, which buffers each value whole, from doubling the index's memory.
 	indexChunk = 4096
@@ -53,6 +55,8 @@ type header struct {
 	Expires   time.Time     `json:"expires,omitzero"`
 	Retention time.Duration `json:"retention,omitempty"`
 	Logs      *logOptions   `json:"log_options,omitempty"`
+	// NoText means that there is no file of messages, and that the index holds no text.
+	NoText bool `json:"no_text,omitempty"`
 
 	dir string
 }
@@ -81,31 +85,46 @@ func (s *Snapshot) compileGroupBy() (err error) {
 	return nil
 }
 
-// create makes the snapshot's folder. If the state folder cannot be written, it
-// uses a temporary folder, and the snapshot is not saved.
+// create makes the snapshot's file of messages, and its folder if it is to be saved. If the
+// state folder cannot be written, it uses the temporary folder, and the snapshot is not saved.
 func (s *Snapshot) create(toSave bool) (canSave bool, err error) {
 	s.ID = time.Now().UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:6])
-	s.dir = filepath.Join(sourceDir(s.ws, s.Source), s.ID)
-	if err = statedir.Make(s.dir); err == nil {
-		if s.file, err = spool.Create(filepath.Join(s.dir, messagesFile)); err == nil {
-			return toSave, nil
+	s.noSave = s.noSave || s.ws.NoSave(s.Source)
+	if toSave {
+		s.dir = filepath.Join(sourceDir(s.ws, s.Source), s.ID)
+		if err = statedir.Make(s.dir); err == nil {
+			err = os.WriteFile(filepath.Join(s.dir, sourceFile), []byte(s.Source), 0o600)
+		}
+		if err == nil && !s.noSave {
+			if s.file, err = spool.Create(filepath.Join(s.dir, messagesFile)); err == nil {
+				return true, nil
+			}
+		}
+		if err != nil {
+			s.ws.Warnf("%s (%v)", notSaved, err)
 		}
 	}
-	if toSave {
-		s.ws.Warnf("%s (%v)", notSaved, err)
+	return toSave && err == nil, s.createScratch()
+}
+
+func (s *Snapshot) createScratch() (err error) {
+	// The system's temporary folder is often in memory, so it comes second.
+	if s.file, err = spool.CreateScratch(s.ws.StatePath("tmp")); err != nil {
+		s.file, err = spool.CreateScratch("")
 	}
-	if s.dir, err = os.MkdirTemp("", "undlq-"); err == nil {
-		s.file, err = spool.Create(filepath.Join(s.dir, messagesFile))
-	}
-	return false, statedir.Explain(err)
+	return statedir.Explain(err)
 }
 
 func (s *Snapshot) save() error {
-	if err := s.writeIndex(); err != nil {
+	onDisk := s
+	if s.noSave {
+		onDisk = s.withoutText()
+	}
+	if err := onDisk.writeIndex(filepath.Join(s.dir, indexFile)); err != nil {
 		return statedir.Explain(err)
 	}
 	head := header{
-		Version: snapshotVersion, Source: s.Source, Stored: s.Stored, Scope: s.scope,
+		Version: snapshotVersion, Source: s.Source, Stored: s.Stored, Scope: s.scope, NoText: s.noSave,
 		Saved: time.Now().UTC(), Expires: s.Expires, Retention: s.retention, Logs: &s.logOptions,
 	}
 	// The order of saving must hold on a clock that is coarse, or was set back.
@@ -116,11 +135,14 @@ func (s *Snapshot) save() error {
 	if err == nil {
 		err = statedir.WriteFile(filepath.Join(s.dir, headerFile), data)
 	}
-	s.saved = err == nil
+	if s.saved = err == nil; s.saved {
+		s.noteKept()
+		s.lend()
+	}
 	return err
 }
 
-func (s *Snapshot) writeIndex() error {
+func (s *Snapshot) writeIndex(path string) error {
 	causes := s.Causes
 	s.Causes = slices.Clone(causes)
 	for i := range s.Causes {
@@ -130,7 +152,7 @@ func (s *Snapshot) writeIndex() error {
 	if s.Causes = causes; err != nil {
 		return err
 	}
-	file, err := os.OpenFile(filepath.Join(s.dir, indexFile), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
@@ -176,9 +198,13 @@ func readHeaders(sourceDir string) []header {
 }
 
 func loadSnapshot(ws *workspace.Workspace, head header) (*Snapshot, error) {
+	if s := borrow(ws, head); s != nil {
+		return s, nil
+	}
 	s := &Snapshot{
 		Snapshot: dlqtype.Snapshot{ID: filepath.Base(head.dir), Source: head.Source},
 		ws:       ws, scope: head.Scope, retention: head.Retention, logOptions: *cmp.Or(head.Logs, &logOptions{}), dir: head.dir, saved: true,
+		noSave: head.NoText, lacksText: head.NoText,
 	}
 	*private.Of(&s.Snapshot) = s
 	if head.Version > snapshotVersion {
@@ -201,6 +227,7 @@ func loadSnapshot(ws *workspace.Workspace, head header) (*Snapshot, error) {
 		return nil, s.unreadable(err)
 	}
 	s.listMessageIDs()
+	s.noteKept()
 	return s, nil
 }
 

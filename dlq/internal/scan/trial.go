@@ -92,6 +92,7 @@ func (s *Snapshot) RecordTrial() (*TrialRecorder, error) {
 	n.Scanned, n.ApproximateDepth, n.WhereErrors, n.Unreleased = s.Scanned, s.ApproximateDepth, s.WhereErrors, s.Unreleased
 	// Sample stays false: a trial's causes never reach beyond the messages that it tried.
 	n.Complete, n.Filling, n.StoppedBecause = s.Complete, s.Filling, s.StoppedBecause
+	n.noSave = s.noSave
 	r := &TrialRecorder{from: s, c: c}
 	r.canSave, err = n.create(true)
 	return r, err

@@ -3,6 +3,9 @@
 package shape
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -146,4 +149,18 @@ func parent(path string) string {
 		return above
 	}
 	return path[:max(strings.LastIndexByte(path, '.'), 0)]
+}
+
+var nameInPath = regexp.MustCompile(`[^.\[\]*]+`)
+
+// Seal replaces each name in a signature with a hash. Sealed signatures fit each other as the plain ones do.
+func Seal(signature string) string {
+	sealed := fields{}
+	for path, k := range parse(signature) {
+		sealed[nameInPath.ReplaceAllStringFunc(path, func(name string) string {
+			sum := sha256.Sum256([]byte(name))
+			return hex.EncodeToString(sum[:4])
+		})] = k
+	}
+	return sealed.signature()
 }

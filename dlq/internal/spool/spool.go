@@ -5,11 +5,14 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
+	"io"
 	"os"
 	"sync"
 	"sync/atomic"
 
 	"github.com/klauspost/compress/s2"
+
+	"github.com/undlq/undlq/dlq/internal/scratch"
 )
 
 // ErrDamaged means that the file does not hold what was written.
@@ -26,10 +29,16 @@ const headerBytes = 8
 
 // File is safe for concurrent use.
 type File struct {
-	file *os.File
+	file storage
 	size atomic.Int64
 	// last saves decompressing a block again for its next record.
 	last atomic.Pointer[block]
+}
+
+type storage interface {
+	io.ReaderAt
+	io.WriterAt
+	io.Closer
 }
 
 type block struct {
@@ -40,6 +49,15 @@ type block struct {
 // Create makes a new private file.
 func Create(path string) (*File, error) {
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	return &File{file: file}, nil
+}
+
+// CreateScratch makes a file in a folder that no other process can ever read. See package scratch.
+func CreateScratch(dir string) (*File, error) {
+	file, err := scratch.Create(dir)
 	if err != nil {
 		return nil, err
 	}

@@ -2,9 +2,9 @@ package stored
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"os"
+
+	"github.com/undlq/undlq/dlq/internal/scratch"
 )
 
 const spoolBuffer = 1 << 20
@@ -14,9 +14,7 @@ type spool struct {
 	dir    string
 	size   int64
 	buffer []byte
-	file   *os.File
-	// linked is the file's name where an open file cannot be removed, as on Windows.
-	linked string
+	file   *scratch.File
 }
 
 func (s *spool) append(data []byte) error {
@@ -39,31 +37,15 @@ func (s *spool) seal() error {
 
 func (s *spool) flush() (err error) {
 	if s.file == nil {
-		err = s.create()
+		s.file, err = scratch.Create(s.dir)
 	}
 	if err == nil {
-		_, err = s.file.Write(s.buffer)
+		_, err = s.file.WriteAt(s.buffer, s.size-int64(len(s.buffer)))
 	}
 	if err != nil {
 		return &spoolError{err}
 	}
 	s.buffer = s.buffer[:0]
-	return nil
-}
-
-func (s *spool) create() (err error) {
-	if s.dir != "" {
-		if err := os.MkdirAll(s.dir, 0o700); err != nil {
-			return err
-		}
-	}
-	if s.file, err = os.CreateTemp(s.dir, "undlq-source-*"); err != nil {
-		return err
-	}
-	// Without a name, the file goes with the process, however that ends.
-	if os.Remove(s.file.Name()) != nil {
-		s.linked = s.file.Name()
-	}
 	return nil
 }
 
@@ -79,14 +61,7 @@ func (s *spool) Close() error {
 	if s.file == nil {
 		return nil
 	}
-	err := s.file.Close()
-	if errors.Is(err, os.ErrClosed) {
-		return nil
-	}
-	if s.linked != "" {
-		err = errors.Join(err, os.Remove(s.linked))
-	}
-	return err
+	return s.file.Close()
 }
 
 // A spoolError is no fault of the source, so it is reported without a place in it.

@@ -101,9 +101,6 @@ func TestSpilledSourceKeepsOrderAndLeavesNothing(t *testing.T) {
 	if set.records.file == nil {
 		t.Fatal("nothing was spilled")
 	}
-	if mode := must(set.records.file.Stat()).Mode().Perm(); mode != 0o600 && runtime.GOOS != "windows" {
-		t.Errorf("the spool's mode is %v", mode)
-	}
 	if err := errors.Join(set.Close(), set.Close()); err != nil || len(must(os.ReadDir(temp))) > 0 {
 		t.Errorf("Close: %v, leaving %v", err, must(os.ReadDir(temp)))
 	}

@@ -30,11 +30,13 @@ var ErrReadOnly = errors.New("read-only mode: nothing may be sent, deleted or mo
 
 // Workspace is safe for concurrent use. It touches neither AWS nor the disk until asked to.
 type Workspace struct {
-	Options  dlqtype.Options
-	Clients  *awsx.Clients
-	Wiring   *wiring.Reader
-	warned   sync.Map
-	identity atomic.Pointer[dlqtype.Identity]
+	Options dlqtype.Options
+	Clients *awsx.Clients
+	Wiring  *wiring.Reader
+	// OpenScans belongs to package scan.
+	OpenScans sync.Map
+	warned    sync.Map
+	identity  atomic.Pointer[dlqtype.Identity]
 }
 
 // New fills in the options' defaults.
