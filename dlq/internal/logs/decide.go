@@ -76,10 +76,13 @@ func (l *linker) rank(k link) int {
 	return 2
 }
 
-// replaces lets the later error win, unless it says less about the same attempt.
+// replaces lets the later error win, unless it says less about the same attempt, or is a warning soon after an error.
 func (l *linker) replaces(later, earlier link, restarted bool) bool {
 	if l.rank(later) != l.rank(earlier) {
 		return l.rank(later) > l.rank(earlier)
+	}
+	if (later.found.level == warning || later.found.aside) && earlier.found.level == severe && !earlier.found.aside && later.at-earlier.at <= longestTurn {
+		return false
 	}
 	same := sameAttempt(earlier, later) && (!restarted || len(later.requests) > 0)
 	if same && earlier.via == viaNothing && later.via != viaNothing && !later.found.fatal {

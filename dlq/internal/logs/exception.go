@@ -76,11 +76,11 @@ func thrown(name, text string) failure {
 			return f
 		}
 	}
-	if inner, rest, _ := strings.Cut(text, ": "); isException(inner) {
+	if inner, rest, _ := strings.Cut(text, ": "); isException(inner) || (strings.Contains(inner, "::") && isQualified(inner)) {
 		return thrown(inner, rest)
 	}
 	f := failure{code: name, text: trimContext(text), strength: exception}
-	if isVague(name + " " + f.text) {
+	if isVague(name+" "+f.text) || isOutOfAttempts(name) {
 		f.strength = vague
 	}
 	return f
@@ -117,10 +117,12 @@ var (
 	phpPlace         = regexp.MustCompile(` in /\S+\.php(?::| on line )\d+$`)
 	// Ruby writes "a.rb:3:in 'f': text (Boom)".
 	rubyException = regexp.MustCompile(`\.rb:\d+:in .[^']*': (.*) \(([A-Z][\w:]*)\)$`)
-	phpUnescape   = strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\/`, `/`)
+	// Ruby inspects an exception as "#<Boom: text>", and Elixir writes "** (Boom) text".
+	markedException = regexp.MustCompile(`#<([A-Z][\w:]*): (.*)>$|\*\* \(([A-Z][\w.]*)\) (.*)`)
+	phpUnescape     = strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\/`, `/`)
 )
 
-// scriptException reads the lines in which PHP and Ruby put an exception.
+// scriptException reads the lines in which PHP, Ruby and Elixir put an exception.
 func scriptException(line string) (failure, bool) {
 	if strings.Contains(line, "[object] (") {
 		if all := monologException.FindAllStringSubmatch(line, maxCauses); all != nil {
@@ -134,6 +136,11 @@ func scriptException(line string) (failure, bool) {
 	if strings.Contains(line, ".rb:") {
 		if parts := rubyException.FindStringSubmatch(line); parts != nil {
 			return thrown(parts[2], parts[1]), true
+		}
+	}
+	if strings.Contains(line, "** (") || (strings.Count(line, "#<") == 1 && !strings.Contains(line, " for #<")) {
+		if parts := markedException.FindStringSubmatch(line); parts != nil {
+			return thrown(parts[1]+parts[3], parts[2]+parts[4]), true
 		}
 	}
 	return failure{}, false
@@ -253,8 +260,17 @@ func exceptionAbove(lines []string) (failure, bool) {
 			return inline, true
 		}
 	}
-	return f, ok && len(lines) == 1
+	if ok && len(lines) == 1 {
+		return f, true
+	}
+	// The frames show that there is an exception, though its class is not named like one.
+	if at := classAndText.FindStringSubmatchIndex(withoutPrefix(last)); at != nil {
+		return named(withoutPrefix(last)[at[2]:])
+	}
+	return failure{}, false
 }
+
+var classAndText = regexp.MustCompile(`(?:^|\s)((?:\w+(?:\.|\\|::))*(?:[A-Z][a-z]+){2,}): \S`)
 
 func causeLead(line string) string {
 	for _, lead := range [...]string{"Caused by: ", "caused by: ", "---> ", "[cause]: ", "cause: "} {
@@ -284,6 +300,9 @@ var (
 
 // withoutPrefix drops what a logger puts before the message.
 func withoutPrefix(line string) string {
+	if _, rest, found := strings.Cut(line, "] "); found && isGlog(line) {
+		line = rest
+	}
 	if _, end := levelIn(line); end > 0 && startsWithTime(line) && !isProse(line[:end]) && !strings.HasPrefix(line[end:], "|") {
 		line = strings.TrimLeft(strings.TrimPrefix(line[end:], " -- :"), "]:| \t")
 	}

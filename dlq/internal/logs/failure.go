@@ -34,6 +34,8 @@ type failure struct {
 	level      level
 	// fatal means that it ended the invocation, and ofBatch that the logger calls it a whole batch's.
 	fatal, ofBatch bool
+	// aside means that it is about the consumer's polling or telemetry, and ofOne that it is only an example from a list of failures.
+	aside, ofOne bool
 	// inner holds the errors that it lists. listsBatch means that they are those of a batch's records.
 	listsBatch bool
 	inner      []innerError
@@ -43,7 +45,7 @@ type failure struct {
 
 // weight orders the errors of one attempt. A warning is often of something that the consumer got over.
 func (f *failure) weight() int {
-	if f.level == warning || f.strength <= vague {
+	if f.level == warning || f.level == routine || f.aside || f.strength <= vague {
 		return int(f.strength)
 	}
 	return int(f.strength + exception)
@@ -81,6 +83,9 @@ func levelIn(line string) (level, int) {
 	if end := strings.IndexAny(line, "\n{"); end >= 0 {
 		line = line[:end]
 	}
+	if isGlog(line) {
+		return glogLevels[line[0]], len("E0102")
+	}
 	var buffer [24]word
 	words := appendWords(buffer[:0], line)
 	for i, w := range words {
@@ -89,7 +94,7 @@ func levelIn(line string) (level, int) {
 			continue
 		}
 		leads := i == 0 || (i <= 8 && words[i-1].has&digits != 0 && !slices.ContainsFunc(words[:i], func(w word) bool { return w.has == letters }))
-		if strings.HasSuffix(before, "level=") || strings.HasSuffix(before, "[") || strings.HasPrefix(after, "\t") ||
+		if strings.HasSuffix(strings.TrimRight(before, `'"`), "level=") || strings.HasSuffix(before, "[") || strings.HasPrefix(after, "\t") ||
 			(leads && strings.HasPrefix(after, ":") && name != "Error") {
 			name = strings.ToUpper(name)
 		}
@@ -98,6 +103,13 @@ func levelIn(line string) (level, int) {
 		}
 	}
 	return unlevelled, 0
+}
+
+var glogLevels = [256]level{'I': routine, 'W': warning, 'E': severe, 'F': severe}
+
+// isGlog knows the "E0102 15:04:05" of glog and klog.
+func isGlog(line string) bool {
+	return len(line) > len("E0102 15:04:05") && glogLevels[line[0]] != unlevelled && line[5] == ' ' && line[8] == ':' && isNumber(line[1:5])
 }
 
 // failureOf also reads an export's columns, which may hold the level or the error.
@@ -132,6 +144,13 @@ func failureIn(text string) failure {
 		return failure{text: "Runtime exited" + firstLine(how), strength: vague, fatal: true}
 	}
 	f := loggedFailure(text)
+	if f.strength == none {
+		return f
+	}
+	if f.level < severe && isSurvived(text) {
+		return failure{}
+	}
+	f.aside, f.ofOne = isAside(text), isExample(text)
 	// These are how Lambda's runtimes report what the handler did not catch.
 	f.fatal = f.code == "panic" || strings.HasPrefix(text, "[ERROR] "+cmp.Or(f.code, "\n")) ||
 		slices.ContainsFunc(unhandledMarks, func(mark string) bool { return strings.Contains(text, mark) })
@@ -190,28 +209,17 @@ func loggedFailure(text string) failure {
 			line.message = text // The reason is in a field that has no known name.
 		}
 		return line.failure()
-	case strings.Contains(text, "=") && logfmtError.MatchString(text):
-		for _, pair := range logfmtPair.FindAllStringSubmatch(text, 32) {
-			value, err := strconv.Unquote(pair[2])
-			if err != nil {
-				value = pair[2]
-			}
-			line.set(pair[1], value, false)
+	case line.level != routine && (brace >= 0 || strings.Contains(text, "='")) && !strings.Contains(text, `="`):
+		if line.level > routine || admitsFailure(text[:max(brace, 0)]) {
+			line.readPrinted(text)
 		}
-		// An unquoted error runs to the end of the line.
-		if bare := logfmtBare.FindStringSubmatch(text); bare != nil && line.text != "" {
-			line.text = bare[1]
-		}
+	}
+	if line.text == "" && strings.Contains(text, "=") && logfmtError.MatchString(text) {
+		line.readLogfmt(text)
 	}
 	line.message = cmp.Or(line.message, text)
 	return line.failure()
 }
-
-var (
-	logfmtError = regexp.MustCompile(`(?:^|\s)(?:err|error|exception|msg)=\S`)
-	logfmtPair  = regexp.MustCompile(`([\w.]+)=("(?:[^"\\]|\\.)*"|\S*)`)
-	logfmtBare  = regexp.MustCompile(`(?:^|\s)(?:err|error|exception)=([^"\s].*)`)
-)
 
 // deliveryFailure reads a record of SNS's delivery logs.
 func deliveryFailure(document gjson.Result) (failure, bool) {
@@ -250,6 +258,10 @@ func isOfBatch(lead string) bool {
 // fromMessage takes a line with no field for its error.
 func (l *fields) fromMessage() failure {
 	words, _, quotes := strings.Cut(l.message, "{")
+	if _, why, failed := strings.Cut(firstLine(words), " failed: "); failed && l.level == routine {
+		f, _ := inlineException(why)
+		return f
+	}
 	if l.level == routine || (quotes && l.level == unlevelled && l.class == "" && !mayFail(strings.TrimSpace(words))) {
 		return failure{}
 	}
@@ -263,7 +275,7 @@ func (l *fields) fromMessage() failure {
 			return f
 		}
 		// The reason may come in a paragraph of its own.
-		if l.level >= warning && !isFrame(line) && isVague(text) && !isVague(line) {
+		if l.level >= warning && !isFrame(line) && !fieldLine.MatchString(line) && isVague(text) && !isVague(line) {
 			text = line
 		}
 	}

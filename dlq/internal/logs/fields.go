@@ -14,6 +14,8 @@ import (
 type fields struct {
 	level                       level
 	class, text, stack, message string
+	// reason is from a field that may hold the error. It counts only if the rest does not say why.
+	reason string
 	// status is an HTTP status of 400 or more.
 	status string
 	// wrapped means that message is a whole line, as Docker and Fluent Bit pass it on.
@@ -29,6 +31,19 @@ func plainKey(key string) string { return keySeparators.Replace(strings.ToLower(
 func isErrorKey(key string) bool {
 	return key == "error" || key == "err" || key == "exception" || key == "exc" || key == "thrown" || key == "throwable"
 }
+
+// isReasonKey knows names such as "lastError", "failure_reason" and "errDetail".
+func isReasonKey(key string) bool {
+	return key == "cause" || key == "errors" || key == "e" || key == "ex" || key == "errmsg" ||
+		strings.HasSuffix(key, "reason") || strings.HasSuffix(key, "error") || strings.HasSuffix(key, "exception") ||
+		((strings.HasPrefix(key, "err") || strings.HasPrefix(key, "fail")) && errorParts[strings.TrimPrefix(strings.TrimPrefix(strings.TrimPrefix(key, "failure"), "error"), "err")])
+}
+
+var (
+	errorParts = set(`text detail details description message code`)
+	// payloadKeys hold what the consumer was given, whose fields are not the logger's.
+	payloadKeys = set(`body payload detail event input request req headers records messageattributes args`)
+)
 
 const maxCauses = 8
 
@@ -46,6 +61,8 @@ func (l *fields) read(object gjson.Result, inError bool, depth int) {
 			}
 			if strings.Contains(name, "stack") || name == "traceback" {
 				l.set(name, strings.Join(lines, "\n"), inError)
+			} else if len(lines) == 1 && isReasonKey(name) {
+				l.reason = cmp.Or(l.reason, lines[0])
 			}
 		case !value.IsObject():
 			l.set(name, value.String(), inError)
@@ -54,8 +71,16 @@ func (l *fields) read(object gjson.Result, inError bool, depth int) {
 			l.cause.read(value, true, depth+1)
 		case depth < 2 && isErrorKey(name):
 			l.read(value, true, depth+1)
-		case depth < 2 && (name == "message" || name == "fields" || name == "extra" || name == "context" || name == "attributes"):
+		case depth < 2 && (name == "message" || name == "fields" || name == "extra" || name == "context" || name == "attributes"),
+			depth == 0 && name == "record" && value.Get("level").Exists():
 			l.read(value, false, depth+1)
+		case name == "level":
+			l.set(name, value.Get("name").Str, false)
+		case depth == 0 && l.level != routine && !payloadKeys[name] && l.reason == "":
+			// A group of fields, as slog and Serilog write them.
+			group := fields{level: warning}
+			group.read(value, isReasonKey(name), depth+1)
+			l.reason = cmp.Or(group.text, group.reason)
 		}
 		return true
 	})
@@ -71,7 +96,7 @@ func (l *fields) set(key, value string, inError bool) {
 	case key == "errortype" || key == "exceptionname" || key == "exceptiontype" || key == "exceptionclass" || key == "errorkind" || key == "exctype",
 		inError && (key == "type" || key == "name" || key == "class" || key == "kind"):
 		l.class = value
-	case key == "errormessage" || key == "exceptionmessage" || key == "errormsg" || key == "excvalue", inError && (key == "message" || key == "msg"):
+	case key == "errormessage" || key == "exceptionmessage" || key == "errormsg" || key == "excvalue", inError && (key == "message" || key == "msg" || key == "value"):
 		l.text = value
 	case strings.Contains(key, "stack") || key == "traceback" || key == "excinfo" || key == "@x",
 		isErrorKey(key) && strings.Contains(value, "\n"):
@@ -81,6 +106,10 @@ func (l *fields) set(key, value string, inError bool) {
 	case key == "status" || key == "statuscode" || key == "httpstatus" || key == "httpstatuscode":
 		if n, err := strconv.Atoi(value); err == nil && 400 <= n && n <= 599 {
 			l.status = value
+		}
+	case isReasonKey(key), inError && key == "code":
+		if !isNumber(value) && (l.reason == "" || !strings.HasSuffix(key, "code")) {
+			l.reason = value
 		}
 	case key == "log":
 		l.message, l.wrapped = value, true
@@ -114,6 +143,9 @@ func (l *fields) rootFailure() failure {
 		}
 	}
 	f := l.ownFailure()
+	if f.strength == vague && f.code == "" && l.reason != "" {
+		f = described(l.reason)
+	}
 	if f.strength != none && f.code == "" && l.status != "" && !strings.Contains(f.text, l.status) {
 		f.text, f.strength = f.text+" (status "+l.status+")", worded
 	}

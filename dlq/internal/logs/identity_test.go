@@ -72,6 +72,26 @@ var identityCases = []joinCase{
 	{"threads with names of their own", twoOrders, "", "INFO [main] got ord-1001\nERROR [scheduler] push refused\nINFO [main] got ord-1002\nERROR [scheduler] push refused", " | "},
 	{"an error long after", twoOrders, "", "2026-12-25T03:00:00Z INFO got ord-1001\n2026-12-25T04:00:00Z ERROR pool closed\n2026-12-25T05:00:00Z INFO got ord-1002\n2026-12-25T06:00:00Z ERROR pool closed", " | "},
 	{"a warning that was got over", twoOrders, "", "WARN ord-1001 cache failed: TimeoutError: slow\nERROR ord-1001: card declined\nERROR ord-1002: card declined\nWARN ord-1002 metrics failed: TimeoutError: slow", "card declined | card declined"},
+	{"another request's error", twoOrders, "", "INFO request_id=r-1 got ord-1001\nERROR request_id=r-1 KeyError: 'a'\nERROR request_id=r-8 KeyError: 'x'\n" +
+		"INFO request_id=r-2 got ord-1002\nERROR request_id=r-9 KeyError: 'x'", "KeyError: 'a' | "},
+	{"a fallback", twoOrders, "", "WARN cache failed for ord-1001, falling back to the database", " | "},
+	{"words of failure that report none", threeOrders, "", "ord-1001 errors=0 failed=false\nreceived payment.failed for ord-1002\nord-1003 checked: 0 failed, no error", " |  | "},
+	{"a framework's last words", threeOrders, "", "ERROR ord-1001: no stock\nINFO idle ord-1001\nERROR ord-1001 exceeded maxReceiveCount (3), will be moved to the dead-letter queue\n" +
+		"ERROR ord-1002: request limit exceeded\nERROR ord-1002 not deleted; it becomes visible again after the visibility timeout\n" +
+		"ERROR ord-1003: KeyError: 'a'\nERROR ord-1003: MaxRetriesExceededError: Can't retry shop.ship", "no stock | request limit exceeded | KeyError: 'a'"},
+	{"a warning after the error", twoOrders, "", "2026-12-25T03:00:00Z ERROR ord-1001: no stock\n2026-12-25T03:01:00Z WARN ord-1001: TimeoutError: slow", "no stock | "},
+	{"a report that could not be sent", twoOrders, "", "ERROR ord-1001: KeyError: 'a'\nERROR could not send ord-1001 to Sentry: ConnectionError: refused", "KeyError: 'a' | "},
+	{"the poller's errors", twoOrders, "", "INFO got ord-1001\nERROR SQS receive message failed: hang up\nINFO got ord-1002\nERROR SQS receive message failed: hang up", " | "},
+	{"a message that is named once it is finished", twoOrders, "", "ERROR KeyError: 'a'\nINFO finished ord-1001\nERROR KeyError: 'b'\nINFO finished ord-1002\nERROR KeyError: 'x'\nINFO finished ord-2001", " | "},
+	{"a parent, and a lock's holder", twoOrders, "", `{"level":"error","parentOrderId":"ord-1001","error":"closed"}` + "\nERROR message @X failed: locked by ord-1002", " | "},
+	{"the customer's other order, with none of ours in the log", threeOrders, "", "ERROR ord-2001 customer cus_500100: card declined", " |  | "},
+	{"others in flight", threeOrders, "", "ERROR failed ord-1001: KeyError: 'a' (in flight: ord-1002, ord-1003)", "KeyError: 'a' (in flight: ord-1002, ord-1003) |  | "},
+	{"the first of several errors", twoOrders, "", "ERROR 2 failed: ord-1001, ord-1002; first error: KeyError: 'a'", " | "},
+	{"a reason in a field of another name", threeOrders, "", `{"level":"error","orderId":"ord-1001","msg":"failed","error":{"code":"ECONNREFUSED"}}` + "\n" +
+		`{"level":"error","orderId":"ord-1002","msg":"failed","failure_reason":"no stock"}` + "\n" +
+		`{"level":"error","orderId":"ord-1003","msg":"failed","body":{"reason":"a gift"}}`, "ECONNREFUSED | no stock | failed"},
+	{"Ruby's inspect, and an error at INFO", twoOrders, "", "ERROR ord-1001 #<Shop::NoStock: none left>\nINFO ord-1002 failed: KeyError: 'a'", "Shop::NoStock: none left | KeyError: 'a'"},
+	{"an X-Ray trace as OpenTelemetry writes it", []string{`{"trace":"Root=1-67ab12cd-0123456789abcdef01234567"}`}, "", "ERROR trace_id=67ab12cd0123456789abcdef01234567 KeyError: 'a'", "KeyError: 'a'"},
 	{"spaces at the ends of lines", twoOrders, "", "ERROR ord-1001 failed \nTraceback (most recent call last): \n  File \"a.py\", line 1 \nKeyError: 'a' \n", "KeyError: 'a' | "},
 	{"a print after a trace", twoOrders, "", "ERROR boom\nTraceback (most recent call last):\n  File \"a.py\", line 1\nKeyError: 'x'\ngot ord-1001\ngot ord-1002", " | "},
 	{"an error of several paragraphs", twoOrders, "", "@T ERROR The consumer has stopped.\n\nIt was handling ord-1001.\n\nValueError: bad date\n@T ERROR Failed to process ord-1002:\n\nthe ledger is closed\n\nSee the manual.\n@T INFO idle",

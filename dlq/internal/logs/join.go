@@ -64,6 +64,8 @@ type record struct {
 	scoped bool
 	// succeeded means that it says that something was handled.
 	succeeded bool
+	// closes means that it ends the work on a message, so what follows is another's.
+	closes bool
 }
 
 func chronological(a, b *record) int {
@@ -72,6 +74,11 @@ func chronological(a, b *record) int {
 
 // says reports an error that tells why, and not only that, something failed.
 func (r *record) says() bool { return r.failure != nil && r.failure.strength > vague }
+
+// isStray reports an error of the consumer's plumbing that names no message, and so is no message's.
+func (r *record) isStray() bool {
+	return r.failure != nil && r.failure.aside && !r.failure.fatal && len(r.mentions) == 0
+}
 
 const (
 	maxLineBytes = 8 << 10
@@ -145,7 +152,7 @@ func (j *Joiner) take(s *stream, event Event) {
 	j.count++
 	r := record{
 		stamp: s.now, stream: s, mentions: marks.mentions, requests: marks.requests, order: j.count,
-		thread: marks.thread, template: marks.template, scoped: marks.leading, succeeded: marks.senses == succeeding && f.strength == none,
+		thread: marks.thread, template: marks.template, scoped: marks.leading, closes: marks.closes, succeeded: marks.senses == succeeding && f.strength == none,
 	}
 	if f.strength == none && !slices.ContainsFunc(r.mentions, j.isTelling) {
 		if !event.At.IsZero() {

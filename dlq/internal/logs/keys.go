@@ -275,6 +275,8 @@ func (x *index) addValue(path, name, value string) {
 	} else if strings.Contains(value, "Root=") {
 		if root := traceRoot.FindStringSubmatch(value); root != nil {
 			value = root[1]
+			// OpenTelemetry writes an X-Ray trace's ID without its version and hyphens.
+			x.addValue(path, name, strings.ReplaceAll(strings.TrimPrefix(value, "1-"), "-", ""))
 		}
 	}
 	f := x.field(path, name, identity)

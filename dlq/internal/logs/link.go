@@ -125,6 +125,8 @@ func (l *linker) linkNamed(n line) {
 	for _, s := range n.subjects {
 		if len(n.subjects) == 1 {
 			l.add(s, n.record, n.failure, viaNothing)
+		} else if n.failure != nil && n.failure.ofOne {
+			l.add(s, n.record, nil, viaBatch)
 		} else {
 			l.add(s, n.record, n.failure, viaBatch)
 		}
@@ -137,7 +139,7 @@ func (l *linker) linkRequests(requests map[uint64][]line) {
 	for _, r := range l.records {
 		var n line
 		for _, id := range r.requests {
-			if _, wanted := requests[id]; wanted && (!r.stream.excerpt || l.followed[id]) {
+			if _, wanted := requests[id]; wanted && (!r.stream.excerpt || l.followed[id]) && !r.isStray() {
 				if n.record == nil {
 					n = l.line(r)
 				}

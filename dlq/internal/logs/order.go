@@ -15,7 +15,7 @@ type laneKey struct {
 func (l *linker) linkLanes(lanes map[laneKey][]line, requests map[uint64][]line) {
 	inLane := func(r *record) bool {
 		_, followed := lanes[laneKey{r.stream, r.thread}]
-		return followed && !r.scoped && !r.stream.excerpt
+		return followed && !r.scoped && !r.stream.excerpt && !r.isStray()
 	}
 	isLoose := func(n line) bool {
 		return n.untied() && !slices.ContainsFunc(n.requests, func(id uint64) bool { return requests[id] != nil })
@@ -165,7 +165,7 @@ func (l *linker) pairNotices(lanes [][]line) (e evidence, paired bool) {
 				if len(t.errors) == 0 {
 					sides[side].overlaps++
 				}
-				if t.errors = slices.DeleteFunc(t.errors, func(n line) bool { return !l.fits(n, t.subject) }); t.sure {
+				if t.errors = slices.DeleteFunc(t.errors, func(n line) bool { return !l.fitsTurn(n, &t) }); t.sure {
 					sides[side].turns = append(sides[side].turns, t)
 				}
 			}
@@ -195,7 +195,7 @@ func (l *linker) takeTurns(lines []line, e *evidence) {
 		case n.untied():
 			if !n.isLooseError() {
 				t.explained = t.explained || n.failure.fatal || n.failure.inner != nil
-			} else if t.sure && l.fits(n, t.subject) && n.at-t.opener.at <= longestTurn {
+			} else if t.sure && l.fitsTurn(n, t) && n.at-t.opener.at <= longestTurn {
 				t.errors = append(t.errors, n)
 			} else {
 				t.strays++
@@ -215,7 +215,7 @@ func (l *linker) takeTurns(lines []line, e *evidence) {
 			switch earlier := l.resumed(turns, next); {
 			case earlier == nil:
 				// Nothing says on which side of a notice its error is.
-				next.unsure = n.isNotice()
+				next.unsure = n.isNotice() || n.closes
 			case earlier.explained, earlier.failed() && !n.says():
 				next = nobody // A last word on a message that has failed.
 			default:
@@ -228,6 +228,12 @@ func (l *linker) takeTurns(lines []line, e *evidence) {
 		t.explained = t.explained || (n.says() && n.failure.level != warning)
 	}
 	e.balance(turns)
+}
+
+// fitsTurn also rules out an error that another request logged.
+func (l *linker) fitsTurn(e line, t *turn) bool {
+	own := t.opener.requests
+	return l.fits(e, t.subject) && (len(own) == 0 || len(e.requests) == 0 || slices.ContainsFunc(e.requests, func(id uint64) bool { return slices.Contains(own, id) }))
 }
 
 func (t *turn) failed() bool { return t.explained || len(t.errors)+t.strays > 0 }

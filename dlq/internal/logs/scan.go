@@ -15,6 +15,8 @@ type mention struct {
 	shape shape
 	// listed means that the value has a field of its own or follows another in a list, and is not part of a sentence.
 	listed bool
+	// inSeries means that it is one of a list, as in "1, 2 and 3".
+	inSeries bool
 }
 
 const noKey = -1
@@ -31,6 +33,8 @@ type marks struct {
 	// template is the same for the records that one statement logs.
 	template uint32
 	senses   sense
+	// closes means that a word such as "finished" comes before the first mention.
+	closes bool
 }
 
 type labelKind uint8
@@ -43,6 +47,8 @@ const (
 	threadLabel
 	measureLabel
 	kindLabel
+	// referenceLabel comes before a value of another message than the record's, as in "parentOrderId".
+	referenceLabel
 )
 
 // label is the one or two words before a value: "aws_request_id", "Request ID", "order".
@@ -60,6 +66,12 @@ var labelKinds = map[string]labelKind{
 	"thread": threadLabel, "t": threadLabel, "p": threadLabel, "process": threadLabel, "worker": threadLabel, "task": threadLabel,
 	"goroutine": threadLabel, "fiber": threadLabel, "hostname": threadLabel, "pod": threadLabel,
 }
+
+var (
+	relatives = set(`parent previous prev related causation replaces`)
+	// referringWords may come before such a value, as in "locked by".
+	referringWords = set(`by as of than`)
+)
 
 func newLabel(text string) (l label) {
 	parts := nameParts(text)
@@ -79,6 +91,8 @@ func newLabel(text string) (l label) {
 		l.kind = measureLabel
 	} else if kinds[l.noun] && !l.saysID {
 		l.kind = kindLabel
+	} else if relatives[parts[0]] {
+		l.kind = referenceLabel
 	}
 	return l
 }
@@ -116,6 +130,9 @@ func (s *scanner) scan(text string) *marks {
 	const templateWords = 12
 	s.text, s.words, s.traces = text, appendWords(s.words[:0], text), s.traces[:0]
 	s.marks = marks{mentions: s.mentions[:0], offsets: s.offsets[:0], requests: s.requests[:0]}
+	if isGlog(text) && text[0] != 'I' {
+		s.senses = troubled
+	}
 	firstLineEnd := int32(len(firstLine(text)))
 	var template uint64
 	inPrefix, plain, lastMention := true, 0, -9
@@ -128,7 +145,11 @@ func (s *scanner) scan(text string) *marks {
 			}
 		}
 		if w.has&digits == 0 {
-			if s.senses |= s.cache.of(w, text); w.hash == levelHash && i+1 < len(s.words) && s.words[i+1].has == digits && levelNamed(s.words[i+1].in(text)) > routine {
+			sense := s.cache.of(w, text)
+			if sense == closing && len(s.mentions) == 0 && s.before(i) != '.' && (!s.isValue(i) || s.labels[s.labelOf(i)].kind == messageLabel) {
+				s.closes = true
+			}
+			if s.senses |= sense &^ closing; w.hash == levelHash && i+1 < len(s.words) && s.words[i+1].has == digits && levelNamed(s.words[i+1].in(text)) > routine {
 				s.senses |= troubled
 			}
 			if inPrefix = inPrefix && levels[w.in(text)] != unlevelled; plain < templateWords {
@@ -145,8 +166,8 @@ func (s *scanner) scan(text string) *marks {
 		isScope := s.scanScope(i, s.labels[label], inPrefix, w.start < firstLineEnd)
 		if m, ok := s.mentionOf(i, label); ok && (m.key != noKey || !isScope || s.labels[label].kind == traceLabel) {
 			if n := len(s.mentions) - 1; n >= 0 && s.mentions[n].shape == m.shape && (lastMention == i-1 || (lastMention == i-2 && s.words[i-1].in(text) == "and")) {
-				m.label, m.listed = s.mentions[n].label, true
-				s.mentions[n].listed = true
+				m.label, m.listed, m.inSeries = s.mentions[n].label, true, true
+				s.mentions[n].listed, s.mentions[n].inSeries = true, true
 			}
 			s.mentions, s.offsets, lastMention = append(s.mentions, m), append(s.offsets, int(w.start)), i
 		}
@@ -260,22 +281,25 @@ func (s *scanner) scanScope(i int, l label, inPrefix, inFirstLine bool) bool {
 // nameHash covers a name such as "Container#0-1" or "Thread-3 (run)" up to the quote or space after it.
 func (s *scanner) nameHash(i int) uint64 {
 	rest := s.text[s.words[i].start:]
-	if end := strings.IndexAny(rest, "\"', \t\n]}"); end >= 0 {
+	if end := strings.IndexAny(rest, "\"', \t\n]}|"); end >= 0 {
 		rest = rest[:end]
 	}
 	return hashOf(rest)
 }
 
-var threadWords = []string{"thread", "worker", "tid-", "task", "pool", "exec", "consumer", "listener"}
+var threadWords = []string{"thread", "worker", "tid-", "task", "pool", "exec", "consumer", "listener", "process-"}
 
-// isThreadName knows "pool-1-thread-3", "TID-1x9k", "[7]" and "#7]" in a logger's prefix.
+// isThreadName knows "pool-1-thread-3", "TID-1x9k", "[7]", "|7|" and "#7]" in a logger's prefix.
 func (s *scanner) isThreadName(i int) bool {
 	w := s.words[i]
 	text := w.in(s.text)
 	switch {
 	case w.has&digits == 0:
 		return strings.HasPrefix(text, "TID-") || (s.thread == 0 && strings.HasSuffix(s.text[:w.start], " [") && s.after(i) == ']' && text[0] >= 'a' && levels[strings.ToUpper(text)] == unlevelled)
-	case s.after(i) == ']' && len(text) <= 24:
+	case w.has == digits && s.before(i) != 0 && slices.Contains([]string{"<>", "()", "||"}, string([]byte{s.before(i), s.after(i)})):
+		// Only beside the level, as a sentence can have such a number too.
+		return (i > 0 && levels[s.words[i-1].in(s.text)] != unlevelled) || (i+1 < len(s.words) && levels[s.words[i+1].in(s.text)] != unlevelled)
+	case s.after(i) == ']' && (len(text) <= 24 || (s.before(i) == '[' && w.has&dashes != 0 && !isUUID(text))):
 		// .NET puts an event's number straight after the logger's name.
 		return w.has&letters != 0 && text[0] > '9' || s.before(i) == '#' || (s.before(i) == '[' && w.has == digits && (w.start < 2 || !inWord(s.text[w.start-2])))
 	case w.has&letters == 0 || text[0] <= '9' || isUUID(text):
@@ -301,7 +325,7 @@ func (s *scanner) addRequest(id uint64) {
 func (s *scanner) mentionOf(i int, label int32) (mention, bool) {
 	w, l := s.words[i], s.labels[label]
 	text := w.in(s.text)
-	if w.has == digits && (l.kind == measureLabel || (s.after(i) == ' ' && i+1 < len(s.words) && units[s.words[i+1].in(s.text)])) {
+	if l.kind == referenceLabel || w.has == digits && (l.kind == measureLabel || (s.after(i) == ' ' && i+1 < len(s.words) && units[s.words[i+1].in(s.text)])) {
 		return mention{}, false
 	}
 	key, known := s.lookUp(w.hash)

@@ -1,6 +1,7 @@
 package logs
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -12,6 +13,8 @@ const (
 	troubled sense = 1 << iota
 	succeeding
 	negating
+	// closing words end the work on a message, well or badly.
+	closing
 )
 
 var (
@@ -19,6 +22,7 @@ var (
 	troubleWords = set(`err erro ftl crit emergency timed cannot could couldn unable deadline refused denied rejected warn warning`)
 	// "Done" and "finished" are left out, as they are also logged after an error.
 	successWords = set(`processed succeeded success successful successfully handled deleted acked acknowledged fulfilled ok`)
+	closingWords = set(`done finished completed releasing released nacked nacking`)
 )
 
 func senseOf(word string) sense {
@@ -30,6 +34,8 @@ func senseOf(word string) sense {
 		return succeeding
 	case word == "not" || word == "false" || word == "never" || word == "already" || word == "retry" || word == "retrying":
 		return negating
+	case closingWords[word]:
+		return closing
 	}
 	return 0
 }
@@ -58,9 +64,16 @@ var (
 	failurePhrases = []string{"could not", "timed out", "deadline exceeded"}
 )
 
+// harmless are the uses of such words that report no failure: a count of none, an event's name, the state of what was received.
+var harmless = regexp.MustCompile(`\b(?:0|no|without) (?:fail|error)\w*|(?:fail|error)\w*(?:=|: )(?:0|false|none|null|nil|<nil>)(?:$|[\s,])|[a-z]\.(?:failed|failure)\b|\breceived .*(?:status|state|type)=\w+`)
+
 // admitsFailure reports a sentence that says that something failed.
 func admitsFailure(text string) bool {
 	text = strings.ToLower(text[:min(len(text), 2048)])
+	return hasFailureWord(text) && hasFailureWord(harmless.ReplaceAllString(text, " "))
+}
+
+func hasFailureWord(text string) bool {
 	return slices.ContainsFunc(failurePhrases, func(phrase string) bool { return strings.Contains(text, phrase) }) ||
 		slices.ContainsFunc(strings.FieldsFunc(text, func(r rune) bool { return r >= 0x80 || !inWord(byte(r)) }), func(word string) bool { return failureWords[word] })
 }
@@ -72,11 +85,17 @@ var fillers = set(`a an the to of on in for up after while with was is be been h
 	perform performing execute executing execution run running fulfil fulfill fulfilling sync syncing import importing
 	message messages msg record records event batch item items order orders notification task job sqs sns queue dlq dead letter
 	moving moved sending sent giving gave retry retrying retries retried attempt attempts again later redelivery redelivered leaving left ms
-	max maximum exceeded exhausted reached reporting marking returning java lang system request messageid requestid one or more all`)
+	max maximum exceeded exhausted reached reporting marking returning java lang system request messageid requestid one or more all
+	maxreceivecount times permanently finally moved becomes become visible redelivered requeued requeuing requeueing
+	discarding discarded dropping removing transport nack nacked nacking deadletter deadlettered lettered lettering`)
+
+// stockPhrases say what becomes of a message, in words that could otherwise be a reason.
+var stockPhrases = strings.NewReplacer("visibility timeout", "", "not deleted", "", "not be deleted", "", "receive count", "", "retry limit", "",
+	"too many times", "", "too many attempts", "", "too many retries", "", "no retries", "", "no attempts", "", "no more retries", "")
 
 // isVague reports a text such as "failed to process invoice 12", which says that and not why.
 func isVague(text string) bool {
-	words := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return r < 0x80 && !inWord(byte(r)) })
+	words := strings.FieldsFunc(stockPhrases.Replace(strings.ToLower(text)), func(r rune) bool { return r < 0x80 && !inWord(byte(r)) })
 	nouns := 0
 	for i, word := range words {
 		isStatus := len(word) == 3 && (word[0] == '4' || word[0] == '5') && isNumber(word) && (i+1 == len(words) || !units[words[i+1]])
@@ -84,7 +103,7 @@ func isVague(text string) bool {
 		case isStatus:
 			return false
 		case hasDigit(word), word == "-":
-		case !slices.ContainsFunc(strings.Split(word, "_"), func(part string) bool { return !fillers[part] }):
+		case !slices.ContainsFunc(strings.Split(strings.ReplaceAll(word, "-", "_"), "_"), func(part string) bool { return !fillers[part] }):
 		case i+1 < len(words) && looksGenerated(words[i+1]) && nouns < 2 && admitsFailure(text):
 			nouns++ // It says what the ID is of.
 		default:
@@ -92,4 +111,38 @@ func isVague(text string) bool {
 		}
 	}
 	return true
+}
+
+// isOutOfAttempts knows the exceptions with which a framework gives up. The reason is in an earlier error.
+func isOutOfAttempts(class string) bool {
+	return containsAny(class, "MaxAttemptsExceeded", "MaxRetriesExceeded", "RetriesExhausted", "RetryExhausted", "ExhaustedRetry")
+}
+
+func containsAny(text string, parts ...string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
+}
+
+// opening is the start of a record in lower case, short of any stack trace.
+func opening(text string) string {
+	text, _, _ = strings.Cut(firstLine(text[:min(len(text), 512)]), `\n`)
+	return strings.ToLower(text)
+}
+
+// isSurvived reports a warning of something that the consumer got over.
+func isSurvived(text string) bool {
+	return containsAny(opening(text), "falling back", "using fallback", "using default", "using the default", "continuing", "ignoring", "(ignored)", "non-fatal")
+}
+
+var plumbing = regexp.MustCompile(`receive ?messages? (?:operation|failed)|(?:to|not|error|while) (?:receiv\w+ messages|poll(?:ing)?\b)|` +
+	`(?:change|extend)\w* ?(?:the )?(?:message)? ?visibility|(?:flush|export)\w* (?:the )?(?:metrics|traces|spans|telemetry)|to (?:sentry|statsd|bugsnag|rollbar)\b`)
+
+// isAside reports an error of the consumer's own plumbing, which is seldom why a message failed.
+func isAside(text string) bool {
+	text = opening(text)
+	return containsAny(text, "receiv", "poll", "visibility", "flush", "export", "sentry", "statsd", "bugsnag", "rollbar") && plumbing.MatchString(text)
+}
+
+// isExample reports a summary such as "3 failed: a, b, c; first error: boom".
+func isExample(text string) bool {
+	return containsAny(opening(text), "first error", "first_error", "firsterror", "last error", "last_error", "lasterror")
 }

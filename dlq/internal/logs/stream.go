@@ -94,13 +94,16 @@ var (
 	remark = regexp.MustCompile(`^(?:[\[(]|[A-Z]+(?: \d+)?: )`)
 )
 
-func indented(text string) bool { return text == "" || text[0] == ' ' || text[0] == '\t' }
+// indented also takes the frame that Loguru points at.
+func indented(text string) bool {
+	return text == "" || text[0] == ' ' || text[0] == '\t' || strings.HasPrefix(text, `> File "`)
+}
 
 func (d *draft) continues(text string) bool {
 	switch {
 	case indented(text):
 		return true
-	case text[0] == '{' || startsWithTime(text) || strings.Contains(text, " RequestId: "):
+	case text[0] == '{' || startsWithTime(text) || isGlog(text) || strings.Contains(text, " RequestId: "):
 		return false
 	case len(d.lines) == 1 && strings.HasPrefix(d.lines[0], "{") && strings.HasSuffix(d.lines[0], "}"):
 		return false

@@ -93,6 +93,7 @@ func (u *subjects) learnSlots(records []*record) {
 			}
 		}
 	}
+	u.inferSlots(records)
 	for at, keys := range unlabelled {
 		votes, hits := map[*field]int{}, 0
 		for key, count := range keys {
@@ -104,6 +105,28 @@ func (u *subjects) learnSlots(records []*record) {
 			mostErrors := at.inError && !labelled[f] && hits > others[at] && (n >= 2 || f.grade == chosen)
 			if known := u.slots[at.slot]; n*2 > len(keys) && (nearlyAll || mostErrors) && (known == nil || (!labelled[known] && f.name < known.name)) {
 				u.slots[at.slot] = f
+			}
+		}
+	}
+}
+
+// inferSlots knows another message's value by its prefix or its label, though no wanted message's was seen in its place.
+func (u *subjects) inferSlots(records []*record) {
+	byShape := map[shape][]*field{}
+	for i := range u.keys {
+		if k := &u.keys[i]; k.field.grade == identity && !k.field.repeats && !slices.Contains(byShape[shapeOf(k.value)], k.field) {
+			byShape[shapeOf(k.value)] = append(byShape[shapeOf(k.value)], k.field)
+		}
+	}
+	for _, r := range records {
+		for _, m := range r.mentions {
+			if l := u.labels[m.label]; m.key == noKey && u.slots[m.slot()] == nil {
+				for _, f := range byShape[m.shape] {
+					if m.shape&prefixShapes != 0 || (l.kind == otherLabel && !idWords[l.noun] && slices.Contains(f.parts, l.noun)) {
+						u.slots[m.slot()] = f
+						break
+					}
+				}
 			}
 		}
 	}
@@ -204,7 +227,9 @@ func (u *subjects) of(r *record, mentions []mention) []subject {
 	var best subject
 	for _, m := range mentions {
 		s, ok := u.subjectOf(r, mentions, m)
-		if ok && (best.field == nil || (s.field == best.field && m.listed && !lead.listed) || (s.field != best.field && s.rank() > best.rank())) {
+		// "Order 1 failed (in flight: 2, 3)" is about the first.
+		ownField := s.field == best.field && m.listed && !lead.listed && (!m.inSeries || r.failure == nil || u.refers(lead))
+		if ok && (best.field == nil || ownField || (s.field != best.field && s.rank() > best.rank() && (best.key != noKey || !u.refers(m)))) {
 			lead, best = m, s
 		}
 	}
@@ -228,6 +253,8 @@ func (u *subjects) of(r *record, mentions []mention) []subject {
 	}
 	return all
 }
+
+func (u *subjects) refers(m mention) bool { return referringWords[u.labels[m.label].noun] }
 
 func (u *subjects) subjectOf(r *record, mentions []mention, m mention) (subject, bool) {
 	s := subject{key: m.key, value: m.value, field: u.fieldOf(m)}

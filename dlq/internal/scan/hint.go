@@ -71,12 +71,19 @@ var stockWords = ignoreCase(`visibility.?time.?out|(will|to) (be )?(retr(y|ied)|
 	`too many (attempts|retries|times)|(attempted too many times or run too long\. )?the job may have (previously )?timed out|` +
 	`(retry|retries|attempts?|receive count) (limit|quota) (exceeded|reached)`)
 
+// aboutAttempts marks the part of a chain that a retry loop wrote.
+var aboutAttempts = ignoreCase(`\battempts?\b|\bretr(y|ies)\b|redeliver|reappear`)
+
 // hintForError goes by the root of a chain such as "cannot connect: bad config: invalid port". An exception's text is read whole, as its class is the root.
 func hintForError(code, title string) (hint dlqtype.Hint, reason string, known bool) {
 	title = stockWords.ReplaceAllString(title, "")
 	for start := len(title); start > 0; {
+		end := start
 		if start = max(strings.LastIndex(title[:start], ": "), 0); code != "" && code != "Error" && code != "Exception" {
 			start = 0
+		}
+		if end < len(title) && aboutAttempts.MatchString(title[start:end]) {
+			break
 		}
 		for _, p := range errorPatterns {
 			if p.pattern.MatchString(title[start:]) {

@@ -117,6 +117,7 @@ func TestTheHintComesFromTheRootError(t *testing.T) {
 		{"", "cannot connect the shipment: field sku is required", dlqtype.HintPoison},
 		{"", "cannot parse the answer: read tcp <addr>: i/o timeout", dlqtype.HintTransient},
 		{"", "dial tcp <addr>: boom: network is down: boom", dlqtype.HintTransient},
+		{"", "attempt <n> of <n> failed before the deadline: card declined", ""},
 		{"TimeoutError", "TimeoutError: invalid wait", dlqtype.HintTransient},
 		{"MaxAttemptsExceededException", "MaxAttemptsExceededException: Ship has been attempted too many times or run too long. The job may have previously timed out.", ""},
 	} {

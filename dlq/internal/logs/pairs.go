@@ -1,0 +1,52 @@
+package logs
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// printedPair is a field of an object as Node, Python or a pretty-printer writes it: a name, then a quoted text or a brace.
+var printedPair = regexp.MustCompile(`([\w.]+)['"]?(?:: |=| ?=> ?)(\{|'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")|\}`)
+
+// readPrinted takes the error from an object that is not JSON, such as { id: 7, error: 'no stock' }.
+func (l *fields) readPrinted(text string) {
+	const maxPairs = 64
+	var within []string
+	for _, pair := range printedPair.FindAllStringSubmatch(text[:min(len(text), maxLineBytes)], maxPairs) {
+		name, value := plainKey(pair[1]), pair[2]
+		switch {
+		case value == "":
+			within = within[:max(len(within)-1, 0)]
+		case value == "{":
+			within = append(within, name)
+		case len(within) == 0 && (isErrorKey(name) || strings.HasPrefix(name, "err") || isReasonKey(name)):
+			l.set(name, value[1:len(value)-1], false)
+		case len(within) == 1 && isErrorKey(within[0]):
+			l.set(name, value[1:len(value)-1], true)
+		}
+	}
+}
+
+// fieldLine is a line of such an object.
+var fieldLine = regexp.MustCompile(`^['"]?[a-z]\w*['"]?:(?: ['"\d{\[]|$)|^[}\]]`)
+
+var (
+	logfmtError = regexp.MustCompile(`(?:^|\s)(?:err|error|exception|msg)=\S`)
+	logfmtPair  = regexp.MustCompile(`([\w.]+)=("(?:[^"\\]|\\.)*"|\S*)`)
+	logfmtBare  = regexp.MustCompile(`(?:^|\s)(?:err|error|exception)=([^"\s].*)`)
+)
+
+func (l *fields) readLogfmt(text string) {
+	for _, pair := range logfmtPair.FindAllStringSubmatch(text, 32) {
+		value, err := strconv.Unquote(pair[2])
+		if err != nil {
+			value = pair[2]
+		}
+		l.set(pair[1], value, false)
+	}
+	// An unquoted error runs to the end of the line.
+	if bare := logfmtBare.FindStringSubmatch(text); bare != nil && l.text != "" {
+		l.text = bare[1]
+	}
+}
