@@ -31,6 +31,8 @@ type Reading struct {
 	Attributes []AttributeReading
 	// FaultAttributes are patterns for a Rule's DropAttrs that cover the attributes in which a consumer recorded its failure.
 	FaultAttributes []string
+	// NamedQueue is the queue in which a framework says that the message failed. Anyone can write it, so it is only a suggestion.
+	NamedQueue string
 }
 
 // Fact is one detail of a Reading, with a Name and a Value.
@@ -47,7 +49,7 @@ type AttributeReading struct {
 // Inspect decodes a message. It calls nothing and changes nothing.
 func Inspect(m *dlqtype.Message) Reading {
 	letter := origin.Decode(m)
-	reading := Reading{Origin: string(letter.Kind), Payload: letter.Payload, JSON: letter.JSON, Facts: letter.Facts}
+	reading := Reading{Origin: string(letter.Kind), Payload: letter.Payload, JSON: letter.JSON, Facts: letter.Facts, NamedQueue: letter.NamedQueue()}
 	for _, layer := range letter.Layers {
 		reading.Layers = append(reading.Layers, string(layer))
 	}

@@ -77,6 +77,8 @@ type app struct {
 	theme         *ui.Theme
 	notice        notice
 	warnings      []string
+	// handler is what the last trial was told, to offer again.
+	handler handlerAnswers
 	// runs and moves are those started here, to be summed up at shutdown.
 	runs  []*runScreen
 	moves []*moveScreen

@@ -34,7 +34,7 @@ func commandWords(plan dlq.Plan, rules []dlq.Rule) (words []string, ok bool) {
 	first := rules[0]
 	var causes, ids []string
 	for _, rule := range rules {
-		if rule.Action != first.Action || rule.To != first.To || rule.Fix != first.Fix || len(rule.Select.Causes)+len(rule.Select.IDs) == 0 {
+		if rule.Action != first.Action || rule.To != first.To || !sameEdits(setting.EditsOf(rule), setting.EditsOf(first)) || len(rule.Select.Causes)+len(rule.Select.IDs) == 0 {
 			return nil, false
 		}
 		causes, ids = append(causes, rule.Select.Causes...), append(ids, rule.Select.IDs...)
@@ -53,7 +53,7 @@ func commandWords(plan dlq.Plan, rules []dlq.Rule) (words []string, ok bool) {
 	}
 	add("--cause", causes...)
 	add("--id", ids...)
-	add("--fix", first.Fix)
+	words = append(words, setting.EditFlags(setting.EditsOf(first))...)
 	if first.Action == dlq.Archive {
 		first.To, plan.ArchiveTo = cmp.Or(first.To, plan.ArchiveTo), ""
 	}

@@ -17,6 +17,8 @@ type suggestions struct {
 	// known are the question's names, and files are those that the typed path leads to.
 	known, files []string
 	picked       bool
+	// leading is the likely name, if one is known.
+	leading string
 }
 
 func (q question) completes() bool { return q.names != nil || q.paths }
@@ -33,11 +35,25 @@ func (p *prompt) listNames() {
 	}
 	p.listing.start(&p.page, func(ctx context.Context) func() {
 		names, err := p.names(ctx)
+		var leading string
+		if p.likely != nil {
+			names, leading = leadWith(names, p.likely())
+		}
 		return func() {
-			p.known, p.listing.err = names, err
+			p.known, p.leading, p.listing.err = names, leading, err
 			p.showSuggestions()
 		}
 	})
+}
+
+// leadWith moves the first guess that is among the names to the front.
+func leadWith(names, guesses []string) (ordered []string, leading string) {
+	for _, guess := range guesses {
+		if at := slices.Index(names, guess); at >= 0 {
+			return slices.Concat([]string{guess}, names[:at], names[at+1:]), guess
+		}
+	}
+	return names, ""
 }
 
 // suggest runs after each edit.

@@ -54,6 +54,8 @@ type question struct {
 	paths bool
 	// bestFirst picks the first name while nothing is typed.
 	bestFirst bool
+	// likely, which runs in the background too, gives guesses. The first that is among the names leads the suggestions.
+	likely func() []string
 	// accept takes the answer. An error keeps the prompt open.
 	accept func(answer string) error
 }
@@ -130,7 +132,7 @@ func (p *prompt) draw(width, height int) []ui.Line {
 	if rows = min(rows, height-len(s.lines)-3); rows > 0 {
 		s.add(p.listingStatus())
 		s.add(ui.Block(p.table.Draw([]ui.Column{{Width: 1, Grow: 1}}, func(i int) []ui.Line {
-			return []ui.Line{ui.Plain.S(p.matches[i])}
+			return []ui.Line{ui.Cat(ui.Plain.S(p.matches[i]), ui.Dim.S(unlessZero(p.matches[i] == p.leading, "  likely where they failed")))}
 		}, s.width, rows), s.width, rows)...)
 	}
 	return ui.Panel{Title: ui.Title.S(p.heading), Foot: p.table.Position(), Focused: true}.

@@ -72,10 +72,10 @@ func editorCommand(path string) *exec.Cmd {
 
 // edit opens a message's payload, as its mark would send it, in the editor.
 func (m *messages) edit(l *loadedMessage) {
-	a, payload, current := m.app, l.reading.Payload, cmp.Or(m.sheet.markOf(l.number), &mark{})
+	a, payload, current := m.app, l.reading.Payload, m.sheet.sendOf(l.number)
 	attempt(&m.editing, &m.page, "Not edited", func(ctx context.Context) (*draft, error) {
-		if current.fix != "" {
-			if preview := dlq.PreviewFix(ctx, current.fix, l.message); preview.Error == "" {
+		if current.edits.Fix != "" {
+			if preview := dlq.PreviewFix(ctx, current.edits.Fix, l.message); preview.Error == "" {
 				payload = preview.After
 			}
 		}
@@ -126,6 +126,11 @@ func (m *messages) review(l *loadedMessage, d *draft, before string, editorErr e
 				s.wrap(styled(line))
 			}
 			s.wrap(signatureWarning(preview))
-		}, "Mark it", func() { m.sheet.markMessage(l.number, m.sheet.markOf(l.number).withFix(fix, true)) })
+		}, "Mark it", func() {
+			current := m.sheet.sendOf(l.number)
+			edits := current.edits
+			edits.Fix = fix
+			m.sheet.markMessage(l.number, current.withEdits(edits, true))
+		})
 	})
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/wiring"
 )
 
 // fixable reports whether a cause looks like a renamed or moved field: its
@@ -18,6 +20,21 @@ func fixable(cause *dlq.Cause) bool {
 		return slices.ContainsFunc(cause.Traits, func(t dlq.Trait) bool { return strings.HasPrefix(t.Text, prefix) })
 	}
 	return has("no ") && has("has ")
+}
+
+// likelySources guesses, from the target's first message, the queue in which they failed. What it returns reads the disk.
+func (w *worksheet) likelySources(t target) func() []string {
+	numbers := t.samples()
+	return func() []string {
+		if len(numbers) == 0 {
+			return nil
+		}
+		message, err := w.snapshot.Message(numbers[0])
+		if err != nil || message.SourceARN() != "" { // An empty answer already means that queue.
+			return nil
+		}
+		return []string{dlq.Inspect(message).NamedQueue, wiring.NamedAfter(awsx.Name(message.Meta.Queue))}
+	}
 }
 
 // guessFix compares a message with one of another cause, at best a transient

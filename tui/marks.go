@@ -12,8 +12,9 @@ import (
 // mark is what the user wants done with some messages. Those marked together
 // share one, and become one rule. A mark is never changed once made.
 type mark struct {
-	action  dlq.Action
-	to, fix string
+	action dlq.Action
+	to     string
+	edits  dlq.Edits
 	// edited means that the fix is one message's payload, edited by hand.
 	edited bool
 }
@@ -29,8 +30,10 @@ func (m *mark) label() ui.Line {
 	text := string(m.action)
 	if m.edited {
 		text = "edit, " + text
-	} else if m.fix != "" {
+	} else if m.edits.Fix != "" {
 		text = "fix, " + text
+	} else if editsAttributes(m.edits) {
+		text = "attr, " + text
 	}
 	if m.to != "" {
 		text += " → " + shortName(m.to)
@@ -39,7 +42,7 @@ func (m *mark) label() ui.Line {
 }
 
 func (m *mark) rule(name string, selection dlq.Selection) dlq.Rule {
-	return dlq.Rule{Name: name, Select: selection, Action: m.action, To: m.to, Fix: m.fix}
+	return dlq.Rule{Name: name, Select: selection, Action: m.action, To: m.to, Fix: m.edits.Fix, SetAttrs: m.edits.SetAttrs, DropAttrs: m.edits.DropAttrs}
 }
 
 // worksheet is a snapshot with the user's marks. A message's own mark outranks its cause's.
@@ -53,6 +56,8 @@ type worksheet struct {
 	unseen *mark
 	// edits are the changes to the plan's settings. They last as long as the marks.
 	edits []func(*dlq.Plan)
+	// tried is set if the snapshot is a trial's. A send from it starts with this mark's edits.
+	tried *mark
 
 	// The rest is fixed: the messages' numbers, all and by cause and FIFO group, and each one's cause.
 	all     []int
@@ -134,8 +139,9 @@ func (w *worksheet) hasMarks() bool {
 }
 
 // hasUnseen reports whether the queue may hold messages that the scan did not see.
+// A trial's marks never reach beyond the messages that it tried.
 func (w *worksheet) hasUnseen() bool {
-	return !w.snapshot.Stored && !w.snapshot.Complete && w.snapshot.Len() > 0
+	return w.tried == nil && !w.snapshot.Stored && !w.snapshot.Complete && w.snapshot.Len() > 0
 }
 
 func (w *worksheet) markMessage(i int, m *mark) {
@@ -164,6 +170,14 @@ func (w *worksheet) unmark() {
 // markOf is the mark that applies to a message.
 func (w *worksheet) markOf(i int) *mark { return cmp.Or(w.byMessage[i], w.byCause[w.causeOf[i]]) }
 
+// sendOf is the mark whose edits a send of the message starts with. It is never nil.
+func (w *worksheet) sendOf(i int) *mark {
+	if m := w.markOf(i); m.sends() {
+		return m
+	}
+	return cmp.Or(w.tried, &mark{action: dlq.Redrive})
+}
+
 // marked counts the scanned messages that the marks would act on.
 func (w *worksheet) marked() int {
 	total := 0
@@ -184,6 +198,11 @@ func (w *worksheet) repeatsToSend() (repeats int) {
 		}
 	}
 	return repeats
+}
+
+// coversAll reports whether the marks act on all that a scan of the source read.
+func (w *worksheet) coversAll() bool {
+	return w != nil && w.tried == nil && w.marked() == w.snapshot.Len()
 }
 
 func (w *worksheet) hasWork() bool { return w != nil && (w.marked() > 0 || w.unseen.acts()) }
@@ -232,7 +251,8 @@ func (w *worksheet) rules() []dlq.Rule {
 // suggestion is what the engine would do with a cause.
 func (w *worksheet) suggestion(cause int) dlq.Action {
 	action, _ := dlq.SuggestAction(w.snapshot.Causes[cause])
-	if action == dlq.Archive && w.snapshot.Stored {
+	failedTrial := w.tried != nil && w.snapshot.Causes[cause].Code != dlq.CodePassed
+	if failedTrial || action == dlq.Archive && w.snapshot.Stored {
 		return dlq.Leave
 	}
 	return action
@@ -243,7 +263,7 @@ type target struct {
 	// name reads like "80 messages".
 	name    string
 	current *mark
-	// samples gives the numbers of its messages, to preview a fix on.
+	// samples gives the numbers of its messages, to preview a fix on or to try.
 	samples func() []int
 	// set applies a mark, or takes it off if nil, and moves on.
 	set func(*mark)
@@ -251,11 +271,14 @@ type target struct {
 
 // markKeys are the same on every screen that shows messages.
 func markKeys(a *app, w *worksheet, t target) []action {
+	if w != nil && !t.current.sends() {
+		t.current = cmp.Or(w.tried, t.current)
+	}
 	current := cmp.Or(t.current, &mark{})
 	stored := w != nil && w.snapshot.Stored
-	// Changing where messages go keeps their fix.
+	// Changing where messages go keeps their edits.
 	send := func(action dlq.Action, to string) {
-		t.set(&mark{action: action, to: to, fix: current.fix, edited: current.edited})
+		t.set(&mark{action: action, to: to, edits: current.edits, edited: current.edited})
 	}
 	sendTo := func(action dlq.Action, heading, about string) func() {
 		return func() {
@@ -264,7 +287,7 @@ func markKeys(a *app, w *worksheet, t target) []action {
 				return nil
 			}}
 			if action == dlq.Redrive {
-				q.names = a.queueNames()
+				q.names, q.likely = a.queueNames(), w.likelySources(t)
 			}
 			a.ask(q)
 		}
@@ -275,7 +298,7 @@ func markKeys(a *app, w *worksheet, t target) []action {
 		unless(!stored, "Only messages from an archive can be restored.")
 	return []action{
 		on("s", "redrive", "mark to send back to where they failed", func() { send(dlq.Redrive, "") }),
-		on("f", "fix", "repair the payloads with jq, then redrive", func() { a.push(newRepair(a, w, t)) }),
+		on("f", "fix", "repair the payloads with jq or edit the attributes, then redrive", func() { a.push(newRepair(a, w, t)) }),
 		setAside, restore,
 		on("S", "", "mark to redrive to another destination", sendTo(dlq.Redrive, "Redrive",
 			"A queue's name, URL or ARN, or the ARN of a function or an event bus. Empty means where each one failed.")),
@@ -285,12 +308,12 @@ func markKeys(a *app, w *worksheet, t target) []action {
 	}
 }
 
-// withFix is a mark like this one, or a redrive, with another fix.
-func (m *mark) withFix(fix string, edited bool) *mark {
+// withEdits is a mark like this one, or a redrive, with other edits.
+func (m *mark) withEdits(edits dlq.Edits, edited bool) *mark {
 	if !m.sends() {
-		return &mark{action: dlq.Redrive, fix: fix, edited: edited}
+		return &mark{action: dlq.Redrive, edits: edits, edited: edited}
 	}
-	return &mark{action: m.action, to: m.to, fix: fix, edited: edited}
+	return &mark{action: m.action, to: m.to, edits: edits, edited: edited}
 }
 
 func planKey(a *app, w *worksheet) action {

@@ -221,6 +221,7 @@ func (m *messages) messageKeys() []action {
 			unless(m.reader.current() == nil, "The message is still being read.").
 			unless(!m.sheet.snapshot.Kept.Text && m.sheet.snapshot.Kept.Folder != "" || m.app.engine.NoSave(m.sheet.snapshot.Source),
 				"No-save: an editor would write the payload to disk. Repair it with f."),
+		tryKey(m.app, m.sheet, t),
 		on("l", "", "mark to leave, whatever its cause's mark", func() { t.set(&mark{action: dlq.Leave}) }),
 		on("x", "", "explain who would get this from its topic", m.explain).
 			unless(m.reader.current() == nil, "The message is still being read."),

@@ -190,7 +190,7 @@ func (p *planScreen) start() {
 	if at := slices.IndexFunc(a.stack, func(s screen) bool { t, ok := s.(*triage); return ok && t.sheet == p.sheet }); at >= 0 && p.sheet != nil {
 		a.popTo(at + 1)
 	}
-	a.push(newRun(a, proposal, p.sheet != nil && p.sheet.marked() == p.sheet.snapshot.Len()))
+	a.push(newRun(a, proposal, p.sheet.coversAll()))
 }
 
 func (p *planScreen) save(saved func(path string)) {

@@ -143,6 +143,9 @@ func loadMessage(ctx context.Context, snapshot *dlq.Snapshot, number int) (*load
 	l.tabs[rawTab] = &text{document: new(ui.Document).Add(ui.Plain, message.Body), plain: message.Body}
 	l.tabs[attributesTab] = attributesText(message, l.reading, snapshot.Entry(number))
 	l.tabs[logsTab] = logsText(l.reading, logs, snapshot.Logs)
+	if len(logs) == 0 && snapshot.Causes[snapshot.Entry(number).Cause].Evidence == dlq.EvidenceTrial {
+		l.tabs[logsTab] = &text{document: new(ui.Document).Add(ui.Dim, "The handler printed nothing.")}
+	}
 	return l, nil
 }
 

@@ -24,6 +24,8 @@ type triage struct {
 	regroup    job
 	forgetting job
 	sheet      *worksheet
+	// trial is set if the causes are those of a trial, not of a scan.
+	trial *trial
 
 	rows     []causeRow
 	unfolded bool
@@ -51,7 +53,13 @@ func newTriage(a *app, source string) *triage {
 	return t
 }
 
-func (t *triage) title() string { return shortName(t.source) }
+func (t *triage) title() string {
+	if t.trial != nil {
+		return "Trial"
+	}
+	return shortName(t.source)
+}
+
 func (t *triage) queue() string { return t.source }
 
 func (t *triage) close() {
@@ -134,6 +142,8 @@ func (t *triage) tick() {
 	// After a run a queue holds other messages. Those that a stopped run left keep their marks.
 	switch {
 	case t.changes == t.app.changes, t.app.hasRunOn(t.source):
+	case t.trial != nil:
+		t.outdateTrial()
 	case t.sheet != nil && t.sheet.snapshot.Stored:
 		t.changes = t.app.changes
 		t.sheet.unmark()
@@ -156,6 +166,9 @@ func (t *triage) selected() (causeRow, bool) {
 }
 
 func (t *triage) unsaved() string {
+	if t.trial != nil && t.scan.running {
+		return "The trial is still going, and its handler will be stopped. x stops it and shows the results so far."
+	}
 	if t.sheet.hasWork() && t.changes == t.app.changes && !t.app.hasRunOn(t.source) {
 		return "Your marks on " + t.title() + " have not been run, and will be dropped. No message is changed."
 	}
@@ -173,6 +186,9 @@ func (t *triage) open() {
 }
 
 func (t *triage) actions() []action {
+	if t.trial != nil {
+		return t.trialActions()
+	}
 	a := t.app
 	var work []action
 	if t.byGroup {
@@ -183,13 +199,7 @@ func (t *triage) actions() []action {
 	if t.sheet != nil && len(t.sheet.snapshot.Groups) > 0 {
 		work = append(work, tabKeys("causes/groups", 0, 2, func(int) { t.byGroup = !t.byGroup })...)
 	}
-	work = append(work,
-		on("/", "filter", "list all messages, and filter them by text or jq", func() {
-			all := newMessages(a, t.sheet, "All messages", t.sheet.all)
-			all.filter.typing = true
-			a.push(all)
-		}),
-		on("=", "regroup", "group by a jq expression", t.askGrouping))
+	work = append(work, t.filterKey(), on("=", "regroup", "group by a jq expression", t.askGrouping))
 	work = allUnless(len(t.rows) == 0, "There are no messages.", work...)
 	work = allUnless(t.busy(), "Wait until all is read.", work...)
 
@@ -216,6 +226,14 @@ func (t *triage) actions() []action {
 	return slices.Concat(work, []action{rescan}, others, movement(mover))
 }
 
+func (t *triage) filterKey() action {
+	return on("/", "filter", "list all messages, and filter them by text or jq", func() {
+		all := newMessages(t.app, t.sheet, "All messages", t.sheet.all)
+		all.filter.typing = true
+		t.app.push(all)
+	})
+}
+
 func (t *triage) causeKeys() []action {
 	row, ok := t.selected()
 	marks := markKeys(t.app, t.sheet, t.target())
@@ -223,6 +241,7 @@ func (t *triage) causeKeys() []action {
 		planKey(t.app, t.sheet),
 		on("enter", "messages", "list this cause's messages", t.open).unless(ok && row.unseen(), "The scan could not read these messages."),
 		on("*", "suggested", "mark every unmarked cause as suggested", t.suggest).unless(ok && !slices.Contains(t.sheet.byCause, nil), "Every cause is marked."),
+		tryKey(t.app, t.sheet, t.target()),
 		on("y", "", "copy this cause's message IDs", func() {
 			var ids strings.Builder
 			for _, i := range t.messages() {
@@ -272,6 +291,8 @@ func checkJQ(expression string) error {
 
 func (t *triage) guide() ui.Line {
 	switch row, _ := t.selected(); {
+	case t.trial != nil:
+		return t.trialGuide()
 	case t.scan.running:
 		return tip("Messages are hidden only while they are read. {esc} stops and releases them.")
 	case t.regroup.running:
@@ -292,5 +313,5 @@ func (t *triage) guide() ui.Line {
 	case t.sheet.hasUnseen() && t.sheet.unseen == nil:
 		return tip("All that were seen are marked. Mark the last row too, or {p} reviews the plan.")
 	}
-	return tip("All are marked. {p} reviews the plan.")
+	return tip("All are marked. {p} reviews the plan. {T} tries a cause in your handler first.")
 }

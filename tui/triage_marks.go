@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/undlq/undlq/dlq"
@@ -81,6 +82,9 @@ func (t *triage) suggest() {
 			action := t.sheet.suggestion(cause)
 			if shared[action] == nil {
 				shared[action] = &mark{action: action}
+				if action == dlq.Redrive {
+					shared[action] = new(*cmp.Or(t.sheet.tried, shared[action]))
+				}
 			}
 			t.sheet.byCause[cause] = shared[action]
 			if action != dlq.Redrive || t.sheet.snapshot.Stored || t.sheet.snapshot.Causes[cause].Lapped == 0 {

@@ -13,6 +13,8 @@ func (t *triage) draw(width, height int) []ui.Line {
 	w, h := ui.Inside(width, height)
 	panel := ui.Panel{Title: ui.Title.S("Causes"), Focused: true}
 	switch {
+	case t.scan.running && t.trial != nil:
+		return ui.Panel{Title: ui.Title.S("Trial"), Focused: true}.Draw(t.trial.drawProgress(w), width, height)
 	case t.scan.running:
 		return panel.Draw(t.drawScan(w, h), width, height)
 	case t.sheet == nil:
@@ -23,13 +25,18 @@ func (t *triage) draw(width, height int) []ui.Line {
 	if snapshot.GroupBy != "" {
 		panel.Title = ui.Cat(ui.Title.S("Grouped by "), ui.Info.S(snapshot.GroupBy).Clip(w-panel.Aside.Width()-18))
 	}
-	if len(snapshot.Groups) > 0 {
+	if len(snapshot.Groups) > 0 && t.trial == nil {
 		panel.Title = ui.Tabs([]string{"causes", "groups"}, map[bool]int{true: 1}[t.byGroup])
 	}
 	s := sheet{width: w}
 	s.failure(t.scan.err)
 	s.failure(t.regroup.err)
-	for _, caveat := range present.Caveats(snapshot) {
+	caveats := present.Caveats(snapshot)
+	if t.trial != nil {
+		panel.Title, panel.Aside = t.trial.heading(w/2), styled(present.Trial(t.trial.result))
+		caveats = t.trialCaveats()
+	}
+	for _, caveat := range caveats {
 		s.hang(ui.Warn.S("! "), styled(caveat))
 	}
 	s.lines = s.lines[:min(len(s.lines), h/3)]
@@ -183,7 +190,8 @@ func (t *triage) describe(s *sheet, row causeRow, spacious bool) {
 	snapshot := t.sheet.snapshot
 	cause := &snapshot.Causes[row.first]
 	if m := t.markOf(row); m != nil {
-		s.field("Fix", ui.Info.S(m.fix))
+		s.field("Fix", ui.Info.S(m.edits.Fix))
+		s.field("Attrs", ui.Info.S(describeAttributeEdits(m.edits)))
 		s.field("To", ui.Plain.S(m.to))
 	}
 	if cause.Sample.Error != cause.Title && (spacious || causeTitle(cause).Width() > s.width-14) {

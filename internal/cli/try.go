@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -80,21 +79,13 @@ func addHandlerFlags(cmd *cobra.Command, options *dlq.TryOptions) {
 	define(cmd, "exec", "run this shell `CMD` for each message, with the message on its standard input", verbatim, func(line string) { options.Exec = line })
 	define(cmd, "url", "POST each message to this `URL`: Lambda's runtime emulator, or any local server", verbatim, func(url string) { options.URL = url })
 	define(cmd, "as", "the `FORM` of the input: event (a Lambda SQS event; the default), body or payload", verbatim, func(form string) { options.As = dlq.TryFormat(form) })
-	define(cmd, "timeout", "end the handler after this `DURATION` for one message (default 30s)", parseHandlerTimeout, func(d time.Duration) { options.Timeout = d })
+	define(cmd, "timeout", "end the handler after this `DURATION` for one message (default 30s)", setting.ParseHandlerTimeout, func(d time.Duration) { options.Timeout = d })
 	define(cmd, "parallel", "try `N` messages at once (default 1)", setting.AtLeast(1), func(n int) { options.Parallel = n })
 	suggest(cmd, "as", "event", "body", "payload")
 	for _, name := range []string{"url", "timeout", "parallel"} {
 		suggest(cmd, name)
 	}
 	inSection(cmd, "Handler", "exec", "url", "as", "timeout", "parallel")
-}
-
-func parseHandlerTimeout(text string) (time.Duration, error) {
-	span, err := setting.ParseTimeout(text)
-	if err == nil && span == 0 {
-		return 0, errors.New("the handler needs some time; give a duration such as 45s")
-	}
-	return span, err
 }
 
 func (m *meter) trial(p dlq.TryProgress) {

@@ -3,30 +3,13 @@ package dest
 import (
 	"context"
 	"errors"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/undlq/undlq/dlq/internal/origin"
 	"github.com/undlq/undlq/internal/advice"
 	"github.com/undlq/undlq/internal/awsx"
+	"github.com/undlq/undlq/internal/wiring"
 )
-
-// errorQueueMark is what teams and frameworks add to a queue's name to name its error queue.
-var errorQueueMark = regexp.MustCompile(`(?i)^(dlq|dead[-_]?letters?)[-_]|([-_]?(dlq|dead[-_]?letters?([-_]?queue)?)|[-_](dl|dead|errors?|failed|failures?|poison|skipped))$`)
-
-// namedAfter is the name of the queue that an error queue seems to be named after, or empty.
-func namedAfter(errorQueue string) string {
-	name, fifo := strings.CutSuffix(errorQueue, ".fifo")
-	source := errorQueueMark.ReplaceAllString(name, "")
-	switch {
-	case source == name || source == "":
-		return ""
-	case fifo:
-		return source + ".fifo"
-	}
-	return source
-}
 
 // unrouted are the origins that AWS's configuration does not lead back to.
 var unrouted = []origin.Kind{origin.Unknown, origin.SNS, origin.MassTransit, origin.NServiceBus, origin.Symfony, origin.Watermill}
@@ -42,7 +25,7 @@ func (r *Router) suggestTo(ctx context.Context, err error, l *origin.Letter, que
 	if name := l.NamedQueue(); name != "" && (queueARN == "" || r.existsBeside(ctx, queueARN, name)) {
 		return noRoute(advice.SendTo(name), "it names the queue %s, but no redrive policy confirms that", name)
 	}
-	if name := namedAfter(awsx.Name(queueARN)); name != "" && r.existsBeside(ctx, queueARN, name) {
+	if name := wiring.NamedAfter(awsx.Name(queueARN)); name != "" && r.existsBeside(ctx, queueARN, name) {
 		return noRoute(advice.SendTo(name), "%s; the queue's name suggests %s", left.What, name)
 	}
 	return err
