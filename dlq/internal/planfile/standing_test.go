@@ -94,6 +94,8 @@ func TestAStandingPlanThatCouldRetryForEverIsRefused(t *testing.T) {
 
 		{"", bound + retry, "archive_to"},
 		{"", "{select: {min_laps: 1}, action: leave}, {select: all, action: redrive, fix: '.a = 1'}", "archive_to"},
+		{"", "{select: {min_laps: 1}, action: leave}, {select: all, action: redrive, set_attrs: {a: b}}", "archive_to"},
+		{"", "{select: {min_laps: 1}, action: leave}, {select: all, action: redrive, drop_attrs: [a]}", "archive_to"},
 		{"", "{select: {min_laps: 1}, action: leave}, {select: all, action: republish}", "archive_to"},
 		{"dedupe_by: .\n", "{select: {min_laps: 1}, action: leave}, " + retry, "archive_to"},
 		{"in_doubt: archive\n", "{select: {min_laps: 1}, action: leave}, " + retry, "archive_to"},

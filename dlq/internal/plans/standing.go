@@ -7,6 +7,7 @@ import (
 	"github.com/undlq/undlq/dlq/dlqtype"
 	"github.com/undlq/undlq/dlq/internal/stored"
 	"github.com/undlq/undlq/dlq/internal/usage"
+	"github.com/undlq/undlq/internal/setting"
 )
 
 // CheckStanding refuses a standing plan that is not safe to run again and again with nobody watching.
@@ -47,7 +48,7 @@ func usesArchiveTo(p *dlqtype.Plan) string {
 	switch {
 	case AnyRule(p, func(r dlqtype.Rule) bool { return r.Action == dlqtype.Archive && r.To == "" }):
 		return "archives"
-	case AnyRule(p, func(r dlqtype.Rule) bool { return r.Fix != "" }):
+	case AnyRule(p, setting.HasEdits):
 		return "edits messages and archives their originals"
 	case AnyRule(p, func(r dlqtype.Rule) bool { return r.Action == dlqtype.Republish }):
 		return "republishes messages and archives their originals"
