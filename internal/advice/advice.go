@@ -46,7 +46,7 @@ func Join(expression string) Step {
 
 // SendTo is NameDestination with a likely queue.
 func SendTo(queue string) Step {
-	return Step{"if that is right, pass --to " + queue, "if that is right, mark it with S and name " + queue}
+	return Step{"if that is right, pass --to " + queue + ", or in a plan file write to: " + queue, "if that is right, mark it with S and name " + queue}
 }
 
 // WritesAttributes is the warning about a fix that was meant for the attributes.

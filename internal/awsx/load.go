@@ -55,6 +55,9 @@ func Load(ctx context.Context, options LoadOptions) (aws.Config, error) {
 	if err != nil {
 		return aws.Config{}, fmt.Errorf("cannot load the AWS configuration: %w", err)
 	}
+	if err := CheckRegion(loaded.Region); loaded.Region != "" && err != nil {
+		return aws.Config{}, fmt.Errorf("%w; check AWS_REGION and the profile's region", err)
+	}
 	loaded.Credentials = refreshingEarly(loaded.Credentials)
 	if needsMFA && !options.Lazy {
 		if _, err := loaded.Credentials.Retrieve(ctx); err != nil {

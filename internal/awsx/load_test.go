@@ -121,3 +121,11 @@ func TestRegionOf(t *testing.T) {
 		}
 	}
 }
+
+func TestSeveralRegionsInTheVariableAreRefused(t *testing.T) {
+	withProfiles(t, defaultProfile)
+	t.Setenv("AWS_REGION", "us-east-1,eu-west-1")
+	if _, err := Load(t.Context(), LoadOptions{}); err == nil || !strings.Contains(err.Error(), "AWS_REGION") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -26,7 +26,11 @@ func Caveats(s *dlq.Snapshot) (caveats []Text) {
 		}
 	}
 	add(when(s.Sample, Warn.S("A sample: "), Plain.S(s.StoppedBecause)))
-	add(when(!s.Sample && !s.Complete, Warn.S("Not all were read: "), Plain.S(s.StoppedBecause)))
+	partial := "Not all were read: "
+	if len(s.Causes) > 0 && s.Causes[0].Evidence == dlq.EvidenceTrial {
+		partial = "Not all were tried: "
+	}
+	add(when(!s.Sample && !s.Complete, Warn.S(partial), Plain.S(s.StoppedBecause)))
 	add(when(s.Filling, Warn.S("Still filling: "), Plain.S("more dead letters kept arriving during the scan")))
 	add(whereErrors(s.WhereErrors))
 	add(when(s.Unreleased > 0, Warn.S(phrase.Count(s.Unreleased, "message")+" could not be released, and stay hidden until the visibility timeout")))
