@@ -2,6 +2,7 @@ package dlq_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -246,5 +247,49 @@ func TestReportsMaskTheValuesThatErrorsRepeat(t *testing.T) {
 			_, err = engine.Forget(d.Dead.Name)
 			d.Must(err)
 		}
+	})
+}
+
+func TestABouncesErrorIsMaskedOrNotSaved(t *testing.T) {
+	for _, mayKeepText := range []bool{true, false} {
+		drilltest.Run(t, "orders", func(d *drilltest.Drill) {
+			ctx, logs := d.T.Context(), d.Sandbox.LogGroup("/ecs/orders")
+			d.Seed(`{"orderId":"ord-48100","customer":"Zqxjane"}`, `{"orderId":"ord-48137","customer":"Zqxjane"}`)
+			d.Source.Consume(func(m sandbox.Message) error {
+				logs.Put("s", time.Now(), "ERROR order "+strings.Split(m.Body, `"`)[3]+" failed: TypeError: no Zqxlogged for Zqxjane")
+				return errors.New("failed")
+			})
+			engine, plan := d.Engine(func(o *dlq.Options) { o.NoSave = !mayKeepText }), d.Redrive()
+			plan.Logs, plan.Canary = []string{"/ecs/orders"}, 1
+			result, _ := drilltest.AttemptPlan(ctx, engine, plan) // Its error is the canary's.
+			d.Mentions(result.CanaryReason, "Zqxjane")
+			verification, err := engine.Verify(ctx, dlq.VerifyOptions{Wait: true})
+			d.Must(err)
+			d.Mentions(verification.Bounces[0].Error, "Zqxjane")
+			if !mayKeepText {
+				expectNoText(d, "after verify")
+				return
+			}
+			report, err := engine.Report(ctx, dlq.ReportOptions{})
+			d.Must(err)
+			d.Mentions(report.Bounces[0].Cause, "for <value>")
+			if text := report.Markdown() + report.Short(); strings.Contains(text, "Zqxjane") {
+				d.T.Errorf("the customer is named in:\n%s", text)
+			}
+		})
+	}
+}
+
+func TestATrialSavesNoTextAndItsCausesStillSelect(t *testing.T) {
+	drilltest.Run(t, "orders", func(d *drilltest.Drill) {
+		plant(d)
+		trial, err := d.Engine(noSave).Try(d.T.Context(), dlq.TryOptions{Scan: dlq.PeekOptions{Source: d.Dead.Name}, Exec: "cat; echo Error: Zqxhandler >&2; exit 1"})
+		d.Must(err)
+		d.Mentions(trial.Causes[0].Title, "Zqxhandler")
+		d.Must(trial.Close())
+		plan := d.Redrive()
+		plan.Rules[0].Select.Causes = []string{trial.Causes[0].ID}
+		d.Expect(d.Run(plan), dlq.Outcomes{Sent: 12}, 0)
+		expectNoText(d, "after a trial and a run")
 	})
 }

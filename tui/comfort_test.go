@@ -130,6 +130,43 @@ func TestPurgePointsToArchive(t *testing.T) {
 			term.press("esc")
 		}
 		term.see("Mark each cause")
+		term.send("\x1b[3~")
+		term.see("never deletes", "a archives")
+	})
+}
+
+func TestEncryptionIsOfferedOnlyToAPlanThatArchives(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		a := newAccount(t)
+		a.CreateBucket("vault")
+		a.seed("connection timed out", numbered(2)...)
+		term := a.triage(t, setup{Options: Options{Defaults: dlq.Plan{ArchiveTo: "s3://vault/aside"}}})
+		term.resize(130, 40)
+		term.press("s p")
+		term.see("2 messages", "Max bounces")
+		term.seeNo("S3 encryption")
+		term.press("esc a p")
+		term.see("2 messages", "S3 encryption")
+	})
+}
+
+func TestOneKeySaysWhatIsKeptAndRemovesIt(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		a, state := newAccount(t), t.TempDir()
+		a.seed("connection timed out", numbered(2)...)
+		saved := func() int {
+			files, _ := filepath.Glob(filepath.Join(state, "snapshots", "*", "*", "messages"))
+			return len(files)
+		}
+		term := a.triage(t, setup{stateDir: state})
+		term.press("K")
+		term.see("are kept for 15 days")
+		before := saved()
+		term.press("y")
+		term.see("Removed 1 saved scan", "Dead-letter queues")
+		if before != 1 || saved() != 0 {
+			t.Errorf("%d scans before, and %d after", before, saved())
+		}
 	})
 }
 

@@ -14,7 +14,7 @@ import (
 // markIncident goes from the home screen to the plan for orders-dlq, by what the screen says to press.
 func (term *terminal) markIncident() {
 	term.t.Helper()
-	term.see("enter shows why these messages failed")
+	term.see("enter shows why they failed")
 	term.press("enter")
 	term.see("read 300 of about 300", "* takes the suggestions")
 	term.press("*")

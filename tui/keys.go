@@ -118,7 +118,7 @@ func edits(key string, input *ui.Input) bool {
 	switch key {
 	case "?":
 		return input.Value() != ""
-	case "space", "left", "right", "home", "end", "ctrl+a", "ctrl+d", "ctrl+u":
+	case "space", "delete", "left", "right", "home", "end", "ctrl+a", "ctrl+d", "ctrl+u":
 		return true
 	}
 	return len(key) == 1

@@ -2,7 +2,6 @@ package tui
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/undlq/undlq/dlq"
@@ -63,17 +62,9 @@ func (v *verifyScreen) actions() []action {
 }
 
 func (v *verifyScreen) askLogs() {
-	v.app.ask(question{
-		heading: "Search logs", placeholder: "/ecs/orders", paths: true,
-		about: "The CloudWatch log group of the consumer, or a local log file.",
-		accept: func(logs string) error {
-			if logs == "" || logs == "-" {
-				return errors.New("name a log group or a file")
-			}
-			v.options.Logs = append(slices.Clone(v.app.options.Logs), expandHome(logs))
-			v.check()
-			return nil
-		},
+	v.app.askLogs(v.source, "The CloudWatch log group of the consumer, or a local log file.", func(logs []string) {
+		v.options.Logs = logs
+		v.check()
 	})
 }
 

@@ -188,7 +188,7 @@ func fromQueue(p *proposal) bool { return strings.HasPrefix(p.Plan.Source, "arn:
 
 func archivesToS3(p *proposal) bool {
 	onS3 := func(rule dlqtype.Rule) bool { return strings.HasPrefix(rule.To, "s3://") }
-	return strings.HasPrefix(p.Plan.ArchiveTo, "s3://") || slices.ContainsFunc(p.Plan.Rules, onS3)
+	return (Archives(p) || !p.Exact) && strings.HasPrefix(p.Plan.ArchiveTo, "s3://") || slices.ContainsFunc(p.Plan.Rules, onS3)
 }
 
 // setArchiveTo also redirects the rules that only repeat the plan's old place, as those of a saved plan do.

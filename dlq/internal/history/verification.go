@@ -48,7 +48,12 @@ func verificationPath(ws *workspace.Workspace, record *Record) string {
 
 // SaveVerification replaces what is kept of a run's verifications, here and in the run's table.
 func SaveVerification(ctx context.Context, ws *workspace.Workspace, record *Record, verification Verification) error {
-	verification.Version = verificationVersion
+	verification.Version, verification.Bounces = verificationVersion, slices.Clone(verification.Bounces)
+	for i, bounce := range verification.Bounces {
+		if bounce.Cause != "" && (record.NoSave || ws.NoSave(record.Plan.Source) || ws.NoSave(bounce.Queue)) {
+			verification.Bounces[i].Cause = redact.BareTitle(bounce.Cause)
+		}
+	}
 	data, err := json.Marshal(verification)
 	if err == nil {
 		err = statedir.Make(ws.StatePath("verified"))
@@ -59,7 +64,6 @@ func SaveVerification(ctx context.Context, ws *workspace.Workspace, record *Reco
 	if err != nil || record.table == nil || ws.ReadOnly(record.Plan.Source) {
 		return err
 	}
-	verification.Bounces = slices.Clone(verification.Bounces)
 	for i, bounce := range verification.Bounces {
 		verification.Bounces[i].Cause = redact.ErrorName(bounce.Cause)
 	}

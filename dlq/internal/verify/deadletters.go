@@ -14,6 +14,7 @@ import (
 	"github.com/undlq/undlq/dlq/internal/lease"
 	"github.com/undlq/undlq/dlq/internal/movetask"
 	"github.com/undlq/undlq/dlq/internal/origin"
+	"github.com/undlq/undlq/dlq/internal/scan"
 	"github.com/undlq/undlq/dlq/internal/workspace"
 	"github.com/undlq/undlq/idempotency"
 	"github.com/undlq/undlq/internal/awsx"
@@ -149,7 +150,8 @@ func (c *check) noteLetter(queueARN string, letter *origin.Letter) bool {
 	}
 	// An error on a message that SQS moved is from an earlier death.
 	if failure := letter.Failure; failure != nil && letter.Kind != origin.SQS {
-		_, send.Bounce.Cause = noScan.CauseOf(letter)
+		_, title := noScan.CauseOf(letter)
+		send.Bounce.Cause = scan.MaskValues(title, letter)
 		send.Bounce.Error = cmp.Or(failure.Text, failure.Code)
 	}
 	if c.keptBytes += letter.Weight(); c.keptBytes <= maxKeptBytes {

@@ -99,11 +99,17 @@ func (c *check) readLogs(ctx context.Context, l *consumerLogs, sends []*Send) ([
 	partly := slices.ContainsFunc(searches, func(search dlqtype.LogSearch) bool { return search.Incomplete != "" })
 	for i, send := range sends {
 		if logged[i].Succeeded = logged[i].Succeeded && !partly; send.Bounce != nil && send.Bounce.Error == "" && logged[i].Error != "" {
-			_, send.Bounce.Cause = noScan.CauseOfError(logged[i])
+			send.Bounce.Cause = maskedCause(logged[i], whole[i])
 			send.Bounce.Error = logged[i].Error
 		}
 	}
 	return logged, c.readUndatedErrors(ctx, l, sends, whole)
+}
+
+// maskedCause is the title of a logged error, fit to be stored and reported.
+func maskedCause(logged scan.Logged, letter *origin.Letter) string {
+	_, title := noScan.CauseOfError(logged)
+	return scan.MaskValues(title, letter)
 }
 
 // readUndatedErrors gives a bounce its last error in the files as a cause, though that may be of its first life.
@@ -115,7 +121,7 @@ func (c *check) readUndatedErrors(ctx context.Context, l *consumerLogs, sends []
 	logged, _, err := l.files.Read(ctx, letters)
 	for i := range logged {
 		if unexplained(sends[i]) && logged[i].Error != "" {
-			_, sends[i].Bounce.Cause = noScan.CauseOfError(logged[i])
+			sends[i].Bounce.Cause = maskedCause(logged[i], letters[i])
 		}
 	}
 	return err

@@ -139,12 +139,10 @@ func (s *Sends) readScans(ctx context.Context, ws *workspace.Workspace, since ti
 }
 
 func (s *Sends) readScan(snapshot *scan.Snapshot, since time.Time) error {
+	titles := map[string]string{}
 	for i := range snapshot.Len() {
 		entry := snapshot.Entry(i)
 		seen := sighting{Key: idempotency.Key{Queue: snapshot.Source, ID: entry.ID}, at: snapshot.Taken}
-		if cause := &snapshot.Causes[entry.Cause]; !cause.Guess && snapshot.GroupBy == "" {
-			seen.cause = cause.Title
-		}
 		// The hour allows for a local clock that is ahead.
 		if len(s.byPayload) > 0 && entry.SentAt.After(since.Add(-time.Hour)) {
 			m, err := snapshot.Message(i)
@@ -153,7 +151,13 @@ func (s *Sends) readScan(snapshot *scan.Snapshot, since time.Time) error {
 			}
 			seen.fingerprint = history.FingerprintOf(origin.Decode(m))
 		}
-		s.note(seen)
+		send, cause := s.note(seen), &snapshot.Causes[entry.Cause]
+		if send != nil && send.Bounce.NewID == seen.ID && send.Bounce.Cause == "" && !cause.Guess && snapshot.GroupBy == "" {
+			if titles[cause.ID] == "" {
+				titles[cause.ID] = snapshot.MaskedTitle(cause.ID, cause.Title)
+			}
+			send.Bounce.Cause = titles[cause.ID]
+		}
 	}
 	return nil
 }
