@@ -55,7 +55,7 @@ func (h *history) actions() []action {
 	run, ok := h.selected()
 	return slices.Concat(allUnless(!ok, "There are no runs yet.",
 		on("enter", "report", "the write-up of this run", func() { a.push(newReport(a, dlq.ReportOptions{Runs: []string{run.ID}})) }),
-		on("c", "resume", "go on with this run, after a confirmation", func() { a.push(newResume(a, run.ID, run.Source)) }).
+		on("c", "resume", "go on with this run, after a confirmation", func() { a.push(newResume(a, run.ID, run.Source, run.Incident)) }).
 			unless(run.NothingToResume, "A resume would do no more.").unless(!run.Resumable(), "This run is "+string(run.Status)+"."),
 		verifyKey(a, run.ID, run.Source, run.Outcomes.Sent),
 		on("i", "incident", "the write-up of all the runs of its incident", func() { a.push(newReport(a, dlq.ReportOptions{Incident: run.Incident})) }).

@@ -22,8 +22,10 @@ type planScreen struct {
 	commandLine
 	source string
 	// sheet is nil when resuming, and resumes empty when not.
-	sheet   *worksheet
-	resumes string
+	sheet                    *worksheet
+	resumes, resumedIncident string
+	// folder is set in place of both when the queue is archived first.
+	folder string
 
 	// plan has the settings on screen. Edits are how the user changed them.
 	plan  dlq.Plan
@@ -59,10 +61,10 @@ func newPlan(a *app, sheet *worksheet) *planScreen {
 	return p
 }
 
-func newResume(a *app, run, source string) *planScreen {
+func newResume(a *app, run, source, incident string) *planScreen {
 	a.followRegion(source)
 	p := newPlanScreen(a, source)
-	p.resumes = run
+	p.resumes, p.resumedIncident = run, incident
 	p.prepare()
 	return p
 }
@@ -107,6 +109,9 @@ func (p *planScreen) prepare() {
 	engine, plan, edits, marks := p.app.engine, p.plan, slices.Clone(p.edits), p.sheet.cloneMarks()
 	load(&p.job, &p.page, func(ctx context.Context) (*dlq.Proposal, error) {
 		options := dlq.PrepareOptions{Survey: true, DryRun: engine.ReadOnly(p.source), Progress: p.surveyed(ctx)}
+		if p.folder != "" {
+			return prepareInFolder(ctx, engine, plan, p.folder)
+		}
 		if marks != nil {
 			plan.Rules = marks.rules()
 			return engine.Prepare(ctx, plan, options)
@@ -190,7 +195,7 @@ func (p *planScreen) start() {
 	if at := slices.IndexFunc(a.stack, func(s screen) bool { t, ok := s.(*triage); return ok && t.sheet == p.sheet }); at >= 0 && p.sheet != nil {
 		a.popTo(at + 1)
 	}
-	a.push(newRun(a, proposal, p.sheet.coversAll()))
+	a.push(newRun(a, proposal, p.incident(proposal.Plan), p.sheet.coversAll()))
 }
 
 func (p *planScreen) save(saved func(path string)) {
@@ -210,7 +215,7 @@ func (p *planScreen) save(saved func(path string)) {
 
 func (p *planScreen) copyCommand() {
 	copyWords := func(words ...string) {
-		if incident := p.app.options.Incident; incident != "" {
+		if incident := p.incident(p.proposal.Plan); incident != "" {
 			words = append(words, "--incident", incident)
 		}
 		command := p.command(words...)
@@ -232,6 +237,8 @@ func (p *planScreen) guide() ui.Line {
 		return ui.Plain.S(aboutSetting(p.offered[p.settings.Cursor()]))
 	case p.proposal == nil:
 		return nil
+	case archivesFirst(p.proposal.Plan):
+		return tip("Nothing has been deleted yet. After the run, the archive opens for triage.")
 	case p.sheet != nil && p.plan.DedupeBy == "" && p.sheet.repeatsToSend() > 0:
 		return tip(fmt.Sprintf("Repeated payloads: %s. {tab} {enter} sets a dedupe key.", phrase.Count(p.sheet.repeatsToSend(), "message")))
 	}

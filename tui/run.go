@@ -14,9 +14,10 @@ import (
 type runScreen struct {
 	page
 	commandLine
-	source string
-	plan   dlq.Plan
-	engine *dlq.Engine
+	source   string
+	plan     dlq.Plan
+	incident string
+	engine   *dlq.Engine
 	// coversAll means that a complete run leaves nothing to triage on opener, the screen that it was started from.
 	coversAll bool
 	opener    screen
@@ -36,10 +37,10 @@ type runScreen struct {
 }
 
 // newRun takes over the proposal. It does not use a job, as shutdown needs the result even after the screen has closed.
-func newRun(a *app, proposal *dlq.Proposal, coversAll bool) *runScreen {
+func newRun(a *app, proposal *dlq.Proposal, incident string, coversAll bool) *runScreen {
 	r := &runScreen{
 		page: a.newPage(), commandLine: a.commandsFor(proposal.Plan.Source), source: proposal.Plan.Source, plan: proposal.Plan,
-		engine: a.engine, coversAll: coversAll, opener: a.top(), started: time.Now(),
+		engine: a.engine, incident: incident, coversAll: coversAll, opener: a.top(), started: time.Now(),
 	}
 	a.runs = append(a.runs, r)
 	a.work.jobs++
@@ -52,7 +53,7 @@ func newRun(a *app, proposal *dlq.Proposal, coversAll bool) *runScreen {
 }
 
 func (r *runScreen) execute(ctx context.Context, engine *dlq.Engine, proposal *dlq.Proposal) (*dlq.Result, error) {
-	run, err := engine.Start(ctx, proposal, dlq.RunOptions{Attended: true})
+	run, err := engine.Start(ctx, proposal, dlq.RunOptions{Attended: true, Incident: r.incident})
 	if err != nil {
 		return nil, err
 	}
@@ -73,6 +74,9 @@ func (r *runScreen) end(result *dlq.Result, err error) {
 	}
 	a.changes++
 	r.endAway()
+	if a.top() == screen(r) && r.ctx.Err() == nil && r.archivedFirst() {
+		r.triageArchive()
+	}
 	if at := slices.Index(a.stack, screen(r)); at > 0 && a.stack[at-1] == r.opener && result != nil && result.OK() && r.coversAll {
 		a.remove(a.stack[at-1])
 	}
@@ -105,7 +109,7 @@ func (r *runScreen) tick() {
 
 func (r *runScreen) actions() []action {
 	if !r.active() {
-		return r.endedKeys()
+		return append(r.triageKey(), r.endedKeys()...)
 	}
 	phase := r.progress.Phase
 	pause := on("space p", "pause", "hold back further sends; messages stay held", r.togglePause)
@@ -141,7 +145,7 @@ func (r *runScreen) endedKeys() []action {
 		verifyKey(a, r.id(), r.source, sent),
 		on("c", "resume", "go on with this run, after a confirmation", func() {
 			a.pop()
-			a.push(newResume(a, r.id(), r.source))
+			a.push(newResume(a, r.id(), r.source, r.incident))
 		}).unless(r.result != nil && r.result.Complete, "The run is complete.").
 			unless(r.result != nil && r.result.NothingToResume, "A resume would do no more. Scan again to see what is left."),
 	), movement(&r.scroll)...)

@@ -44,8 +44,8 @@ func (a *app) statusSubject() (options dlq.ReportOptions, label string, ok bool)
 
 // reportOptions cover the run's incident, or else the run.
 func (r *runScreen) reportOptions() dlq.ReportOptions {
-	if incident := r.app.options.Incident; incident != "" {
-		return dlq.ReportOptions{Incident: incident}
+	if r.incident != "" {
+		return dlq.ReportOptions{Incident: r.incident}
 	}
 	return dlq.ReportOptions{Runs: []string{r.id()}}
 }

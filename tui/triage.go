@@ -44,13 +44,17 @@ func (r causeRow) unseen() bool { return r.first == r.end }
 func (r causeRow) tail() bool   { return r.end-r.first > 1 }
 
 func newTriage(a *app, source string) *triage {
+	t := unscanned(a, source)
+	t.peek(nil)
+	return t
+}
+
+func unscanned(a *app, source string) *triage {
 	defaults := a.options.Defaults
-	t := &triage{page: a.newPage(), source: source, options: dlq.PeekOptions{
+	return &triage{page: a.newPage(), source: source, options: dlq.PeekOptions{
 		Source: source, Visibility: defaults.Visibility, Force: defaults.Force, FetchPayloads: defaults.FetchPayloads, Logs: a.options.Logs,
 		Join: a.options.Join,
 	}}
-	t.peek(nil)
-	return t
 }
 
 func (t *triage) title() string {
@@ -196,6 +200,7 @@ func (t *triage) actions() []action {
 	} else {
 		work = t.causeKeys()
 	}
+	work = append(work, t.archiveFirstKey())
 	if t.sheet != nil && len(t.sheet.snapshot.Groups) > 0 {
 		work = append(work, tabKeys("causes/groups", 0, 2, func(int) { t.byGroup = !t.byGroup })...)
 	}
@@ -305,6 +310,8 @@ func (t *triage) guide() ui.Line {
 		return tip("A message is sent only after all before it in its group are gone.")
 	case t.markOf(row) == nil && t.wantsFix(row):
 		return tip("A field seems to have moved. {f} repairs these, and {a} archives them instead.")
+	case row.unseen() && t.sheet.unseen == nil:
+		return tip("To see these first, {A} archives the queue and goes on to triage the archive.")
 	case !t.sheet.hasWork():
 		return tip("Mark each cause, or {*} takes the suggestions. Marks change nothing yet.")
 	case t.sheet.marked() < t.sheet.snapshot.Len():

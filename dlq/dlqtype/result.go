@@ -197,4 +197,6 @@ type QueueDepth struct {
 type RunOptions struct {
 	// Attended makes an unchecked canary wait in PhaseApproval. Otherwise it stops the run.
 	Attended bool
+	// Incident labels this run, in place of the Engine's label.
+	Incident string
 }

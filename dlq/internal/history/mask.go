@@ -1,6 +1,7 @@
 package history
 
 import (
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -74,15 +75,18 @@ func maskRecord(ws *workspace.Workspace, record *Record) *Record {
 
 // maskPlan also leaves unnamed the archive in this machine's state folder, so that another machine uses its own.
 func maskPlan(plan dlqtype.Plan, ownArchive string) dlqtype.Plan {
+	isOwn := func(place string) bool {
+		return place == ownArchive || strings.HasPrefix(place, ownArchive+string(filepath.Separator))
+	}
 	plan.Rules, plan.Only, plan.DedupeBy = slices.Clone(plan.Rules), maskSelection(plan.Only), maskExpression(plan.DedupeBy)
 	for i, rule := range plan.Rules {
 		rule.Name, rule.Select = redact.ErrorName(rule.Name), maskSelection(rule.Select)
-		if rule.Action == dlqtype.Archive && rule.To == ownArchive {
+		if rule.Action == dlqtype.Archive && isOwn(rule.To) {
 			rule.To = ""
 		}
 		plan.Rules[i] = MaskEdits(rule)
 	}
-	if plan.ArchiveTo == ownArchive {
+	if isOwn(plan.ArchiveTo) {
 		plan.ArchiveTo = ""
 	}
 	return plan

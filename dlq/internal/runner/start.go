@@ -40,7 +40,7 @@ func Start(ctx context.Context, ws *workspace.Workspace, proposal *dlqtype.Propo
 		return nil, err
 	}
 	r := newRun(ctx, j, ledger, options)
-	if err := r.open(ctx, proposal.Selected); err != nil {
+	if err := r.open(ctx, proposal.Selected, options.Incident); err != nil {
 		defer r.cutCalls()
 		if r.stopReading(); r.owner != nil {
 			r.stopHeartbeat()
@@ -92,7 +92,7 @@ func (r *Run) hold(clients *awsx.Clients, queue *awsx.Queue) *lease.Holder {
 }
 
 // open makes sure that the run can be recorded before it touches a message.
-func (r *Run) open(ctx context.Context, expected int) (err error) {
+func (r *Run) open(ctx context.Context, expected int, incident string) (err error) {
 	if err := r.Ledger.Prune(ctx); err != nil {
 		return err
 	}
@@ -132,6 +132,7 @@ func (r *Run) open(ctx context.Context, expected int) (err error) {
 	if err := r.openRecord(expected, who); err != nil {
 		return err
 	}
+	r.record.Incident = cmp.Or(incident, r.Workspace.Options.Incident, r.record.Incident)
 	r.journal, err = history.Begin(ctx, r.Workspace, r.Ledger, r.record, r.Queue)
 	return err
 }
@@ -156,7 +157,6 @@ func (r *Run) openRecord(expected int, who string) error {
 		return err
 	}
 	r.Cutoff, r.record.NoSave, r.record.Masker = r.record.Cutoff, r.NoSave, r.Masker
-	r.record.Incident = cmp.Or(r.Workspace.Options.Incident, r.record.Incident)
 	r.record.Plan, r.record.Result = r.Plan, nil
 	r.record.Plan.PostTo = safe.Endpoint(r.Plan.PostTo)
 	r.record.Attempts = append(r.record.Attempts, history.Attempt{Who: who, Rate: r.Plan.Rate, Started: r.began.UTC()})

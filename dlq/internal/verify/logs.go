@@ -26,7 +26,8 @@ type consumerLogs struct {
 
 // inheritLogs fills in the logs and the join that the run was given, or else its scan.
 func (v *verifier) inheritLogs(ctx context.Context) {
-	names, join := v.run.Plan.Logs, slices.DeleteFunc(slices.Clone(v.run.Plan.Join), history.IsWithheld)
+	names := slices.DeleteFunc(slices.Clone(v.run.Plan.Logs), history.IsWithheld)
+	join := slices.DeleteFunc(slices.Clone(v.run.Plan.Join), history.IsWithheld)
 	for snapshot, err := range scan.Saved(ctx, v.ws) {
 		if err != nil {
 			continue // Recall reports it.
