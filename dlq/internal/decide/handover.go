@@ -33,6 +33,14 @@ func handOver(ctx context.Context, ws *workspace.Workspace, record *history.Reco
 		causes, withheld = append(causes, s.Causes...), withheld || slices.ContainsFunc(slices.Concat(s.Where, s.Errors), history.IsWithheld)
 	}
 	plan.Snapshot = ""
+	if slices.ContainsFunc(slices.Concat(plan.Logs, plan.Join), history.IsWithheld) {
+		ws.Warnf("run %s read a log file or a --join value that only %s has, so this attempt goes without; --logs and --join name them here", record.ID, began)
+		given := len(plan.Logs)
+		plan.Logs = slices.DeleteFunc(slices.Clone(plan.Logs), history.IsWithheld)
+		if plan.Join = slices.DeleteFunc(slices.Clone(plan.Join), history.IsWithheld); given > 0 && len(plan.Logs) == 0 {
+			plan.Join = nil
+		}
+	}
 	const anew = "give the same command again, under the same incident, which sends nothing twice"
 	switch {
 	case record.Exact && (withheld || len(causes) > 0 || plans.AnySelection(plan, plans.ByEvidence)):

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -86,17 +87,27 @@ func maskPlan(plan dlqtype.Plan, ownArchive string) dlqtype.Plan {
 		}
 		plan.Rules[i] = MaskEdits(rule)
 	}
+	plan.Join, plan.Logs = maskExpressions(plan.Join), slices.Clone(plan.Logs)
+	for i, name := range plan.Logs {
+		if info, err := os.Stat(name); err == nil && !info.IsDir() {
+			plan.Logs[i] = withheldPrefix + "a file" // Another machine would take its path for a log group's name.
+		}
+	}
 	if isOwn(plan.ArchiveTo) {
 		plan.ArchiveTo = ""
 	}
 	return plan
 }
 
-func maskSelection(s dlqtype.Selection) dlqtype.Selection {
-	s.Where = slices.Clone(s.Where)
-	for i, jq := range s.Where {
-		s.Where[i] = maskExpression(jq)
+func maskExpressions(expressions []string) (masked []string) {
+	for _, jq := range expressions {
+		masked = append(masked, maskExpression(jq))
 	}
+	return masked
+}
+
+func maskSelection(s dlqtype.Selection) dlqtype.Selection {
+	s.Where = maskExpressions(s.Where)
 	if len(s.Errors) > 0 {
 		s.Errors = []string{withheldPrefix + idempotency.Digest(s.Errors...)}
 	}
@@ -106,6 +117,7 @@ func maskSelection(s dlqtype.Selection) dlqtype.Selection {
 // withValuesOf is a plan from a table, with what this machine's own copy of it knows better.
 func withValuesOf(own, shared dlqtype.Plan) dlqtype.Plan {
 	shared.Rules, shared.Only, shared.Snapshot, shared.ArchiveTo, shared.Ledger = own.Rules, own.Only, own.Snapshot, own.ArchiveTo, own.Ledger
+	shared.Logs, shared.Join = own.Logs, own.Join
 	if shared.DedupeBy == maskExpression(own.DedupeBy) {
 		shared.DedupeBy = own.DedupeBy
 	}

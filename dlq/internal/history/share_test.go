@@ -331,6 +331,24 @@ func TestAttributeEditsAreWithheldAndGivenAgain(t *testing.T) {
 	})
 }
 
+func TestARunGoesOnWithoutTheLogFileOfADeadMachine(t *testing.T) {
+	inTeam(t, "orders", func(tm *team) {
+		tm.Seed("a", "b")
+		first, second, plan := tm.machine(), tm.machine(), tm.Redrive()
+		plan.Logs, plan.Join = []string{filepath.Join(first.state, "consumer.log")}, []string{".order", `"Quilliam"`}
+		tm.Must(os.WriteFile(plan.Logs[0], []byte("started\n"), 0o600))
+		run, err := first.Start(tm.T.Context(), tm.Prepare(first.Engine, plan, dlq.PrepareOptions{Survey: true}), dlq.RunOptions{})
+		tm.Must(err)
+		run.Stop()
+		tm.Wait(run)
+		tm.Must(os.RemoveAll(first.state))
+		tm.Expect(second.resume(nil), dlq.Outcomes{Sent: 2}, 0)
+		if strings.Contains(strings.Join(tm.written, "\n"), "Quilliam") {
+			t.Error("the table holds a value of --join")
+		}
+	})
+}
+
 func TestAnotherMachineSeesWhoHoldsTheQueueAndUntilWhen(t *testing.T) {
 	inTeam(t, "orders", func(tm *team) {
 		tm.Dead.SeedFrom(tm.Source, 100)
