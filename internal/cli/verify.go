@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/undlq/undlq/dlq"
+	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/internal/present"
 )
 
@@ -55,7 +56,7 @@ func showVerification(s *stream, v *dlq.Verification) {
 }
 
 func (m *meter) verify(v *dlq.Verification) {
-	lines := []string{m.stream.say(present.Verified(v))}
+	lines := []string{m.stream.say(present.Plain.F("%s consumed, %s bounced, %s pending", phrase.Number(v.Consumed), phrase.Number(v.Bounced), phrase.Number(v.Pending)))}
 	if len(v.PendingBecause) > 0 {
 		lines = append(lines, m.stream.say(present.Dim.S(v.PendingBecause[0].Reason)))
 	}

@@ -235,6 +235,12 @@ func (dr *Decider) ExplainAbsence(ctx context.Context, ids []string, why string)
 		for i, entry := range entries {
 			line := history.Line{ID: batch[i], At: time.Now().UTC(), Rule: dr.Named[batch[i]].Rule}
 			line.Outcome, line.Reason = dr.absent(entry, line.Rule, why)
+			for _, send := range entry.Sends() {
+				// A crash can lose the end of a journal, and verify needs these to follow the message.
+				if line.Outcome == dlqtype.Sent && send.Run == dr.RunID && send.Acknowledged() {
+					line.To, line.NewID = send.Destination, send.NewID
+				}
+			}
 			line.Cause, line.CauseTitle = dr.causeByID(line.ID)
 			line.Cause, line.CauseTitle = dr.namedCause(line.ID, line.Cause, line.CauseTitle)
 			absences = append(absences, Absence{line, entry.Deleted()})

@@ -49,7 +49,13 @@ func Short(r *dlqtype.Report) string {
 	if len(r.Runs) > 1 {
 		runs = fmt.Sprintf("%d runs, the last %s", len(r.Runs), chatCode(last.ID))
 	}
-	return strings.Join(append(lines, fmt.Sprintf("%s, as of %s.\n", runs, reportTime(r.Ended))), "\n")
+	asOf := r.Ended
+	for _, run := range r.Runs {
+		if run.Verified.After(asOf) {
+			asOf = run.Verified
+		}
+	}
+	return strings.Join(append(lines, fmt.Sprintf("%s, as of %s.\n", runs, reportTime(asOf))), "\n")
 }
 
 func shortStatus(r *dlqtype.Report) string {

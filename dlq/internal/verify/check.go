@@ -76,6 +76,8 @@ func (c *check) legs(ctx context.Context) (legs []*leg, err error) {
 		switch {
 		case send.To == send.Queue:
 			c.doubts[send] = finalf("they were restored to %s, where they are dead letters again", awsx.Name(send.To))
+		case send.To == "":
+			c.doubts[send] = finalf("the run's journal does not say where they went")
 		case l != nil:
 			l.sends = append(l.sends, send)
 		case slices.Contains([]dest.Kind{dest.Queue, dest.Topic, dest.Bus}, dest.KindOf(send.To)):

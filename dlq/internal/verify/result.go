@@ -58,7 +58,7 @@ func (c *check) pending() []dlqtype.Pending {
 		if c.running {
 			found = doubtf("the run is still at work")
 		} else if found.reason == "" {
-			found = finalf("a later run took them out of %s", cmp.Or(awsx.Name(send.To), "their destination"))
+			found = finalf("a later run took them out of %s", awsx.Name(send.To))
 		}
 		key := [2]string{send.To, found.reason}
 		if _, listed := places[key]; !listed {

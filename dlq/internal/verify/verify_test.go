@@ -382,3 +382,19 @@ func TestARunSaysWhetherItWatchedItsLastSends(t *testing.T) {
 		})
 	}
 }
+
+func TestSendsThatACrashTookFromTheJournalAreFollowed(t *testing.T) {
+	inIncident(t, "orders", func(in incident) {
+		in.consume(errAmount)
+		plan := in.Redrive()
+		plan.Rate, plan.Only.IDs = 0.25, in.ids
+		run := in.Start(plan, dlq.RunOptions{})
+		for len(in.Source.Arrivals()) < sent-1 {
+			time.Sleep(time.Second)
+		}
+		run.Stop()
+		in.Must(os.Truncate(filepath.Join(in.State, "runs", in.Wait(run).Run, "journal.jsonl"), 0))
+		in.Expect(in.Resume(nil), dlq.Outcomes{Sent: sent}, 0)
+		in.verify(wait, sent-1, 1, 0)
+	})
+}
