@@ -144,7 +144,7 @@ func (a *Archive) put(ctx context.Context, name string, data []byte) error {
 	case bytes.Equal(stored, data):
 		return nil
 	case taken:
-		return fmt.Errorf("%s already holds other bytes, and was left as it is; try again", a.store.locate(name))
+		return fmt.Errorf("%s already exists with different contents, and was not overwritten; try again", a.store.locate(name))
 	}
 	next := "check the store, or archive to another place"
 	// A damaged segment would make the whole archive unreadable.

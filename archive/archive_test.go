@@ -166,7 +166,7 @@ func TestReadersNeverSeeAPartialSegment(t *testing.T) {
 func TestAFileIsNeverOverwritten(t *testing.T) {
 	a := inFolder(t, t.TempDir())
 	check(t, a.put(t.Context(), "name", []byte("first")))
-	wantError(t, a.put(t.Context(), "name", []byte("second")), "already holds other bytes")
+	wantError(t, a.put(t.Context(), "name", []byte("second")), "already exists with different")
 	if data := must(os.ReadFile(filepath.Join(a.Place(), "name")))(t); string(data) != "first" {
 		t.Errorf("the file holds %q", data)
 	}

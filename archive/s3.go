@@ -225,7 +225,7 @@ func (b *bucket) segments(ctx context.Context) iter.Seq2[string, error] {
 				return
 			}
 			if token = page.NextContinuationToken; aws.ToString(token) == "" {
-				yield("", errors.New("the store cut its listing short and gave no way to go on"))
+				yield("", errors.New("S3 returned part of the listing and no continuation token"))
 				return
 			}
 		}

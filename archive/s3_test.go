@@ -202,7 +202,7 @@ func TestS3CompatibleStoresAreNeverOverwritten(t *testing.T) {
 			}
 
 			w.bucket.Put("taken", []byte("theirs"))
-			wantError(t, a.put(t.Context(), "taken", []byte("ours")), "already holds other bytes")
+			wantError(t, a.put(t.Context(), "taken", []byte("ours")), "already exists with different")
 			if data, _ := w.bucket.Get("taken"); !bytes.Equal(data, []byte("theirs")) {
 				t.Errorf("without %v: the object now holds %q", unknown, data)
 			}

@@ -95,7 +95,7 @@ func unzip(data []byte) (io.Reader, error) {
 		_, err = io.Copy(io.Discard, zip)
 	}
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return nil, fmt.Errorf("it is cut short after %d bytes", len(data))
+		return nil, fmt.Errorf("the file is cut short after %d bytes", len(data))
 	}
 	if err != nil {
 		return nil, err

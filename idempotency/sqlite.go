@@ -105,7 +105,7 @@ func fileURI(path string) string {
 	return "file:" + strings.NewReplacer("%", "%25", "?", "%3f", "#", "%23").Replace(filepath.ToSlash(path))
 }
 
-var errNewer = errors.New("it was written by a newer release of undlq; upgrade to go on")
+var errNewer = errors.New("it was written by a newer release of undlq; upgrade undlq")
 
 func (s *sqliteStore) connect(ctx context.Context) (err error) {
 	if s.conn == nil {

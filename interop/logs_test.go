@@ -39,7 +39,7 @@ func TestPeekJoinsCloudWatchLogs(t *testing.T) {
 	must(client.CreateLogStream(t.Context(), &cloudwatchlogs.CreateLogStreamInput{LogGroupName: &group, LogStreamName: aws.String("s")}))(t)
 	must(client.PutLogEvents(t.Context(), &cloudwatchlogs.PutLogEventsInput{LogGroupName: &group, LogStreamName: aws.String("s"), LogEvents: events}))(t)
 
-	want := map[string]int{"logs ConnectTimeout: no answer in <n> ms": 4, "logs KeyError: 'amount'": 4, "shape shaped {n}": 4}
+	want := map[string]int{"logs ConnectTimeout: no answer in <n> ms": 4, "logs KeyError: 'amount'": 4, "shape no error found: {n}": 4}
 	// The second scan has to remember the group.
 	for _, flags := range [][]string{{"--logs", group}, nil} {
 		var snapshot struct {

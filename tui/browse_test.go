@@ -190,7 +190,7 @@ func TestFilterSelectAndMarkSingleMessages(t *testing.T) {
 		term.see("will be dropped")
 		term.press("n")
 		term.press("p")
-		term.see("too few for a canary", "23  leave")
+		term.see("too few messages for a canary", "23  leave")
 		term.enter("orders-dlq")
 		term.see("7 sent", "✓ Done")
 		got := sandbox.Bodies(a.orders.Arrivals())

@@ -51,7 +51,7 @@ func (e *explain) actions() []action {
 	return append([]action{
 		on("a", "attribute", "set or remove an attribute", e.askAttribute),
 		on("b", "body", "change the body", e.askBody).unless(len(e.message.Body) > 4096, "This body is too long to edit on one line."),
-		on("y", "copy fix", "copy the commands that would lift the blocks", func() {
+		on("y", "copy fix", "copy the commands that would unblock delivery", func() {
 			e.app.copyText("fix", strings.Join(fixes, "\n"), "fix.sh")
 		}).unless(len(fixes) == 0, "Nothing here has a command that fixes it."),
 		on("r R", "", "ask again", e.evaluate),

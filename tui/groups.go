@@ -45,7 +45,7 @@ func (t *triage) drawGroups(width, height int) []ui.Line {
 	}, func(i int) []ui.Line {
 		group := snapshot.Groups[i]
 		outcome := t.sheet.outcomeOf(group.ID)
-		seen, why := phrase.Number(group.Seen)+" ", ui.Good.S("nothing in the way")
+		seen, why := phrase.Number(group.Seen)+" ", ui.Good.S("not blocked")
 		if group.MayHideMore {
 			seen = phrase.Number(group.Seen) + "+"
 		}

@@ -54,11 +54,11 @@ func (h *history) actions() []action {
 	a := h.app
 	run, ok := h.selected()
 	return slices.Concat(allUnless(!ok, "There are no runs yet.",
-		on("enter", "report", "the write-up of this run", func() { a.push(newReport(a, dlq.ReportOptions{Runs: []string{run.ID}})) }),
-		on("c", "resume", "go on with this run, after a confirmation", func() { a.push(newResume(a, run.ID, run.Source, run.Incident)) }).
-			unless(run.NothingToResume, "A resume would do no more.").unless(!run.Resumable(), "This run is "+string(run.Status)+"."),
+		on("enter", "report", "write the report of this run", func() { a.push(newReport(a, dlq.ReportOptions{Runs: []string{run.ID}})) }),
+		on("c", "resume", "resume this run, after a confirmation", func() { a.push(newResume(a, run.ID, run.Source, run.Incident)) }).
+			unless(run.NothingToResume, "Resuming would send nothing more.").unless(!run.Resumable(), "This run is "+string(run.Status)+"."),
 		verifyKey(a, run.ID, run.Source, run.Outcomes.Sent),
-		on("i", "incident", "the write-up of all the runs of its incident", func() { a.push(newReport(a, dlq.ReportOptions{Incident: run.Incident})) }).
+		on("i", "incident", "write the report of all the runs of its incident", func() { a.push(newReport(a, dlq.ReportOptions{Incident: run.Incident})) }).
 			unless(run.Incident == "", "This run has no incident. Start undlq with --incident NAME to give runs one."),
 		on("o", "open archive", "open what this run archived", func() { h.openArchive(run.Archives) }).
 			unless(len(run.Archives) == 0, "This run archived nothing."),
@@ -98,9 +98,9 @@ func (h *history) guide() ui.Line {
 	case !ok:
 		return nil
 	case run.Resumable():
-		return tip("This run has work left. {c} goes on with it, and sends nothing twice.")
+		return tip("This run has work left. {c} resumes it, and sends nothing twice.")
 	}
-	return tip("{enter} writes this run up.")
+	return tip("{enter} writes the report of this run.")
 }
 
 func (h *history) draw(width, height int) []ui.Line {

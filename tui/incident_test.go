@@ -126,7 +126,7 @@ func TestBrokenConsumerGetsOnlyTheCanary(t *testing.T) {
 		term := practise(t, incident)
 		term.markIncident()
 		term.enter("orders-dlq")
-		term.see("Not done", "came back", "c goes on with the run")
+		term.see("Not done", "came back", "c resumes the run")
 		if sent := len(incident.Orders.Arrivals()); sent != 10 {
 			t.Errorf("%d were sent, want the canary's 10", sent)
 		}

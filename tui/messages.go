@@ -222,7 +222,7 @@ func (m *messages) messageKeys() []action {
 			unless(!m.sheet.snapshot.Kept.Text && m.sheet.snapshot.Kept.Folder != "" || m.app.engine.NoSave(m.sheet.snapshot.Source),
 				"No-save: an editor would write the payload to disk. Repair it with f."),
 		tryKey(m.app, m.sheet, t),
-		on("l", "", "mark to leave, whatever its cause's mark", func() { t.set(&mark{action: dlq.Leave}) }),
+		on("l", "", "mark to leave in the queue, even if its cause is marked", func() { t.set(&mark{action: dlq.Leave}) }),
 		on("x", "", "explain who would get this from its topic", m.explain).
 			unless(m.reader.current() == nil, "The message is still being read."),
 	})
@@ -232,8 +232,8 @@ func (m *messages) messageKeys() []action {
 
 // unlessFiltering disables actions while the list is not what the filter says.
 func (m *messages) unlessFiltering(actions []action) []action {
-	actions = allUnless(m.badFilter != nil || m.filtering.err != nil, "Mend or clear the filter first.", actions...)
-	return allUnless(m.filtering.running, "Wait until the filter has met every message.", actions...)
+	actions = allUnless(m.badFilter != nil || m.filtering.err != nil, "Fix or clear the filter first.", actions...)
+	return allUnless(m.filtering.running, "Wait until every message has been filtered.", actions...)
 }
 
 // open drops any selection, as a mark made while one message is on screen must be for that one.
@@ -283,7 +283,7 @@ func (m *messages) guide() ui.Line {
 	case m.filter.text() != "":
 		return tip("{ctrl+a} selects every match, to mark them at once.")
 	}
-	return tip("A mark here is for one message, and outranks its cause's. {space} selects more.")
+	return tip("A mark here is for one message, and overrides its cause's mark. {space} selects more.")
 }
 
 func (m *messages) draw(width, height int) []ui.Line {

@@ -106,7 +106,7 @@ func (m *moveScreen) follow(task *dlq.Move) {
 }
 
 func (m *moveScreen) cancelTask() {
-	m.app.confirm("Cancel the move task?", paragraph("What has moved stays moved. The rest stays in "+shortName(m.source)+"."), "Cancel the task", func() {
+	m.app.confirm("Cancel the move task?", paragraph("Messages that were moved are not moved back. The rest stay in "+shortName(m.source)+"."), "Cancel the task", func() {
 		engine := m.app.engine
 		attempt(&m.cancelling, &m.page, "Not cancelled", func(ctx context.Context) (*dlq.Move, error) {
 			return engine.CancelMove(ctx, m.source)
@@ -139,7 +139,7 @@ func (m *moveScreen) actions() []action {
 			on("x", "cancel task", "ask SQS to stop the task", m.cancelTask).
 				unless(m.app.engine.ReadOnly(m.source), "READ-ONLY: no move task can be cancelled.").
 				unless(m.task.Status != dlq.MoveRunning, "The task is not running."),
-			on("r R", "look again", "look again, or start another task", m.check).unless(m.job.running, "The task is being followed."),
+			on("r R", "look again", "refresh, or start another task", m.check).unless(m.job.running, "The task is being followed."),
 		}
 	}
 	return slices.Concat(allUnless(m.starting, "The task is starting.",
@@ -179,7 +179,7 @@ func (m *moveScreen) guide() ui.Line {
 	case m.task == nil:
 		return tip("SQS moves every message: no selection, no fix, no canary.")
 	case m.task.Active():
-		return tip("SQS runs this task, so it goes on if you leave or quit.")
+		return tip("SQS runs this task, so it continues if you leave or quit.")
 	}
 	return nil
 }

@@ -204,7 +204,7 @@ func (p *planScreen) save(saved func(path string)) {
 		snapshot = p.sheet.snapshot
 	}
 	if saved != nil {
-		about = "This plan takes a file. It is saved first, and the command that applies it is copied."
+		about = "This plan is too complex for flags. It is saved first, and the command that applies it is copied."
 	}
 	p.exporting.start(&p.page, func(context.Context) func() {
 		plan.Canary = cmp.Or(plan.Canary, dlq.NoCanary) // Or apply would offer one again.

@@ -209,7 +209,7 @@ func logsText(reading dlq.Reading, lines []dlq.LogLine, searches []dlq.LogSearch
 		out.line(ui.Dim.S("No logs were searched. On the list of causes, L names a log group."))
 	default:
 		for _, search := range searches {
-			out.line(ui.Dots(ui.Dim.S("No line was joined to this message from "+search.Source), ui.Warn.S(search.Incomplete)))
+			out.line(ui.Dots(ui.Dim.S("No log line names this message in "+search.Source), ui.Warn.S(search.Incomplete)))
 		}
 	}
 	return out.text()
@@ -234,7 +234,7 @@ func historyText(ctx context.Context, engine *dlq.Engine, message *dlq.Message) 
 		out.line(ui.Warn.S(note))
 	}
 	if len(history.Notes) == 0 {
-		out.line(ui.Dim.S("The ledger has no record of it being sent on."))
+		out.line(ui.Dim.S("The ledger has no record of a send of this message."))
 	}
 	return out.text(), nil
 }

@@ -244,7 +244,7 @@ func (r *repair) draw(width, height int) []ui.Line {
 	h := height - top - 2
 	panel := ui.Panel{Title: ui.Strong.S("Sample")}
 	if len(r.previews) == 0 {
-		return append(editor, panel.Draw(waiting(&r.reading, "reading samples", "No message to try it on.", w, h), width, height-top)...)
+		return append(editor, panel.Draw(waiting(&r.reading, "reading samples", "There is no message to try the fix on.", w, h), width, height-top)...)
 	}
 	body := r.diff.Draw(w, h)
 	panel.Title = ui.Strong.F("Sample %d of %d", r.sample+1, len(r.previews))

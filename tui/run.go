@@ -112,11 +112,11 @@ func (r *runScreen) actions() []action {
 		return append(r.triageKey(), r.endedKeys()...)
 	}
 	phase := r.progress.Phase
-	pause := on("space p", "pause", "hold back further sends; messages stay held", r.togglePause)
+	pause := on("space p", "pause", "pause sending; the messages stay hidden in the queue", r.togglePause)
 	if r.paused {
-		pause.label, pause.help = "go on", "let the sends go again"
+		pause.label, pause.help = "go on", "continue sending"
 	}
-	approve := on("c", "continue", "let the rest go without the canary's all-clear", r.approve).
+	approve := on("c", "continue", "send the rest, although the canary has not passed", r.approve).
 		unless(phase != dlq.PhaseCanary && phase != dlq.PhaseApproval, "No canary is being watched.")
 	if phase == dlq.PhaseWatching {
 		approve = on("c", "finish", "end the run now, without watching any longer", func() { r.run.Approve() })
@@ -143,11 +143,11 @@ func (r *runScreen) endedKeys() []action {
 	return append(allUnless(r.result == nil, "The run did not start.",
 		on("enter", "report", "the write-up", func() { a.push(newReport(a, r.reportOptions())) }),
 		verifyKey(a, r.id(), r.source, sent),
-		on("c", "resume", "go on with this run, after a confirmation", func() {
+		on("c", "resume", "resume this run, after a confirmation", func() {
 			a.pop()
 			a.push(newResume(a, r.id(), r.source, r.incident))
 		}).unless(r.result != nil && r.result.Complete, "The run is complete.").
-			unless(r.result != nil && r.result.NothingToResume, "A resume would do no more. Scan again to see what is left."),
+			unless(r.result != nil && r.result.NothingToResume, "Resuming would send nothing more. Scan again to see what is left."),
 	), movement(&r.scroll)...)
 }
 
@@ -157,8 +157,8 @@ func (r *runScreen) togglePause() {
 }
 
 func (r *runScreen) approve() {
-	r.app.confirm("Send the rest?", paragraph("The canary has not shown that the consumer copes with these messages. "+
-		"If it does not, they will fail again, and the run can stop only for the failures that it can see."), "Send the rest", r.run.Approve)
+	r.app.confirm("Send the rest?", paragraph("The canary has not shown that the consumer can process these messages. "+
+		"If it cannot, they fail again, and the run stops only for failures that undlq can see."), "Send the rest", r.run.Approve)
 }
 
 func (r *runScreen) scaleRate(factor float64) {
@@ -193,11 +193,11 @@ func (r *runScreen) guide() ui.Line {
 	case r.result != nil && r.result.NothingToResume:
 		return tip("{enter} writes the report, and {esc} scans again.")
 	case r.result != nil:
-		return tip("{c} goes on with the run, {enter} writes the report, and {esc} scans again.")
+		return tip("{c} resumes the run, {enter} writes the report, and {esc} scans again.")
 	case r.progress.Phase == dlq.PhaseApproval:
-		return tip("The canary proved nothing. {c} sends the rest anyway, and {x} stops.")
+		return tip("The canary could not be checked. {c} sends the rest anyway, and {x} stops.")
 	case r.id() == "" || r.app.options.Practice:
 		return tip("Safe to quit: the run stops cleanly.")
 	}
-	return ui.Cat(ui.Plain.S("Safe to quit. Go on with: "), ui.Info.S(r.command("resume", r.id())))
+	return ui.Cat(ui.Plain.S("Safe to quit. To resume: "), ui.Info.S(r.command("resume", r.id())))
 }

@@ -23,7 +23,7 @@ func startSlowRun(t *testing.T, s setup) (account, *terminal) {
 	term.press("s")
 	term.skipCanary()
 	term.enter("orders-dlq")
-	term.see("Running", "Safe to quit. Go on with: undlq resume ")
+	term.see("Running", "Safe to quit. To resume: undlq resume ")
 	term.wait(3 * time.Second)
 	return a, term
 }
@@ -52,7 +52,7 @@ func TestQuittingMidRunStopsCleanlyAndHistoryResumes(t *testing.T) {
 				if err := term.end(); !errors.Is(err, ErrInterrupted) {
 					t.Errorf("Run returned %v, want ErrInterrupted", err)
 				}
-				if words := term.lastWords(); !regexp.MustCompile(`Go on with: undlq resume \d{8}-\S+ --profile 'on call'`).MatchString(words) {
+				if words := term.lastWords(); !regexp.MustCompile(`To resume: undlq resume \d{8}-\S+ --profile 'on call'`).MatchString(words) {
 					t.Errorf("the last words do not say how to resume:\n%s", words)
 				}
 				sent := len(a.orders.Arrivals())
@@ -62,7 +62,7 @@ func TestQuittingMidRunStopsCleanlyAndHistoryResumes(t *testing.T) {
 
 				term = open(t, a.Config(), setup{stateDir: state})
 				term.press("h")
-				term.see("interrupted", "c goes on with it")
+				term.see("interrupted", "c resumes it")
 				term.press("c")
 				term.see("Covers")
 				term.change("Rate", "max")
@@ -159,7 +159,7 @@ func TestFailedAndDoubtfulSendsAreNamed(t *testing.T) {
 		term.press("s")
 		term.skipCanary()
 		term.enter("orders-dlq")
-		term.see("c goes on with the run", "1 in doubt", ids[0])
+		term.see("c resumes the run", "1 in doubt", ids[0])
 		term.seeNo("✓ Done")
 		term.press("q")
 		if err := term.end(); !errors.Is(err, ErrIncomplete) {

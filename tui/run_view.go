@@ -64,7 +64,7 @@ func (r *runScreen) headline() ui.Line {
 	case r.run == nil:
 		return ui.Spinner("Starting")
 	case r.progress.Phase == dlq.PhaseApproval:
-		return ui.Cat(ui.WarnBadge.S(" WAITING FOR YOU "), ui.Plain.S(" The rest is held back."))
+		return ui.Cat(ui.WarnBadge.S(" WAITING FOR YOU "), ui.Plain.S(" The other messages are not sent yet."))
 	case r.progress.Phase == dlq.PhasePaused:
 		return ui.Cat(ui.WarnBadge.S(" PAUSED "), ui.Plain.S(" Nothing is being sent."))
 	}

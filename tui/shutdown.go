@@ -62,8 +62,8 @@ func (a *app) printEnding(out io.Writer, run *runScreen) {
 	switch {
 	case a.options.Practice:
 	case run.result.Complete || run.result.NothingToResume:
-		fmt.Fprintln(out, "Write it up with:", safe.Command("undlq", "report", run.id()))
+		fmt.Fprintln(out, "For the report:", safe.Command("undlq", "report", run.id()))
 	default:
-		fmt.Fprintln(out, "Go on with:", run.command("resume", run.id()))
+		fmt.Fprintln(out, "To resume:", run.command("resume", run.id()))
 	}
 }

@@ -59,7 +59,7 @@ func (h *home) switchTo(profile, region string) {
 			case err != nil:
 				a.say(ui.Bad, "Not switched: "+err.Error())
 			case len(a.stack) > 1 || a.anyRunActive():
-				a.say(ui.Warn, "Not switched, as you have opened something here since.")
+				a.say(ui.Warn, "Not switched, because you opened another screen meanwhile.")
 			default:
 				if region != "" {
 					a.regions = nil

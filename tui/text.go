@@ -93,7 +93,7 @@ type viewer struct {
 func (v *viewer) actions(a *app, what, fileName string, t *text) []action {
 	find := func() {
 		if !v.Find(v.sought) {
-			a.say(ui.Warn, fmt.Sprintf("%q is not in the %s. The search minds case.", v.sought, what))
+			a.say(ui.Warn, fmt.Sprintf("%q is not in the %s. The search is case-sensitive.", v.sought, what))
 		}
 	}
 	return append(allUnless(t == nil, "There is nothing here yet.",

@@ -75,10 +75,10 @@ func (t *topics) actions() []action {
 	a, topic := t.app, t.selected()
 	return slices.Concat(t.filter.actions(),
 		allUnless(topic == "", "No topic is selected.",
-			on("enter", "subscriptions", "all that is known of its subscriptions", func() { a.push(t.details(topic)) }),
+			on("enter", "subscriptions", "show the topic's subscriptions", func() { a.push(t.details(topic)) }),
 			on("d", "doctor", "the doctor's findings for this topic, with fixes", func() { a.push(newDoctor(a, topic)) }),
 			on("x", "explain", "who would get a message, and why not", func() { a.push(newExplain(a, topic, doctor.Message{})) })),
-		[]action{t.filter.open("filter the topics by name"), on("r R", "refresh", "walk the topics again", t.walk)},
+		[]action{t.filter.open("filter the topics by name"), on("r R", "refresh", "read the topics again", t.walk)},
 		movement(&t.table))
 }
 
@@ -95,7 +95,7 @@ func (t *topics) draw(width, height int) []ui.Line {
 	body := t.filter.draw(w)
 	topic := t.selected()
 	if topic == "" {
-		return panel.Draw(append(body, waiting(&t.job, "walking the topics", "No topics.", w, h)...), width, height)
+		return panel.Draw(append(body, waiting(&t.job, "reading the topics", "No topics.", w, h)...), width, height)
 	}
 	top := min(len(body)+len(t.shown)+3, max(height/3, 5))
 	middle := min(max(len(t.byTopic[topic]), 1)+3, (height-top)*3/5)

@@ -104,7 +104,7 @@ func (t *triage) rebuild(j *job, earlier *worksheet, take func(context.Context) 
 		t.replace(sheet)
 		t.options.GroupBy, t.source = sheet.snapshot.GroupBy, sheet.snapshot.Source
 		if lost > 0 && j == &t.regroup {
-			t.app.say(ui.Warn, fmt.Sprintf("Dropped %s, as the causes are now others.", phrase.Count(lost, "mark")))
+			t.app.say(ui.Warn, fmt.Sprintf("Dropped %s, because the causes have changed.", phrase.Count(lost, "mark")))
 		}
 	})
 }
@@ -307,13 +307,13 @@ func (t *triage) guide() ui.Line {
 	case len(t.rows) == 0:
 		return nil
 	case t.byGroup:
-		return tip("A message is sent only after all before it in its group are gone.")
+		return tip("A message is sent only after the earlier messages of its group have left the queue.")
 	case t.markOf(row) == nil && t.wantsFix(row):
-		return tip("A field seems to have moved. {f} repairs these, and {a} archives them instead.")
+		return tip("A field seems to have been renamed. {f} repairs these, and {a} archives them instead.")
 	case row.unseen() && t.sheet.unseen == nil:
 		return tip("To see these first, {A} archives the queue and goes on to triage the archive.")
 	case !t.sheet.hasWork():
-		return tip("Mark each cause, or {*} takes the suggestions. Marks change nothing yet.")
+		return tip("Mark each cause, or {*} accepts the suggestions. Marks change nothing yet.")
 	case t.sheet.marked() < t.sheet.snapshot.Len():
 		return tip(fmt.Sprintf("%s of %s marked. Mark more, or {p} reviews the plan.",
 			phrase.Number(t.sheet.marked()), phrase.Number(t.sheet.snapshot.Len())))

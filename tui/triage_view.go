@@ -169,7 +169,7 @@ func (t *triage) drawDetail(width, height int) []ui.Line {
 			c := &t.sheet.snapshot.Causes[cause]
 			s.add(ui.Cat(ui.Strong.S(phrase.Number(c.Count)).FitRight(5), ui.Gap(2), causeTitle(c)))
 		}
-		return ui.Panel{Title: ui.Strong.S("Smaller causes"), Foot: tip("{enter} gives each a row")}.Draw(s.lines, width, height)
+		return ui.Panel{Title: ui.Strong.S("Smaller causes"), Foot: tip("{enter} lists them separately")}.Draw(s.lines, width, height)
 	}
 	cause := &t.sheet.snapshot.Causes[row.first]
 	panel := ui.Panel{Title: causeTitle(cause), Aside: ui.Dim.S(cause.ID)}

@@ -51,7 +51,7 @@ func (v *verifyScreen) bounceQueue() string {
 func (v *verifyScreen) actions() []action {
 	a, queue := v.app, v.bounceQueue()
 	return append([]action{
-		on("enter", "report", "the write-up of this run", func() { a.push(newReport(a, dlq.ReportOptions{Runs: []string{v.options.Run}})) }),
+		on("enter", "report", "write the report of this run", func() { a.push(newReport(a, dlq.ReportOptions{Runs: []string{v.options.Run}})) }),
 		on("o", "open", "open the queue that messages came back to", func() {
 			v.job.stop() // Its readings would hide messages from the scan.
 			a.push(newTriage(a, queue))

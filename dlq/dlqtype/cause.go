@@ -18,7 +18,7 @@ const (
 	EvidenceRecord Evidence = "record"
 	// EvidenceLogs is the last error that was logged for the message.
 	EvidenceLogs Evidence = "logs"
-	// EvidencePayload is a defect of the payload, such as not being JSON.
+	// EvidencePayload is an invalid payload, such as not being JSON.
 	EvidencePayload Evidence = "payload"
 	// EvidenceShape is only the payload's fields and their types: a guess.
 	EvidenceShape Evidence = "shape"

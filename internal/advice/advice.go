@@ -15,10 +15,10 @@ type Step struct{ command, screen string }
 // The steps.
 var (
 	AllowReorder    = Step{"pass --allow-reorder to accept that", "turn on Allow reordering in the plan to accept that"}
-	ArchiveEarlier  = Step{"archive that one, or pass --allow-reorder", "archive that one, or turn on Allow reordering in the plan"}
+	ArchiveEarlier  = Step{"archive the earlier message, or pass --allow-reorder", "archive the earlier message, or turn on Allow reordering in the plan"}
 	ArchiveOrName   = Step{"archive it, or name a destination with --to", "archive it, or mark it with S to name a destination"}
 	DropAttribute   = Step{"send it without --dedupe-attribute", "clear Dedupe attribute in the plan"}
-	FixOrArchive    = Step{"mend it with --fix, or archive it", "mend it with f, or archive it"}
+	FixOrArchive    = Step{"fix it with --fix, or archive it", "fix it with f, or archive it"}
 	LongerWatch     = Step{"say how long to wait with --watch", "set Watch in the plan"}
 	NameArchive     = Step{"name a place with --archive-to (for archive, --to), or with archive_to in the config", "name a place to archive to in the plan's settings"}
 	NameDestination = Step{"name a destination with --to", "mark it with S to name a destination"}
@@ -26,20 +26,20 @@ var (
 	PostTo          = Step{"pass --post-to URL to post it", "set Webhook URL in the plan to post it"}
 	PostToAgain     = Step{"pass its URL again with --post-to", "set Webhook URL in the plan again"}
 	SetNoAttribute  = Step{"leave out --set-attr, or name a queue with --to", "undo the attribute edit with f, or mark it with S to name a queue"}
-	SettleConflict  = Step{"--on-conflict send or archive settles it", "set \"If payloads differ\" in the plan to send or archive"}
+	SettleConflict  = Step{"choose with --on-conflict send or archive", "set \"If payloads differ\" in the plan to send or archive"}
 	SettleDoubt     = Step{"run again with --in-doubt resend or --in-doubt archive", "resume, and set \"If a send is unconfirmed\" to resend or archive"}
 	SkipCanary      = Step{"resume with --canary 0, or with a longer --watch if it was too short", "resume with Canary set to 0, or with a longer Watch if it was too short"}
 )
 
 // Resume is the step that goes on with a run.
 func Resume(run string) Step {
-	return Step{fmt.Sprintf("Go on with: `undlq resume %s`", run), "Press c to resume."}
+	return Step{fmt.Sprintf("To resume: `undlq resume %s`", run), "Press c to resume."}
 }
 
 // Join is the step that names what the logs know a message by. expression may be empty, if there is none to suggest.
 func Join(expression string) Step {
 	if expression == "" {
-		return Step{"Name a value that those lines hold with --join JQ", "Press J to name a value that those lines hold"}
+		return Step{"Name a value that is in those lines with --join JQ", "Press J to name a value that is in those lines"}
 	}
 	return Step{"Try " + safe.Command("--join", expression), "Press J, and try " + expression}
 }

@@ -5,7 +5,7 @@ const (
 	checkBus     = "aws events describe-event-bus --name BUS"
 	checkRole    = "aws iam get-role --role-name ROLE"
 	fixBusKey    = "Enable the bus's KMS key and let events.amazonaws.com use kms:Decrypt and kms:GenerateDataKey on it."
-	fixPassing   = "It is usually passing: redrive."
+	fixPassing   = "This is usually temporary: redrive."
 )
 
 // eventErrors are mostly the ERROR_CODE attribute of EventBridge's dead letters.
@@ -13,7 +13,7 @@ var eventErrors = []entry{
 	{"NO_PERMISSIONS", "EventBridge may not call the target. It does not retry this.",
 		"Allow events.amazonaws.com in the target's policy, or the action in the target's role; then redrive.", checkTargets},
 	{"NO_RESOURCE", "The target does not exist. EventBridge does not retry this.", "Create it again, or point the rule elsewhere and redrive with --to.", checkTargets},
-	{"ERROR_FROM_TARGET", "The target answered with an error, which is in the ERROR_MESSAGE attribute.", "Mend the target, then redrive.", "undlq peek QUEUE"},
+	{"ERROR_FROM_TARGET", "The target answered with an error, which is in the ERROR_MESSAGE attribute.", "Fix the target, then redrive.", "undlq peek QUEUE"},
 	{"INVALID_JSON", "The input transformer's output is not JSON. The dead letter holds that output, not the event.",
 		"Correct the quotes in the target's InputTemplate, and replay the events from the bus's archive.", checkTargets},
 	{"INVALID_PARAMETER", "The target refused a parameter, such as a missing group ID for a FIFO queue.", "Correct the target's parameters, then redrive.", checkTargets},
@@ -30,7 +30,7 @@ var eventErrors = []entry{
 	{"CROSS_REGION_INGESTION_FAILED", "The bus in the other region refused the event.", "Check that the bus exists, and allow events:PutEvents in the target's role.", checkBus},
 	{"THIRD_ACCOUNT_HOP_DETECTED", "An event that came from another account cannot be forwarded to a third.", "Send it from the first bus straight to the last.", checkTargets},
 	{"THIRD_REGION_HOP_DETECTED", "An event that came from another region cannot be forwarded to a third.", "Send it from the first bus straight to the last.", checkTargets},
-	{"EVENTS_IN_BATCH_REQUEST_REJECTED", "The target rejected events in a batch.", "Mend what the ERROR_MESSAGE attribute names, then redrive.", "undlq peek QUEUE"},
+	{"EVENTS_IN_BATCH_REQUEST_REJECTED", "The target rejected events in a batch.", "Fix what the ERROR_MESSAGE attribute names, then redrive.", "undlq peek QUEUE"},
 	{"RESOURCE_ALREADY_EXISTS", "The target already has what the event would create.", "If it is the same work, archive the message.", "undlq peek QUEUE"},
 	{"RESOURCE_LIMIT_EXCEEDED", "The target is at one of its quotas.", "Free capacity or raise the quota, then redrive at a low --rate.", checkTargets},
 	{"RESOURCE_MODIFICATION_COLLISION", "Something else was changing the target at the same time.", fixPassing, checkTargets},

@@ -57,7 +57,7 @@ func (v causeView) detail(cause dlq.Cause) {
 		field("Error", clip(cause.Sample.Error, 2*room-20))
 	}
 	field("Sample", clip(present.OneLine(cause.Sample.Payload), room))
-	field("Its ID", cause.Sample.ID)
+	field("ID", cause.Sample.ID)
 	v.linef("")
 }
 

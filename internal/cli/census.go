@@ -17,8 +17,8 @@ import (
 func (a *app) censusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "census [TOPIC]",
-		Short: "Walk every SNS subscription, and flag those worth a look",
-		Long: `Walk every subscription of a topic, or of all topics. Flagged are those that are
+		Short: "List SNS subscriptions, and flag those worth a look",
+		Long: `Read every subscription of a topic, or of all topics. Flagged are those that are
 pending or deleted, have no filter, filter on the body, take raw delivery, or
 have no dead-letter queue.`,
 		Example: `  undlq census
@@ -32,7 +32,7 @@ have no dead-letter queue.`,
 		if err != nil {
 			return err
 		}
-		a.err.status("Walking the subscriptions…")
+		a.err.status("Reading the subscriptions…")
 		census, err := d.Census(cmd.Context(), optional(args))
 		if err != nil {
 			return err

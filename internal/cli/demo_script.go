@@ -30,7 +30,7 @@ func (w *walkthrough) work(ctx context.Context) error {
 	in := w.incident
 	orders, place := in.OrdersDLQ.Name, in.ArchivePlace()
 	w.step(ctx, "The pager went off. What is on fire?", "list")
-	w.step(ctx, "Why did the orders die? Peeking removes nothing.", "peek", orders)
+	w.step(ctx, "Why did the orders fail? Peeking removes nothing.", "peek", orders)
 	causes, err := w.causesByCode(ctx, orders)
 	if err != nil {
 		return err

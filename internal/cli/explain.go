@@ -86,7 +86,7 @@ func (e *explainer) run(ctx context.Context, subject string) error {
 		return unknownCode(subject)
 	}
 	if topic = cmp.Or(subject, topic); topic == "" {
-		return usagef("the message is no SNS envelope, so name its topic")
+		return usagef("the message is not an SNS envelope, so name its topic")
 	}
 	d, err := e.doctor(ctx, topic)
 	if err != nil {

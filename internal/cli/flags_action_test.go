@@ -134,7 +134,7 @@ var actionEffects = map[string]effect{
 	},
 	"watch": func(x *trial, run func(...option)) bool {
 		run(option{"canary", "2"}, option{"watch", "7s"})
-		return x.says("watched for 7s")
+		return x.says("watched for up to 7s")
 	},
 	"max-bounces": func(x *trial, run func(...option)) bool {
 		intoTheDLQ := x.action == "restore" && x.to == ""

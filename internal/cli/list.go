@@ -34,7 +34,7 @@ a queue's first expiry is known only after a peek.`,
 		Args: cobra.NoArgs,
 	}
 	all := cmd.Flags().Bool("all", false, "list every queue, not only dead-letter queues")
-	thorough := cmd.Flags().Bool("thorough", false, "wait for every look-up, even one for each Lambda function")
+	thorough := cmd.Flags().Bool("thorough", false, "also wait to read every Lambda function's on-failure destination")
 	given := addRegionsFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		regions, err := a.listedRegions(*given, "")

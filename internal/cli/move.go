@@ -17,12 +17,12 @@ func (a *app) moveCommand() *cobra.Command {
 	return parentOf(&cobra.Command{
 		Use:   "move COMMAND",
 		Short: "Start, follow or cancel a native SQS move task",
-		Long: `A move task has SQS itself move every message, and goes on after undlq exits. It
+		Long: `A move task has SQS itself move every message, and continues after undlq exits. It
 cannot select, repair or notice bounces; for those, use redrive.`,
 	},
 		a.moveStartCommand(),
 		a.moveTaskCommand("status", "Show the queue's latest move task", (*dlq.Engine).MoveStatus),
-		a.moveTaskCommand("cancel", "Cancel the running move task; what has moved stays moved", (*dlq.Engine).CancelMove))
+		a.moveTaskCommand("cancel", "Cancel the running move task; moved messages are not moved back", (*dlq.Engine).CancelMove))
 }
 
 type moveStart struct {
@@ -45,7 +45,7 @@ func (a *app) moveStartCommand() *cobra.Command {
 	flags.StringVar(&m.options.To, "to", "", "move them to this `QUEUE` instead")
 	define(cmd, "rate", "move `N` messages a second, from 1 to 500 (default 50)", setting.ParseMoveRate, func(n int) { m.options.Rate = n })
 	flags.BoolVar(&m.options.Force, "force", false, "start although the ledger holds messages in doubt")
-	flags.StringVar(&m.options.Ledger, "ledger", "", "check the claims in `dynamodb://TABLE`")
+	flags.StringVar(&m.options.Ledger, "ledger", "", "check for messages in doubt in the shared ledger `dynamodb://TABLE`")
 	flags.BoolVar(&m.wait, "wait", false, "follow the task to its end, then check the depth")
 	flags.BoolVarP(&m.yes, "yes", "y", false, "do not ask; needed without a terminal")
 	flags.BoolVar(&m.dryRun, "dry-run", false, "say whether the task can work, and start nothing")
@@ -157,7 +157,7 @@ func (a *app) showMove(move *dlq.Move) {
 	advise(a.out, move.Advice)
 	if move.Status == dlq.MoveRunning {
 		advise(a.out, []string{
-			"SQS goes on by itself. Follow it: " + quoted(a.command("move", "status", name, "--wait")),
+			"SQS continues by itself. Follow it: " + quoted(a.command("move", "status", name, "--wait")),
 			"Stop it: " + quoted(a.command("move", "cancel", name)),
 		})
 	}

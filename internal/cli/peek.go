@@ -60,7 +60,7 @@ func (s scan) peek(ctx context.Context, source string, selection dlq.Selection) 
 func (a *app) peekCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "peek SOURCE",
-		Short: "Group a queue's messages by why they died",
+		Short: "Group a queue's messages by why they failed",
 		Long: `Read messages without removing them, and group them by cause. SOURCE is a queue's
 name, URL or ARN, an s3:// archive, a path, or - for standard input. The scan is
 saved, so that --cause later selects what was shown here. The saved scan has whole

@@ -15,8 +15,8 @@ import (
 func (a *app) resumeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "resume [RUN]",
-		Short: "Go on with a run after Ctrl-C, a crash or an expired login",
-		Long: `Go on with a run: this machine's last, unless another is named. It covers what the
+		Short: "Resume a run after Ctrl-C, a crash or an expired login",
+		Long: `Resume a run: this machine's last, unless another is named. It covers what the
 run first covered, and its counts are those of the whole run. Flags win over the
 run's pace and choices, and a selection narrows this attempt alone. With a shared
 ledger, any machine can finish the run of one that has died.`,

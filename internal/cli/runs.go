@@ -66,6 +66,6 @@ func (a *app) showRuns(runs []dlq.RunSummary) {
 		if a.ledger != "" {
 			words = append(words, "--ledger", a.ledger)
 		}
-		advise(a.out, []string{"Go on with the last: " + quoted(a.command(words...))})
+		advise(a.out, []string{"To resume the last: " + quoted(a.command(words...))})
 	}
 }

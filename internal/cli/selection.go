@@ -30,7 +30,7 @@ func (a *app) addSelectionFlags(cmd *cobra.Command) *selectionFlags {
 	define(cmd, "error", "only messages whose error has a match of this `REGEX`", verbatim,
 		func(pattern string) { s.Errors = append(s.Errors, pattern) })
 	define(cmd, "min-laps", "only messages that were sent and came back at least `N` times", setting.AtLeast(1), func(n int) { s.MinLaps = n })
-	define(cmd, "where", "only messages for which this `JQ` holds (. is the payload; also $attr, $msg)", verbatim,
+	define(cmd, "where", "only messages for which this `JQ` is true (. is the payload; also $attr, $msg)", verbatim,
 		func(expression string) { s.Where = append(s.Where, expression) })
 	define(cmd, "id", "only the message with this `ID`", commaList,
 		func(ids []string) { s.IDs = append(s.IDs, ids...) })
@@ -87,7 +87,7 @@ func (s *selectionFlags) resolve(a *app) (dlq.Selection, error) {
 	}
 	both, err := dlq.Narrow(dlq.Selection{IDs: selection.IDs}, dlq.Selection{IDs: listed})
 	if err != nil {
-		return selection, usagef("--id and --ids-from must both hold, and they have no ID in common")
+		return selection, usagef("--id and --ids-from have no ID in common, and a message must be in both")
 	}
 	selection.IDs = both.IDs
 	return selection, nil

@@ -96,7 +96,7 @@ func (s *settings) refuseUnused(plan dlq.Plan) error {
 	case edits && len(plan.Rules) > 0 && !setting.Sends(plan):
 		return usagef("--%s edits what is sent, and no rule of the plan sends; leave it out, and in the plan file give a rule \"action: redrive\"", edit)
 	case s.given("on-conflict") && plan.OnConflict != dlq.ChooseLeave && plan.DedupeBy == "":
-		return usagef("--on-conflict settles messages that share a dedupe key, and there is none without --dedupe-by")
+		return usagef("--on-conflict is for messages that share a dedupe key, and there is none without --dedupe-by")
 	}
 	return nil
 }
@@ -109,7 +109,7 @@ func (act *action) checkUnused(p *dlq.Proposal) error {
 	}
 	if setting.Sends(p.Plan) {
 		if act.given("archive-to") && p.Exact && act.cmd.Name() != "resume" && !setting.Archives(p) {
-			act.warn("nothing is written to --archive-to: a send archives only duplicates, and originals that no queue gets unchanged")
+			act.warn("nothing is written to --archive-to: only duplicates, and originals that are edited or go to a topic, function, bus or webhook, are archived")
 		}
 		return nil
 	}

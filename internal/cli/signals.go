@@ -30,7 +30,7 @@ func Main() int {
 		<-signals
 		stop()
 		awaitSecondInterrupt(signals)
-		fmt.Fprintln(os.Stderr, "\nStopped at once. Held messages come back within their visibility timeout; `undlq resume` goes on with a run.")
+		fmt.Fprintln(os.Stderr, "\nStopped at once. Held messages come back within their visibility timeout; `undlq resume` finishes the run.")
 		os.Exit(exitInterrupted)
 	}()
 	return Run(ctx, os.Args[1:], Options{In: os.Stdin, Out: os.Stdout, Err: os.Stderr})

@@ -18,8 +18,8 @@ func (a *app) tryCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "try SOURCE (--exec CMD | --url URL)",
 		Short: "Run messages through a handler on this machine",
-		Long: `Run dead letters through a handler on this machine, and group them by what it made
-of them. Nothing is sent to AWS or deleted, but the handler's own side effects are
+		Long: `Run dead letters through a handler on this machine, and group them by the
+result. Nothing is sent to AWS or deleted, but the handler's own side effects are
 real. --cause then selects the messages that passed, or those of one failure.
 The exit code is 3 if any message failed.`,
 		Example: `  undlq try orders-dlq --exec 'node local.js' --limit 20

@@ -22,7 +22,7 @@ func (a *app) addTUI(root *cobra.Command) {
 	settings, logs, join := addScanFlags(root), addLogsFlag(root), addJoinFlag(root)
 	settings.add("rate", "archive_to", "sse", "sse_kms_key_id", "ledger")
 	given := addRegionsFlag(root)
-	wantsVersion := root.Flags().Bool("version", false, "name this build")
+	wantsVersion := root.Flags().Bool("version", false, "print the version")
 	root.RunE = func(cmd *cobra.Command, args []string) error {
 		if *wantsVersion {
 			return a.printVersion()
@@ -62,7 +62,7 @@ func noTerminal(cmd *cobra.Command, source string) error {
 		return err
 	}
 	if source != "" {
-		return usagef("%q is no command, and to open it as a source needs a terminal; `undlq peek` prints a source's causes", source)
+		return usagef("%q is not a command, and opening a queue or file needs a terminal; `undlq peek` prints a source's causes", source)
 	}
 	return usagef("the interface needs a terminal; start with `undlq list`")
 }

@@ -105,7 +105,7 @@ func (d *Doctor) topicsNamed(ctx context.Context, topic string) ([]string, error
 func (c *Census) skip(resource string, err error) string {
 	reason := awsx.Unchecked(err)
 	if awsx.IsNotFound(err) {
-		reason = "deleted during the walk"
+		reason = "deleted while the list was read"
 	}
 	c.Skipped = append(c.Skipped, Skipped{resource, reason})
 	return reason

@@ -74,7 +74,7 @@ func TestCensusGoesOnPastWhatIsDeniedOrVanishes(t *testing.T) {
 		census := s.census("")
 		if diff := cmp.Diff([]doctor.Skipped{
 			{Resource: denied.ARN, Reason: "denied: sns:ListSubscriptionsByTopic"},
-			{Resource: vanishing.ARN, Reason: "deleted during the walk"},
+			{Resource: vanishing.ARN, Reason: "deleted while the list was read"},
 			{Resource: hidden.ARN, Reason: "denied: sns:GetSubscriptionAttributes"},
 		}, census.Skipped); diff != "" {
 			t.Error(diff)

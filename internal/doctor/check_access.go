@@ -56,7 +56,7 @@ func openQueuePolicy(f *facts, s *subscription, q *queue) []Finding {
 	finding := Finding{
 		Severity: Warning, Resource: q.arn, Summary: "The policy of " + q.Name + " lets any topic in any account send to it.",
 		Evidence: []string{decision.Reason + " whatever the source"},
-		Advice:   "Bind that statement to your topics with a condition on aws:SourceArn.",
+		Advice:   "Limit that statement to your topics with a condition on aws:SourceArn.",
 	}
 	// A statement that serves other senders too cannot be narrowed without knowing them.
 	open := document.Statement(decision.Index)
@@ -88,7 +88,7 @@ func crossAccountTopicPolicy(f *facts, s *subscription) []Finding {
 	}
 	return require(f.topicPolicyOwner(s.topic), subscribe, "the topic", Finding{
 		Severity: Warning, Resource: s.TopicARN,
-		Summary: fmt.Sprintf("The topic %s does not let account %s subscribe, so that account cannot make the subscription of %s anew.", s.topic.name(), subscriber, s.name()),
+		Summary: fmt.Sprintf("The topic %s does not let account %s subscribe, so that account cannot recreate the subscription of %s.", s.topic.name(), subscriber, s.name()),
 	})
 }
 
@@ -124,7 +124,7 @@ func lambdaPermission(f *facts, s *subscription) []Finding {
 		Severity: Warning, Resource: fn.arn, Fix: []string{add},
 		Summary:  fmt.Sprintf("%s takes the topic %s from another account, with no source account in its permission.", fn.name(), s.topic.name()),
 		Evidence: []string{decision.Reason + " whatever aws:SourceAccount is"},
-		Advice:   "The fix adds a bound permission. Then drop the old one with aws lambda remove-permission, unless other topics need it.",
+		Advice:   "The fix adds a permission with a source account. Then remove the old permission with aws lambda remove-permission, unless other topics need it.",
 	})
 }
 

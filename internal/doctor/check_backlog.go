@@ -117,11 +117,11 @@ func judgeBacklog(f *facts, q *queue) (finding Finding, found bool) {
 	}
 	switch {
 	case dead.growing() && ((w.rising() && !w.fewInFlight()) || (w.received >= noticeable && w.deleted == 0)):
-		finding.Severity, finding.Summary = grave, "The consumers of "+q.Name+" are failing: they take messages, and these end in the DLQ."
+		finding.Severity, finding.Summary = grave, "The consumers of "+q.Name+" are failing: they receive messages, and the messages end in the DLQ."
 		finding.Evidence = append(finding.Evidence, deadEvidence...)
-		finding.Advice = "Mend the consumer before any redrive. `undlq peek` on the DLQ shows its errors."
+		finding.Advice = "Fix the consumer before any redrive. `undlq peek` on the DLQ shows its errors."
 	case w.rising() && w.fewInFlight() && w.received == 0:
-		finding.Severity, finding.Summary = grave, "Nobody is polling "+q.Name+": its backlog grows and next to nothing is in flight."
+		finding.Severity, finding.Summary = grave, "Nobody is polling "+q.Name+": its backlog grows and almost nothing is in flight."
 		finding.Advice = "Check that the consumers are running, and read this queue."
 	case w.inFlight >= noticeable && w.received >= 2*w.deleted+noticeable:
 		finding.Summary = fmt.Sprintf("The visibility timeout of %s (%s) looks too short: messages are received far more often than deleted.", q.Name, span(q.Visibility))

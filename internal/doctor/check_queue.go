@@ -62,7 +62,7 @@ func noDLQ(f *facts, q *queue) []Finding {
 }
 
 func maxReceiveCount(f *facts, q *queue) []Finding {
-	least, why := leastReceives, "one passing failure is enough to dead-letter a good message"
+	least, why := leastReceives, "one brief failure is enough to dead-letter a good message"
 	if len(q.mappings.value) > 0 {
 		least, why = leastReceivesWithLambda, "with Lambda, throttling alone can use that up"
 	}
@@ -133,7 +133,7 @@ func alarms(f *facts, q *queue) []Finding {
 	}
 	finding := Finding{Severity: Warning, Resource: q.arn, Summary: "No alarm watches " + subject + "."}
 	for _, alarm := range watching {
-		finding.Summary = "The alarm on " + subject + " tells nobody."
+		finding.Summary = "The alarm on " + subject + " notifies nobody."
 		if alarm.Disabled && len(alarm.Actions) > 0 {
 			finding.Evidence = []string{alarm.Name + " has its actions turned off"}
 			finding.Fix = []string{f.aws(q.arn, "cloudwatch", "enable-alarm-actions", "--alarm-names", alarm.Name)}

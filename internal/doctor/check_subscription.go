@@ -56,7 +56,7 @@ func endpointMissing(f *facts, s *subscription) []Finding {
 	switch {
 	case s.Deleted():
 		finding.Severity, finding.blame = Warning, suspect
-		why, finding.Advice = "has unsubscribed", "Anyone who opens the unsubscribe link in a notification can do that. Subscribe it again if it was not meant."
+		why, finding.Advice = "has unsubscribed", "Anyone who opens the unsubscribe link in a notification can do that. Subscribe the endpoint again if that was a mistake."
 	case f.gone(s.Endpoint, err):
 		why, finding.Advice = "does not exist", "Create it again, or remove the subscription with aws sns unsubscribe."
 	case err != nil:

@@ -35,7 +35,7 @@ func deliveryMetrics(f *facts, t *topic) []Finding {
 		loss := finding
 		loss.Severity, loss.Evidence = Error, slices.Clone(finding.Evidence)
 		loss.Summary = fmt.Sprintf("Data is being lost: %s from the topic %s reached neither an endpoint nor a dead-letter queue.", count(lost, "notification"), t.name())
-		loss.Advice = "Mend the subscription's dead-letter queue first. Only the publisher can send these again."
+		loss.Advice = "Fix the subscription's dead-letter queue first. Only the publisher can send these again."
 		findings = append(findings, loss)
 	}
 	switch {

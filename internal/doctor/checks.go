@@ -155,13 +155,13 @@ func (r *Report) conclude() {
 	warnings, open := r.Count(Warning), r.Count(Unchecked)
 	switch {
 	case r.Cause != nil && r.Cause.Severity == Info && r.Cause.Check == "backlog":
-		r.Cause, r.Verdict = nil, r.Cause.Summary+" The set-up does not show why: "+r.Cause.Advice
+		r.Cause, r.Verdict = nil, r.Cause.Summary+" The configuration does not show why: "+r.Cause.Advice
 	case r.Cause != nil:
 		r.Verdict = r.Cause.Summary
 	case open > 0:
 		r.Verdict = fmt.Sprintf("Nothing was found that stops messages, but %s could not run.", count(open, "check"))
 	case warnings > 0:
-		r.Verdict = fmt.Sprintf("Nothing was found that stops messages, but %s could cost you later.", count(warnings, "setting"))
+		r.Verdict = fmt.Sprintf("Nothing was found that stops messages, but %s could cause trouble later.", count(warnings, "setting"))
 	case len(r.Path) == 0:
 		r.Verdict = "There are no queues or topics in " + r.Target + "."
 	default:

@@ -68,8 +68,8 @@ var bases = map[dlq.Evidence]string{
 	dlq.EvidenceAttribute:  "the error in each message's attributes",
 	dlq.EvidenceRecord:     "the error in each failure record",
 	dlq.EvidenceLogs:       "the last error in the logs for each message",
-	dlq.EvidenceTrial:      "what the local handler made of each message",
-	dlq.EvidencePayload:    "a defect of the payload",
+	dlq.EvidenceTrial:      "the local handler's result for each message",
+	dlq.EvidencePayload:    "an invalid payload",
 	dlq.EvidenceShape:      "a guess: no error was found, so these are grouped by their fields",
 }
 

@@ -19,7 +19,7 @@ func TestWords(t *testing.T) {
 		{Step(dlq.Step{Action: dlq.Redrive, Outcome: dlq.Sent, Fixed: true}).String(), "fix, then redrive"},
 		{Phase(dlq.Progress{Phase: dlq.PhaseUnreachable}).String(), "The destination cannot be reached; retrying"},
 		{pace(restore).String(), "50/s, no canary"},
-		{pace(redrive).String(), "a canary of 10, watched for 1m 30s, then 50/s; bounces never stop the run"},
+		{pace(redrive).String(), "a canary of 10, watched for up to 1m 30s, then 50/s; bounces never stop the run"},
 		{Stakes(dlq.Plan{Keep: true, Rules: []dlq.Rule{{Action: dlq.Archive}}}), "Nothing is deleted."},
 	} {
 		if c[0] != c[1] {

@@ -60,9 +60,9 @@ func pace(p *dlq.Proposal) Text {
 	switch {
 	case plan.Canary > 0 && plan.Canary >= p.Prediction.Outcomes.Sent && plan.Watch == 0 && p.Exact:
 		// Unless it is told to, the engine watches a canary only for the sake of the messages behind it.
-		return Join("; ", text, Plain.S("too few for a canary, so bounces are not awaited unless a watch time is set"))
+		return Join("; ", text, Plain.S("too few messages for a canary; failures are not watched for, unless you set a watch time"))
 	case plan.Canary > 0:
-		text = Join(", ", Plain.F("a canary of %d", plan.Canary), when(p.Watch > 0, Plain.S("watched for "+Duration(p.Watch))), Plain.S("then "+Rate(plan.Rate)))
+		text = Join(", ", Plain.F("a canary of %d", plan.Canary), when(p.Watch > 0, Plain.S("watched for up to "+Duration(p.Watch))), Plain.S("then "+Rate(plan.Rate)))
 	default:
 		text = Join(", ", text, Plain.S("no canary"))
 	}

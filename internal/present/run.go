@@ -29,7 +29,7 @@ func Phase(p dlq.Progress) Text {
 	case dlq.PhaseWaiting:
 		return append(Plain.S("Waiting for messages that another reader has in flight"), left...)
 	case dlq.PhaseBlind:
-		return Warn.S("Sends are waiting until the dead-letter queue has been read again")
+		return Warn.S("Sending is paused until the DLQ can be read again, to see failures")
 	case dlq.PhaseUnreachable:
 		return Warn.S("The destination cannot be reached; retrying")
 	case dlq.PhaseWatching:
@@ -206,5 +206,5 @@ func Held(run dlq.RunSummary) string {
 	if run.HeldUntil.IsZero() {
 		return ""
 	}
-	return fmt.Sprintf("%s until %s UTC, and longer unless it was killed", run.HeldBy, run.HeldUntil.Add(time.Second-1).UTC().Format(time.TimeOnly))
+	return fmt.Sprintf("%s until %s UTC, and renews that while it is alive", run.HeldBy, run.HeldUntil.Add(time.Second-1).UTC().Format(time.TimeOnly))
 }

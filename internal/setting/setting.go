@@ -75,8 +75,8 @@ var All = []Setting{{
 	Help:  "send `N` first, and the rest only if none comes back",
 	Value: value(func(p *plan) *int { return &p.Canary }, parseCanary, func(n int) string { return strconv.Itoa(max(n, 0)) }),
 }, {
-	Key: "watch", Label: "Watch", Group: Sending, SendsOnly: true, Resumable: true, Default: "the bounce time", Example: "2m",
-	Help:  "watch for bounces for this `DURATION` after the canary and the last send",
+	Key: "watch", Label: "Watch", Group: Sending, SendsOnly: true, Resumable: true, Default: "automatic", Example: "2m",
+	Help:  "watch for messages that come back for this `DURATION` after the canary and the last send",
 	Value: value(func(p *plan) *time.Duration { return &p.Watch }, parseWatch, time.Duration.String), when: canBounce,
 }, {
 	Key: "max_bounces", Label: "Max bounces", Group: Sending, SendsOnly: true, Resumable: true, Default: strconv.Itoa(dlqtype.DefaultMaxBounces),
@@ -137,7 +137,7 @@ var All = []Setting{{
 	Help:  "the visibility timeout: messages stay hidden for this `DURATION` if undlq dies",
 	Value: value(func(p *plan) *time.Duration { return &p.Visibility }, parseVisibility, time.Duration.String),
 }, {
-	Key: "force", Group: Reading, Help: "read a queue that has a consumer or a redrive policy; send from an archive what would be left",
+	Key: "force", Group: Reading, Help: "read a queue that has a consumer or a redrive policy; also send archived messages that would be skipped",
 	Value: toggle(func(p *plan) *bool { return &p.Force }),
 }, {
 	Key: "fetch_payloads", Group: Reading, Help: "fetch the S3 objects that extended-client messages point at",

@@ -127,7 +127,7 @@ func ParseRate(text string) (dlqtype.Rate, error) {
 func ParseMoveRate(text string) (int, error) {
 	n, err := strconv.Atoi(text)
 	if err != nil || n < 1 || n > dlqtype.MaxMoveRate {
-		return 0, fmt.Errorf("SQS moves from 1 to %d messages a second; a redrive has no such bounds", dlqtype.MaxMoveRate)
+		return 0, fmt.Errorf("SQS moves from 1 to %d messages a second; a redrive has no such limit", dlqtype.MaxMoveRate)
 	}
 	return n, nil
 }

@@ -81,7 +81,7 @@ func (f *forecast) hidesVerdict(ctx context.Context, to *dest.Destination, watch
 		case watch < back.After && (back.Via == nil || watch <= drain.CountsSettle):
 			return fmt.Sprintf("the watch of %s is shorter than the %s that a bounce takes", watch, back.After)
 		case unreadable:
-			return "the messages that stay in " + name + " hide any that come back"
+			return "the messages kept in " + name + " would hide any that come back"
 		}
 	}
 	return ""

@@ -61,7 +61,7 @@ func (dr *Decider) Lookup(ctx context.Context, letters []*origin.Letter) ([]Cand
 			return nil, err
 		}
 		if letter.Message.Meta.Queue = queue; queue == "" {
-			dr.Warn("the file does not say which queue its messages came from: if they are still in one, a run on that queue will send them again")
+			dr.Warn("the file does not say which queue its messages came from: if they are still in that queue, a run on it will send them again")
 		}
 		queries[i] = workspace.QueryFor(letter, dr.Plan.DedupeAttribute)
 	}
@@ -159,7 +159,7 @@ func (dr *Decider) decide(ctx context.Context, d Decision) (Decision, error) {
 	}
 	d.Cause, d.CauseTitle = dr.namedCause(d.Message().ID, d.Cause, d.CauseTitle)
 	if inside, err := dr.inAttempt(ctx, d.Candidate); !inside {
-		return d.Left(Reason{history.ReasonNarrowed, "it is outside the selection of this attempt"}), err
+		return d.Left(Reason{history.ReasonNarrowed, "not selected in this resume"}), err
 	}
 	r := dr.Rules[d.Rule]
 	if r.Action == dlqtype.Archive {
@@ -199,7 +199,7 @@ func (dr *Decider) AfterVerdict(d Decision, verdict idempotency.Verdict) Decisio
 			d.Archive = dr.originalsArchive
 		}
 	case idempotency.InDoubt:
-		text := fmt.Sprintf("run %s began to send it to %s at %s, and no answer is recorded",
+		text := fmt.Sprintf("run %s began to send the message to %s at %s, and no reply is recorded",
 			earlier.Run, awsx.Name(earlier.Destination), time.UnixMilli(earlier.ClaimedAt).UTC().Format(time.RFC3339))
 		if d.to = earlier.Destination; dr.Plan.InDoubt == dlqtype.ChooseArchive {
 			return dr.archiveInstead(d, dlqtype.Archived, "in doubt: "+text)
@@ -252,9 +252,9 @@ func (dr *Decider) ExplainAbsence(ctx context.Context, ids []string, why string)
 // NotInSource is the usual reason for an Absence.
 func (j *Job) NotInSource() string {
 	if j.Queue == nil {
-		return "it is not in the archive or file"
+		return "not in the archive or file"
 	}
-	return "it is not in the queue"
+	return "not in the queue"
 }
 
 func (dr *Decider) absent(entry *idempotency.Entry, rule int, why string) (dlqtype.Outcome, string) {
@@ -267,14 +267,14 @@ func (dr *Decider) absent(entry *idempotency.Entry, rule int, why string) (dlqty
 		case plans.IsSend(action):
 			return dlqtype.AlreadySent, ""
 		default:
-			return dlqtype.NotFound, "run " + send.Run + " sent it on"
+			return dlqtype.NotFound, "run " + send.Run + " sent the message"
 		}
 	}
 	switch {
 	case entry.Archived() && action == dlqtype.Archive:
 		return dlqtype.Archived, "archived earlier"
 	case entry.Archived():
-		return dlqtype.NotFound, "it was archived in " + entry.Segment()
+		return dlqtype.NotFound, "the message was archived in " + entry.Segment()
 	}
 	return dlqtype.NotFound, why
 }

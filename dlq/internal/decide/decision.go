@@ -133,13 +133,13 @@ func (d Decision) Sent(newID string) Decision {
 
 // StillClaimed is the decision when the run in ClaimedBy has given no answer.
 func (d Decision) StillClaimed() Decision {
-	return d.Left(Passing("run %s is sending it", d.ClaimedBy))
+	return d.Left(Passing("run %s is sending the message", d.ClaimedBy))
 }
 
 // AfterKeeper is a duplicate's decision once its Keeper has been delivered, or cannot be.
 func (d Decision) AfterKeeper(delivered bool) Decision {
 	if !delivered {
-		return d.Left(Because("it is a duplicate, but the copy that was kept has not been sent"))
+		return d.Left(Because("a duplicate, left because the copy that was kept has not been sent"))
 	}
 	d.Keeper = nil
 	return d

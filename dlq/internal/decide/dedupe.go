@@ -19,7 +19,7 @@ func (dr *Decider) dedupe(ctx context.Context, decisions []Decision) error {
 	var keyed []*Decision
 	for i, d := range decisions {
 		if dr.withheldBefore(d) {
-			decisions[i] = d.Left(Reason{history.ReasonWithheld, "an earlier run set it aside as a duplicate; pass --force to send it anyway"})
+			decisions[i] = d.Left(Reason{history.ReasonWithheld, "an earlier run archived the message as a duplicate; pass --force to send it anyway"})
 		} else if d.businessKey != "" && d.Outcome != dlqtype.Failed && d.Outcome != dlqtype.Left {
 			// A message that was or may have been sent stands for election too, so that its copies are not sent after it.
 			keyed = append(keyed, &decisions[i])
@@ -102,7 +102,7 @@ func (dr *Decider) markDuplicates(ctx context.Context, keyed []*Decision) (confl
 			conflicts = append(conflicts, d)
 		case d.ClaimedBy != "":
 			// If that send is refused, this run must not make it in its place.
-			*d = d.Left(Passing("it is a duplicate, but another run is sending it"))
+			*d = d.Left(Passing("a duplicate, left because another run is sending it"))
 		case d.Kind == Send:
 			*d = dr.archiveInstead(*d, dlqtype.Duplicate, duplicateMarker+keeper.Message.ID)
 			d.Keeper, d.to = &keeper.Message, ""

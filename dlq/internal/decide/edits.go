@@ -65,7 +65,7 @@ func (f *forecast) editChecks(ctx context.Context) (checks []dlqtype.Check) {
 		add("fix", dlqtype.CheckWarning, "%s", advice.WritesAttributes.In(ctx))
 	}
 	if f.edits.faulted > 0 {
-		add("fault-attributes", dlqtype.CheckWarning, "%s would take along the attributes of an earlier failure, which would hide the cause of the next; %s",
+		add("fault-attributes", dlqtype.CheckWarning, "%s would be sent with the attributes of an earlier failure, which would hide the cause of a new one; %s",
 			phrase.Count(f.edits.faulted, "message"), advice.DropFaults(slices.Sorted(maps.Keys(f.edits.faults))).In(ctx))
 	}
 	for i, r := range f.Rules {
@@ -83,7 +83,7 @@ func (f *forecast) editChecks(ctx context.Context) (checks []dlqtype.Check) {
 			if len(tried) > 0 {
 				with = safe.Command(tried...)
 			}
-			add("trial", dlqtype.CheckWarning, "these messages would be sent otherwise than they were tried: the trial had %.300s", with)
+			add("trial", dlqtype.CheckWarning, "the edits differ from those that these messages were tried with; the trial had %.300s", with)
 		}
 	}
 	return slices.Compact(checks)

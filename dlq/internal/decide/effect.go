@@ -23,7 +23,7 @@ func (j *Job) checkEffects() error {
 		case plan.Keep != earlier.Keep || plan.DedupeBy != earlier.DedupeBy:
 			return usage.Errorf("a resumed run keeps its --keep and --dedupe-by; start a new run to change them")
 		case plan.Ledger != earlier.Ledger:
-			return usage.Errorf("the run's sends are recorded in %s, so it cannot go on with another; leave out --ledger", ledgerName(earlier.Ledger))
+			return usage.Errorf("the run's sends are recorded in %s, so a resume must use that ledger; leave out --ledger", ledgerName(earlier.Ledger))
 		}
 		// A resume has no survey to show that any message goes to the webhook.
 		j.onlyPosts = plan.PostTo != "" && earlier.PostTo == ""

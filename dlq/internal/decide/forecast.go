@@ -142,9 +142,9 @@ func (f *forecast) predict(ctx context.Context, d Decision) {
 // inFlight is the reason for a covered message that the survey could not receive.
 func (f *forecast) inFlight() Reason {
 	if f.otherRun != "" {
-		return Because("run %s may hold it, and this run takes it only if that run lets it go", f.otherRun)
+		return Because("run %s may have the message in flight; this run gets it only if that run releases it", f.otherRun)
 	}
-	return Because("it was not received, and the run takes it only if it comes into view: %s", f.unreadBecause)
+	return Because("not received yet; the run sends it only if SQS returns it: %s", f.unreadBecause)
 }
 
 func (f *forecast) noteDecided(ctx context.Context, d Decision) {

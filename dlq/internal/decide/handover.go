@@ -41,7 +41,7 @@ func handOver(ctx context.Context, ws *workspace.Workspace, record *history.Reco
 			plan.Join = nil
 		}
 	}
-	const anew = "give the same command again, under the same incident, which sends nothing twice"
+	const anew = "run the original command again with the same --incident; nothing is sent twice"
 	switch {
 	case record.Exact && (withheld || len(causes) > 0 || plans.AnySelection(plan, plans.ByEvidence)):
 		// The run has named each message with its rule, so no selection is needed, and none may add to them.
@@ -116,10 +116,10 @@ func (j *Job) namedCause(id, cause, title string) (string, string) {
 func (f *forecast) checkHolders(ctx context.Context) (checks []dlqtype.Check, _ error) {
 	holders, err := f.Ledger.Holders(ctx, f.Queue.ARN)
 	for _, holder := range holders {
-		next := "this attempt waits for that, and starts only if it has fallen silent"
+		next := "this resume waits until then, and starts only if that run has died"
 		if holder.Run != f.RunID {
 			f.otherRun = holder.Run
-			next = fmt.Sprintf("what it holds is left to it. If it was killed, `undlq resume %s` finishes it", holder.Run)
+			next = fmt.Sprintf("this run skips the messages that it holds. If it was killed, `undlq resume %s` finishes it", holder.Run)
 		}
 		checks = append(checks, dlqtype.Check{Name: "other-runs", Status: dlqtype.CheckWarning,
 			Summary: history.Holding(ctx, f.Workspace, f.Ledger, holder, awsx.Name(f.Queue.ARN)) + "; " + next})

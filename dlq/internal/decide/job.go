@@ -162,7 +162,7 @@ func newJob(ctx context.Context, ws *workspace.Workspace, plan dlqtype.Plan, res
 	}
 	j := &Job{Workspace: ws, Plan: plan, DryRun: dryRun, Resumed: resumed, Named: map[string]Coverage{}, Expected: make([]int, len(plan.Rules))}
 	j.ownQueues.Workspace, j.lateLogs = ws, newLateLogs()
-	j.blockedReason = Because("an earlier message of its FIFO group stays behind; %s", advice.ArchiveEarlier.In(ctx))
+	j.blockedReason = Because("an earlier message of the same FIFO group stays in the queue; %s", advice.ArchiveEarlier.In(ctx))
 	if err := j.checkEffects(); err != nil {
 		return nil, err
 	}

@@ -61,9 +61,9 @@ func (f *forecast) coverage(selected int) string {
 	case f.Exact:
 		return fmt.Sprintf("Covers exactly these %d messages; later arrivals stay.", selected)
 	case f.Resumed != nil:
-		return "Covers what was in the queue when the run first began; later arrivals stay."
+		return "Covers what was in the queue when the run first started; later arrivals stay."
 	case plans.IsSelective(&f.Plan):
-		return fmt.Sprintf("Covers what is selected among the messages in the queue now, about %d; later arrivals stay.", f.Queue.Depth())
+		return fmt.Sprintf("Covers the selected messages among the %d or so in the queue now; later arrivals stay.", f.Queue.Depth())
 	default:
 		return fmt.Sprintf("Covers everything in the queue now, about %d messages; later arrivals stay.", f.Queue.Depth())
 	}
@@ -123,22 +123,22 @@ func (f *forecast) checks(ctx context.Context) []dlqtype.Check {
 	if failed := slices.IndexFunc(f.tally.Attention, func(a dlqtype.Attention) bool { return a.Outcome == dlqtype.Failed }); failed >= 0 {
 		add("fit", dlqtype.CheckWarning, "%d cannot be sent, and will stay: %s", outcomes.Failed, f.tally.Attention[failed].Reason)
 	} else if len(f.destinations) > 0 {
-		add("fit", dlqtype.CheckOK, "sizes and queue types fit")
+		add("fit", dlqtype.CheckOK, "the destinations accept these sizes and this queue type")
 	}
 	if f.behindInGroup > 0 {
-		add("order", dlqtype.CheckWarning, "%d will stay behind an earlier message of their FIFO group; %s", f.behindInGroup, advice.ArchiveEarlier.In(ctx))
+		add("order", dlqtype.CheckWarning, "%d will stay in the queue, behind an earlier message of their FIFO group; %s", f.behindInGroup, advice.ArchiveEarlier.In(ctx))
 	}
 	if f.unsigned > 0 {
 		add("signature", dlqtype.CheckWarning, "%d fixed SNS envelopes will no longer pass a check of their signature", f.unsigned)
 	}
 	if f.tally.overLaps > 0 && !f.Plan.Standing {
-		add("laps", dlqtype.CheckWarning, "%d have come back %d times or more; archive those instead", f.tally.overLaps, dlqtype.ArchiveAtLaps)
+		add("laps", dlqtype.CheckWarning, "%d have come back %d times or more; archive those messages instead", f.tally.overLaps, dlqtype.ArchiveAtLaps)
 	}
 	for _, destination := range slices.SortedFunc(maps.Keys(f.destinations), func(a, b *dest.Destination) int { return cmp.Compare(a.Name, b.Name) }) {
 		if destination.Queue != nil && destination.Queue.DeadLetterARN == "" && !plans.AnyRule(&f.Plan, func(r dlqtype.Rule) bool { return r.Action == dlqtype.Restore }) {
 			add("bounces", dlqtype.CheckUnchecked, "%s has no dead-letter queue, so failures there cannot be seen", awsx.Name(destination.Name))
 		}
 	}
-	add("idempotency", dlqtype.CheckUnchecked, "consumer idempotency cannot be checked")
+	add("idempotency", dlqtype.CheckUnchecked, "undlq cannot check that the consumer is idempotent")
 	return checks
 }

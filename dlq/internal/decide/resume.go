@@ -238,7 +238,7 @@ func (j *Job) loadCovered(ctx context.Context) error {
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("cannot read what the run covers from %s: %w; run the command again instead, which doubles nothing",
+		return fmt.Errorf("cannot read what the run covers from %s: %w; run the original command again; nothing is sent twice",
 			history.Path(j.Workspace, j.Resumed.Record.ID, history.CoveredFile), err)
 	}
 	j.Named, j.firstPayloads, j.Resumed.covered = named, saved.FirstPayloads, saved

@@ -58,7 +58,7 @@ func (dr *Decider) route(ctx context.Context, d Decision, r *rule) Decision {
 		return d.Failed(Passing("%s", advice.Text(ctx, err)))
 	}
 	if dr.onlyPosts && delivery.To.Kind != dest.Webhook {
-		return d.Left(Passing("%s, and this one did not; resume without --post-to", postToIsFor))
+		return d.Left(Passing("%s, and this message did not; resume without --post-to", postToIsFor))
 	}
 	if d.fixed {
 		d.fixedPayload = history.PayloadHash(letter)
@@ -70,7 +70,7 @@ func (dr *Decider) route(ctx context.Context, d Decision, r *rule) Decision {
 		d.Archive = dr.originalsArchive
 	}
 	if dr.Set != nil && len(d.Message().Meta.Payload) > 0 {
-		dr.Warn("the archive holds S3 payloads, but only their pointers are sent: a consumer needs the objects to be still there")
+		dr.Warn("the archive holds S3 payloads, but only their pointers are sent: the S3 objects must still exist for the consumer")
 	}
 	return dr.leaveIfQueued(d)
 }
@@ -98,9 +98,9 @@ func (dr *Decider) leaveIfQueued(d Decision) Decision {
 	switch kind := d.Intent.Send.Kind; {
 	case dr.Set == nil || dr.Plan.Force:
 	case kind == idempotency.Restore && (d.Entry.InQueue() || (d.Message().Meta.Kept && !d.Entry.Deleted())):
-		return d.Left(Passing("it was never deleted from its queue, so restoring would double it; pass --force if it is gone"))
+		return d.Left(Passing("the message was never deleted from its queue, so a restore would duplicate it; pass --force if it is gone"))
 	case kind == idempotency.Move && restoredTo != "" && restoredTo != d.Entry.Key.Queue:
-		return d.Left(Passing("it was restored to %s, so sending it again could double it; pass --force to send it anyway", awsx.Name(restoredTo)))
+		return d.Left(Passing("the message was restored to %s, so another send could duplicate it; pass --force to send it anyway", awsx.Name(restoredTo)))
 	}
 	return d
 }

@@ -27,7 +27,7 @@ func (j *Job) configure(queues []string) error {
 			return workspace.ReadOnlyError(queue)
 		}
 		if own.Ledger != shared.Ledger && !ledgerSettled {
-			return fmt.Errorf("%s mixes ledgers: %s, and %s. One run keeps one ledger, so run each queue's messages by themselves; an archive has a queue=NAME folder for each",
+			return fmt.Errorf("%s mixes ledgers: %s, and %s. A run uses one ledger, so make a run for each queue's messages; an archive has a queue=NAME folder for each",
 				plan.Source, ledgerUse(queues[0], shared.Ledger), ledgerUse(queue, own.Ledger))
 		}
 		if own.ArchiveTo != shared.ArchiveTo {

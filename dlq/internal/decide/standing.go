@@ -84,12 +84,12 @@ func (dr *Decider) boundRetries(d Decision) Decision {
 	if !dr.Plan.Standing || d.Kind != Send {
 		return d
 	}
-	const uncounted = "a standing plan does not send it, as its laps could not be counted: "
+	const uncounted = "a standing plan does not send this message, as its retries could not be counted: "
 	switch kind := d.Delivery.To.Kind; {
 	case d.Archive != nil && dr.archivesToStateFolder:
-		return d.Left(Because("its original must be archived before this send, and the standing plan names no archive_to"))
+		return d.Left(Because("the original must be archived before this send, and the standing plan names no archive_to"))
 	case kind == dest.Topic && d.Delivery.Mark == "":
-		return d.Left(Because(uncounted + "it would reach the topic without a dedupe attribute"))
+		return d.Left(Because(uncounted + "the message would reach the topic without a dedupe attribute"))
 	case kind == dest.Bus && d.fixed:
 		return d.Left(Because(uncounted + "an edited event can come back in another form"))
 	case kind == dest.Queue:

@@ -101,14 +101,14 @@ func (t *Tally) Result(ctx context.Context, j *Job, unreached int) dlqtype.Resul
 		advise("Messages in doubt may or may not have arrived. Check the destination, then %s.", advice.SettleDoubt.In(ctx))
 	}
 	if len(t.resent) > 0 {
-		advise("%d in doubt were sent again as asked, and may have arrived twice: %s.", len(t.resent), firstFew(t.resent, "resent"))
+		advise("%d messages in doubt were sent again as you asked, and may have arrived twice: %s.", len(t.resent), firstFew(t.resent, "resent"))
 	}
 	if len(t.Exposed) > 0 {
 		advise("%d were sent or archived, but their visibility timeout ran out before they were deleted. "+
 			"If a move task or another tool read the queue then, it may have sent them too: %s.", len(t.Exposed), firstFew(t.Exposed, "exposed"))
 	}
 	if len(t.undeleted) > 0 {
-		advise("%d could not be deleted. Running again deletes them, and sends none of them twice.", len(t.undeleted))
+		advise("%d could not be deleted from the DLQ. Run the command again to delete them; none is sent twice.", len(t.undeleted))
 	}
 	if j.leftToNextTick != "" {
 		advise("%s", j.leftToNextTick)

@@ -68,10 +68,10 @@ func toBusEvent(d *Delivery, l *origin.Letter) error {
 		event = parseBusEvent(l.Payload)
 	}
 	if event == nil {
-		return errors.New(`it is not an EventBridge event; make it one with --fix '{source: "…", "detail-type": "…", detail: .}'`)
+		return errors.New(`the message is not an EventBridge event; make it one with --fix '{source: "…", "detail-type": "…", detail: .}'`)
 	}
 	if strings.HasPrefix(event.source, "aws.") {
-		return advice.Problemf(advice.NameDestination, "its source is %.64s, and only AWS may put such events on a bus, so it must go to the rule's target", event.source)
+		return advice.Problemf(advice.NameDestination, "the event's source is %.64s, and only AWS may put such events on a bus, so the event must go to the rule's target", event.source)
 	}
 	d.event, d.Body, d.TraceHeader = event, event.detail, l.Message.TraceHeader()
 	d.Size = timeBytes + len(event.source) + len(event.detailType) + len(event.detail) + len(strings.Join(event.resources, ""))

@@ -21,19 +21,19 @@ func (d *Delivery) checkContent() error {
 	toQueue := d.To.Kind == Queue
 	switch {
 	case d.Body == "":
-		return fmt.Errorf("its body is empty, which a %s refuses", d.To.Kind)
+		return fmt.Errorf("the body is empty, which a %s refuses", d.To.Kind)
 	case toQueue && !message.QueueText(d.Body), !toQueue && !utf8.ValidString(d.Body):
-		return fmt.Errorf("its body has characters that a %s refuses, such as control characters or bytes that are not UTF-8", d.To.Kind)
+		return fmt.Errorf("the body has characters that a %s refuses, such as control characters or bytes that are not UTF-8", d.To.Kind)
 	case toQueue && len(d.Attributes) > message.MaxAttributes:
-		return fmt.Errorf("it has %d attributes, and a queue takes %d", len(d.Attributes), message.MaxAttributes)
+		return fmt.Errorf("the message has %d attributes, and a queue takes %d", len(d.Attributes), message.MaxAttributes)
 	case utf8.RuneCountInString(d.Subject) > maxSubject, strings.ContainsFunc(d.Subject, unicode.IsControl):
-		return fmt.Errorf("its subject is longer than %d characters or has a control character, which SNS refuses", maxSubject)
+		return fmt.Errorf("the subject is longer than %d characters or has a control character, which SNS refuses", maxSubject)
 	case len(d.GroupID) > maxGroupID, strings.ContainsFunc(d.GroupID, func(r rune) bool { return r <= ' ' || r > '~' }):
-		return fmt.Errorf("its group ID is not %d or fewer letters, digits and punctuation marks", maxGroupID)
+		return fmt.Errorf("the group ID is not %d or fewer letters, digits and punctuation marks", maxGroupID)
 	}
 	for name, a := range d.Attributes {
 		if err := checkAttribute(name, a, toQueue); err != nil {
-			return fmt.Errorf("its attribute %.64q %w, which a %s refuses", name, err, d.To.Kind)
+			return fmt.Errorf("the attribute %.64q %w, which a %s refuses", name, err, d.To.Kind)
 		}
 	}
 	return nil

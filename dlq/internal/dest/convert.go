@@ -36,7 +36,7 @@ func asEvent(d *Delivery, l *origin.Letter) error {
 	}
 	if l.Schedule != nil {
 		if l.Schedule.Truncated {
-			return noRoute(advice.Step{}, "Scheduler cut its request short, so it cannot be replayed")
+			return noRoute(advice.Step{}, "EventBridge Scheduler truncated the request, so it cannot be replayed")
 		}
 		d.GroupID, d.Subject = l.Schedule.GroupID, l.Schedule.Subject
 	}
@@ -52,7 +52,7 @@ func asFailedEvent(d *Delivery, l *origin.Letter) error {
 		return noRoute(advice.NameDestination, "the record does not hold the original event, and only a queue can take the record itself")
 	}
 	if l.Kind == origin.LambdaDestination && gjson.Get(l.Message.Body, "requestContext.condition").Str == "Success" {
-		return noRoute(advice.ArchiveOrName, "it records an invocation that succeeded")
+		return noRoute(advice.ArchiveOrName, "the message is the record of an invocation that succeeded")
 	}
 	return nil
 }
@@ -68,7 +68,7 @@ func asTargetInput(target wiring.Target) converter {
 			return noRoute(advice.NameDestination, "the rule %s transforms events for its target, and this event is untransformed",
 				awsx.Name(target.RuleARN))
 		case l.Failure != nil && l.Failure.Code == "INVALID_JSON" && !json.Valid([]byte(d.Body)):
-			return noRoute(advice.FixOrArchive, "the rule's input transformer made invalid JSON of it")
+			return noRoute(advice.FixOrArchive, "the rule's input transformer turned the event into invalid JSON")
 		}
 		return nil
 	}
@@ -130,7 +130,7 @@ type snsAttribute struct{ Type, Value string }
 func asSNSEvent(subscriptionARN string) converter {
 	return func(d *Delivery, l *origin.Letter) (err error) {
 		if l.Kind != origin.SNS {
-			return noRoute(advice.NameDestination, "it has no SNS envelope to make the function's event from")
+			return noRoute(advice.NameDestination, "the message has no SNS envelope to make the function's event from")
 		}
 		envelope := l.Envelope
 		signed := gjson.GetMany(l.Message.Body, "Timestamp", "SignatureVersion", "Signature", "SigningCertURL", "UnsubscribeURL")

@@ -187,7 +187,7 @@ func TestRedriveToTarget(t *testing.T) {
 		if got := only(t, queue.Arrivals()); got.Body != payload || len(got.Attributes) != 0 || payroll.Len() != 0 {
 			t.Errorf("got %+v", got)
 		}
-		w.wantLeft(r, letter(queue.ARN, "true"), "cut its request short")
+		w.wantLeft(r, letter(queue.ARN, "true"), "truncated the request")
 		w.wantLeft(r, letter(payroll.ARN, "false"), "does not link")
 	})
 	inWorld(t, "a named bus", func(t *testing.T, w *world) {

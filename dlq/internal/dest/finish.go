@@ -38,7 +38,7 @@ func (r *Router) finish(d *Delivery, request Request, queueARN string) error {
 			return err
 		}
 	case d.To.Kind == Function && !json.Valid([]byte(d.Body)):
-		return advice.Problemf(advice.FixOrArchive, "it is not JSON, and a function takes nothing else")
+		return advice.Problemf(advice.FixOrArchive, "the message is not JSON, and a Lambda function takes only JSON")
 	}
 	return d.checkSize()
 }
@@ -144,6 +144,6 @@ func (d *Delivery) checkSize() error {
 	if d.Size <= d.To.maxBytes {
 		return nil
 	}
-	return advice.Problemf(advice.FixOrArchive, "it is too large: %d bytes, and the %s %s takes %d (%s)",
+	return advice.Problemf(advice.FixOrArchive, "the message is too large: %d bytes, and the %s %s takes %d (%s)",
 		d.Size, d.To.Kind, awsx.Name(d.To.Name), d.To.maxBytes, d.To.limit)
 }

@@ -41,7 +41,7 @@ func (d *Destination) invoke(ctx context.Context, delivery *Delivery) Receipt {
 		said := gjson.GetManyBytes(out.Payload, "errorType", "errorMessage")
 		failure = cmp.Or(strings.Trim(said[0].String()+": "+said[1].String(), ": "), kind)
 	} else if delivery.asBatch && gjson.GetBytes(out.Payload, "batchItemFailures.#").Int() > 0 {
-		failure = "it listed the message in batchItemFailures"
+		failure = "the function listed the message in batchItemFailures"
 	}
 	if failure != "" {
 		receipt.Err = fmt.Errorf("the function %s failed: %.300s", awsx.Name(d.Name), failure)

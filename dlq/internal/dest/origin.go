@@ -31,7 +31,7 @@ func (r *Router) originRoute(ctx context.Context, c statedOrigin) (route, error)
 	case origin.Scheduler:
 		return r.scheduleRoute(ctx, c)
 	case origin.StreamPointer, origin.Pipes:
-		return route{}, noRoute(advice.NameDestination, "it only points into a stream, and only a queue can take the pointer")
+		return route{}, noRoute(advice.NameDestination, "the message only points into a stream, and only a queue can take the pointer")
 	default:
 		return r.unmarkedRoute(ctx, c)
 	}
@@ -50,15 +50,15 @@ func (c statedOrigin) notLinked(err error) error {
 	from := fmt.Sprintf("%.*s", longestARN, safe.Line(c.from))
 	switch {
 	case c.from == "":
-		return noRoute(advice.NameDestination, "it does not name where it failed")
+		return noRoute(advice.NameDestination, "the message does not say where it failed")
 	case err == nil:
-		return noRoute(advice.NameDestination, "it names %s, which AWS's configuration does not link to %s", from, awsx.Name(c.queue))
+		return noRoute(advice.NameDestination, "the message names %s, which AWS's configuration does not link to %s", from, awsx.Name(c.queue))
 	case awsx.IsNotFound(err):
-		return noRoute(advice.NameDestination, "it names %s, which no longer exists", from)
+		return noRoute(advice.NameDestination, "the message names %s, which no longer exists", from)
 	case isTransient(err) || awsx.FateOf(err) == awsx.Unknown || awsx.FateOf(err) == awsx.Busy:
 		return err
 	default:
-		return noRoute(advice.NameDestination, "it names %s, whose link to %s could not be checked (%s)", from, awsx.Name(c.queue), awsx.Unchecked(err))
+		return noRoute(advice.NameDestination, "the message names %s, whose link to %s could not be checked (%s)", from, awsx.Name(c.queue), awsx.Unchecked(err))
 	}
 }
 
@@ -108,7 +108,7 @@ func (r *Router) unmarkedRoute(ctx context.Context, c statedOrigin, functions ..
 	if !bySNS {
 		var err error
 		if sources, err = r.sourceQueues(ctx, c); awsx.IsDenied(err) || awsx.IsNotFound(err) {
-			return route{}, noRoute(advice.NameDestination, "it does not say where it failed, and the source queues of %s are not known (%s)",
+			return route{}, noRoute(advice.NameDestination, "the message does not say where it failed, and the source queues of %s are not known (%s)",
 				awsx.Name(c.queue), awsx.Unchecked(err))
 		} else if err != nil {
 			return route{}, err
@@ -116,7 +116,7 @@ func (r *Router) unmarkedRoute(ctx context.Context, c statedOrigin, functions ..
 	}
 	raw, err := r.rawSubscriptions(ctx, c)
 	if err != nil && !isTransient(err) && (bySNS || r.policyAllowsTopic(ctx, c.queue, "")) {
-		return route{}, noRoute(advice.NameDestination, "it may have failed at a raw SNS subscription, and those could not be read (%s)", awsx.Unchecked(err))
+		return route{}, noRoute(advice.NameDestination, "the message may have failed at a raw SNS subscription, and the subscriptions could not be read (%s)", awsx.Unchecked(err))
 	}
 	if err := r.warnUnchecked(err, "SNS subscriptions that feed "+awsx.Name(c.queue)); err != nil {
 		return route{}, err
@@ -145,7 +145,7 @@ func (c statedOrigin) checkOnlyOne(candidates []string) error {
 	candidates = slices.Compact(slices.Sorted(slices.Values(candidates)))
 	switch len(candidates) {
 	case 0:
-		return noRoute(advice.NameDestination, "it does not say where it failed, and nothing was found that feeds %s", awsx.Name(c.queue))
+		return noRoute(advice.NameDestination, "the message does not say where it failed, and nothing was found that feeds %s", awsx.Name(c.queue))
 	case 1:
 		return nil
 	}
@@ -156,7 +156,7 @@ func (c statedOrigin) checkOnlyOne(candidates []string) error {
 	if more := len(candidates) - mostNamed; more > 0 {
 		names = append(names, fmt.Sprintf("%d more", more))
 	}
-	return noRoute(advice.NameDestination, "it could have failed at any of %s, which share %s", strings.Join(names, ", "), awsx.Name(c.queue))
+	return noRoute(advice.NameDestination, "the message could have failed at any of %s, which share %s", strings.Join(names, ", "), awsx.Name(c.queue))
 }
 
 func (r *Router) functionDLQRoute(ctx context.Context, c statedOrigin) (route, error) {
@@ -175,7 +175,7 @@ func (r *Router) functionDLQRoute(ctx context.Context, c statedOrigin) (route, e
 		}
 		return r.unmarkedRoute(ctx, c, feeders...)
 	case awsx.IsDenied(err):
-		return route{}, noRoute(advice.NameDestination, "Lambda's dead letters do not name their function, and it could not be looked up (%s)", awsx.Unchecked(err))
+		return route{}, noRoute(advice.NameDestination, "Lambda's dead letters do not name their function, and the function could not be looked up (%s)", awsx.Unchecked(err))
 	case err != nil:
 		return route{}, err
 	case len(feeders) == 0:

@@ -129,7 +129,7 @@ func NewRouter(ctx context.Context, options Options) (*Router, error) {
 func (r *Router) Route(ctx context.Context, request Request) (*Delivery, error) {
 	letter := request.Letter
 	if letter.Kind == origin.BusSubscriber && !r.parks(letter) {
-		return nil, noRoute(advice.Step{}, "it is a custom event bus's failure record, which does not hold the events; replay them in EventBridge by their IDs, then archive the record")
+		return nil, noRoute(advice.Step{}, "the message is a custom event bus's failure record, which does not hold the events; replay them in EventBridge by their IDs, then archive the record")
 	}
 	stated := r.statedOriginOf(request)
 	found, err := r.routes.get(stated, func() (route, error) { return r.find(ctx, stated) })
@@ -137,7 +137,7 @@ func (r *Router) Route(ctx context.Context, request Request) (*Delivery, error) 
 	case err != nil:
 		return nil, r.suggestTo(ctx, err, letter, stated.queue)
 	case r.isSource(found.to):
-		return nil, noRoute(advice.NameDestination, "it would go back into %s, the queue being read", r.options.Source.Name)
+		return nil, noRoute(advice.NameDestination, "the message would go back into %s, the queue being read", r.options.Source.Name)
 	case letter.Message.Ordered() && r.losesOrder(found.to):
 		return nil, &NoRoute{orderLost(found.to)}
 	}
@@ -202,7 +202,7 @@ func (r *Router) find(ctx context.Context, c statedOrigin) (route, error) {
 	case c.queue == "" && c.kind == origin.SNS && r.webhook != nil && r.options.Action == Redrive:
 		return r.webhookRoute(wiring.Subscription{TopicARN: c.from, ARN: c.via}), nil
 	case awsx.ParseARN(c.queue).Service != "sqs":
-		return route{}, noRoute(advice.NameDestination, "the file does not say which queue it was read from")
+		return route{}, noRoute(advice.NameDestination, "the file does not say which queue the message came from")
 	case r.options.Action == Restore:
 		return r.routeTo(ctx, c.queue, asIs)
 	default:

@@ -57,7 +57,7 @@ func (d *Destination) callFailed(n int, err error, permission string) []Receipt 
 	return failAll(n, d.Clients.Fail(err, permission, d.Name), awsx.FateOf(err))
 }
 
-var errNotAnswered = errors.New("the reply to its batch did not mention it")
+var errNotAnswered = errors.New("AWS's reply to the batch did not mention this message")
 
 // entryIDs name a batch's entries by their places.
 var entryIDs = [maxEntries]string{"0", "1", "2", "3", "4", "5", "6", "7", "8", "9"}

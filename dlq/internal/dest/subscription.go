@@ -33,7 +33,7 @@ func (r *Router) subscriberRoute(ctx context.Context, c statedOrigin) (route, er
 		}
 		if c.namesSubscription() && failed[0].ARN != c.via {
 			// It may be a replacement, or a healthy subscriber that shares the queue and has had the message.
-			return route{}, noRoute(advice.NameDestination, "it failed at a subscription of %s that no longer exists, and %s may have taken its place",
+			return route{}, noRoute(advice.NameDestination, "the message failed at a subscription of %s that no longer exists, and %s may have taken its place",
 				awsx.Name(c.from), awsx.Name(failed[0].Endpoint))
 		}
 		return r.subscriptionRoute(ctx, failed[0])
@@ -133,11 +133,11 @@ func (r *Router) subscriptionRoute(ctx context.Context, s wiring.Subscription) (
 		return r.routeTo(ctx, s.Endpoint, asSNSEvent(s.ARN))
 	case "http", "https":
 		if r.webhook == nil {
-			return route{}, noRoute(advice.PostTo, "it failed at the webhook %s", s.Endpoint)
+			return route{}, noRoute(advice.PostTo, "the message failed at the webhook %s", s.Endpoint)
 		}
 		return r.webhookRoute(s), nil
 	default:
-		return route{}, noRoute(advice.NameDestination, "it failed at a subscription of %s that only SNS can deliver to (%s), as a republish would", awsx.Name(s.TopicARN), s.Protocol)
+		return route{}, noRoute(advice.NameDestination, "the message failed at a subscription of %s that only SNS can deliver to (%s), as a republish would", awsx.Name(s.TopicARN), s.Protocol)
 	}
 }
 
@@ -178,9 +178,9 @@ func (r *Router) republishRoute(ctx context.Context, c statedOrigin) (route, err
 	case r.named != nil:
 		return route{r.named, asPublished}, nil
 	case c.from == "":
-		return route{}, noRoute(advice.NameTopic, "it has no SNS envelope to name its topic")
+		return route{}, noRoute(advice.NameTopic, "the message has no SNS envelope that names its topic")
 	case awsx.ParseARN(c.queue).Service != "sqs":
-		return route{}, noRoute(advice.NameTopic, "the file does not say which queue it was read from, so its topic cannot be checked")
+		return route{}, noRoute(advice.NameTopic, "the file does not say which queue the message came from, so its topic cannot be checked")
 	// A queue may subscribe to a topic of another region, so inQueueRegion does not apply.
 	case !wholeTopicARN.MatchString(c.from) || awsx.ParseARN(c.from).Partition != awsx.ParseARN(c.queue).Partition:
 		return route{}, c.notLinked(nil)

@@ -23,7 +23,7 @@ func (r *Router) suggestTo(ctx context.Context, err error, l *origin.Letter, que
 	}
 	// A file may not say where its queue is, and then nothing can be looked up.
 	if name := l.NamedQueue(); name != "" && (queueARN == "" || r.existsBeside(ctx, queueARN, name)) {
-		return noRoute(advice.SendTo(name), "it names the queue %s, but no redrive policy confirms that", name)
+		return noRoute(advice.SendTo(name), "the message names the queue %s, but no redrive policy confirms that", name)
 	}
 	if name := wiring.NamedAfter(awsx.Name(queueARN)); name != "" && r.existsBeside(ctx, queueARN, name) {
 		return noRoute(advice.SendTo(name), "%s; the queue's name suggests %s", left.What, name)

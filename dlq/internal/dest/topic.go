@@ -34,7 +34,7 @@ func (r *Router) describeTopic(ctx context.Context, d *Destination) error {
 	limit, _ := strconv.Atoi(attributes["MaximumMessageSize"]) // It is absent unless set.
 	d.maxBytes, d.limit = cmp.Or(limit, defaultTopicBytes), "its MaximumMessageSize"
 	if err != nil {
-		d.limit = "SNS's default, as its own limit could not be read"
+		d.limit = "SNS's default, as the topic's own limit could not be read"
 	}
 	d.MaxBatchBytes = d.maxBytes
 
@@ -82,11 +82,11 @@ func (r *Router) setAudience(d *Delivery) error {
 	case len(d.Audience) > 0, topic.subscribersUnknown:
 		return nil
 	case len(topic.subscribers) == 0:
-		return noRoute(advice.Step{}, "the topic %s has no confirmed subscription, so nobody would receive it", awsx.Name(topic.Name))
+		return noRoute(advice.Step{}, "the topic %s has no confirmed subscription, so nobody would receive the message", awsx.Name(topic.Name))
 	case dropped:
-		return noRoute(advice.Step{}, "it has more than %d attributes, which the raw subscriptions of %s cannot receive", message.MaxAttributes, awsx.Name(topic.Name))
+		return noRoute(advice.Step{}, "the message has more than %d attributes, which the raw subscriptions of %s cannot receive", message.MaxAttributes, awsx.Name(topic.Name))
 	default:
-		return noRoute(advice.Step{}, "no filter policy on the topic %s matches it, so nobody would receive it; `undlq explain %[1]s` names the clauses", awsx.Name(topic.Name))
+		return noRoute(advice.Step{}, "no filter policy on the topic %s matches the message, so nobody would receive it; `undlq explain %[1]s` names the clauses", awsx.Name(topic.Name))
 	}
 }
 

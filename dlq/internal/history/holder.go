@@ -30,6 +30,6 @@ func Holding(ctx context.Context, ws *workspace.Workspace, ledger *idempotency.L
 	if record != nil {
 		who = fmt.Sprintf(", by %s,", record.LastAttempt())
 	}
-	return fmt.Sprintf("run %s%s holds %s until %s UTC, and longer unless it was killed",
+	return fmt.Sprintf("run %s%s holds %s until %s UTC, and renews that while it is alive",
 		holder.Run, who, cmp.Or(queue, "its source"), holder.Until.Add(time.Second-1).UTC().Format(time.TimeOnly))
 }

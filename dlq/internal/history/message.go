@@ -37,19 +37,19 @@ func historyOf(m *dlqtype.Message, entry *idempotency.Entry) dlqtype.MessageHist
 		history.RestoredFrom = entry.Key.ID
 		note("Restored from an archive, where it is %s.", entry.Key.ID)
 	} else if history.LastRun = cmp.Or(entry.SentBy, entry.EchoOf); history.LastRun != "" {
-		note("Last sent on by run %s.", history.LastRun)
+		note("Last sent by run %s.", history.LastRun)
 	}
 	if entry.Laps >= dlqtype.ArchiveAtLaps {
-		note("It has come back %d times: archive it rather than send it again.", entry.Laps)
+		note("This message has come back %d times. Archive it rather than send it again.", entry.Laps)
 	} else if entry.Laps > 0 {
-		note("It has come back %s.", []string{"once", "twice"}[entry.Laps-1])
+		note("This message has come back %s.", []string{"once", "twice"}[entry.Laps-1])
 	}
 	for _, send := range entry.Sends() {
 		when := time.UnixMilli(send.ClaimedAt).UTC().Format(time.RFC3339)
 		if send.Acknowledged() {
-			note("Run %s sent it to %s at %s.", send.Run, awsx.Name(send.Destination), when)
+			note("Run %s sent this message to %s at %s.", send.Run, awsx.Name(send.Destination), when)
 		} else {
-			note("Run %s began to send it to %s at %s, and no answer is recorded.", send.Run, awsx.Name(send.Destination), when)
+			note("Run %s began to send this message to %s at %s, and no reply is recorded.", send.Run, awsx.Name(send.Destination), when)
 		}
 	}
 	if history.Segment != "" {

@@ -191,7 +191,7 @@ func readLocal(ws *workspace.Workspace, id string) (*Record, error) {
 		return nil, fmt.Errorf("%s was written by a newer release of undlq; upgrade to read it", path)
 	}
 	if err != nil || len(record.Attempts) == 0 || record.ID != id {
-		return nil, fmt.Errorf("%s is damaged; move the folder %s aside to go on without that run", path, filepath.Dir(path))
+		return nil, fmt.Errorf("%s is damaged; move the folder %s aside to continue without that run", path, filepath.Dir(path))
 	}
 	return &record, nil
 }

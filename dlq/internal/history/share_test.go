@@ -367,7 +367,7 @@ func TestAnotherMachineSeesWhoHoldsTheQueueAndUntilWhen(t *testing.T) {
 		}
 		tm.Mentions(fmt.Sprint(tm.Prepare(second.Engine, plan, dlq.PrepareOptions{}).Checks), run.ID(), who, "until "+until.UTC().Format(time.TimeOnly))
 		_, err = second.tryResume(nil)
-		tm.Mentions(fmt.Sprint(err), "still going", who)
+		tm.Mentions(fmt.Sprint(err), "still running", who)
 		tm.Expect(tm.Wait(run), dlq.Outcomes{Sent: 100}, 0)
 	})
 }

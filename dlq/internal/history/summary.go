@@ -55,7 +55,7 @@ func Summarize(ctx context.Context, ws *workspace.Workspace, record *Record, jou
 	if summary.HeldUntil = heldUntil(ctx, ws, record); !summary.HeldUntil.IsZero() {
 		summary.Status, summary.HeldBy = dlqtype.RunActive, last.String()
 	} else {
-		summary.Status, summary.StoppedBecause = dlqtype.RunCrashed, "its process died"
+		summary.Status, summary.StoppedBecause = dlqtype.RunCrashed, "the process died"
 	}
 	setProgress(&summary, record, journal)
 	return summary
@@ -112,7 +112,7 @@ func heldUntil(ctx context.Context, ws *workspace.Workspace, record *Record) (un
 		err = ws.ReadLedger(ctx, record.Plan.Ledger, read)
 	}
 	if err != nil {
-		ws.Warnf("whether run %s is still at work was not checked: %v", record.ID, err)
+		ws.Warnf("whether run %s is still running was not checked: %v", record.ID, err)
 	}
 	return until
 }

@@ -243,7 +243,7 @@ func (h *Holder) renew() {
 		due = h.byExpiry(due)
 		h.mu.Unlock()
 		if _, err := h.setVisibility(due, h.Visibility); err != nil && awsx.FateOf(err) == awsx.Barred {
-			h.Warn(fmt.Sprintf("held messages cannot be renewed, so others may see them: %v", err))
+			h.Warn(fmt.Sprintf("the visibility timeout of held messages cannot be extended, so other readers may receive them: %v", err))
 		}
 	}
 }

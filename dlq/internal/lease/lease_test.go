@@ -55,7 +55,7 @@ func TestScanCoverage(t *testing.T) {
 				sb.Fail("sqs:ReceiveMessage", sandbox.Fault{Delay: 5 * time.Second})
 			}},
 		"a long default wait": {queue: "q", options: sandbox.QueueOptions{ReceiveWait: 20 * time.Second}, want: lease.Coverage{Read: 90, Depth: 90, Complete: true}},
-		"held by someone else": {queue: "q", want: lease.Coverage{Read: 85, Depth: 90, StoppedBecause: "about 5 are held by someone else, or delayed"},
+		"held by someone else": {queue: "q", want: lease.Coverage{Read: 85, Depth: 90, StoppedBecause: "about 5 are in flight with another reader, or delayed"},
 			setUp: func(_ *sandbox.Sandbox, q *sandbox.Queue) { q.Hold(5, time.Hour) }},
 		"one FIFO group": {queue: "q.fifo", want: lease.Coverage{Read: 10, Depth: 90, Sample: true, StoppedBecause: lease.FIFOHides}},
 		"past the in-flight limit": {queue: "q", options: sandbox.QueueOptions{InFlightLimit: 40},

@@ -195,9 +195,9 @@ func (p *pump) judge(ctx context.Context, w *wave, busy bool) (_ Reach, over boo
 		reach.Sample, reach.Why = true, ErrOverLimit.Error()
 		return reach, true, nil
 	case heldByOthers > 0 && p.queue.FIFO:
-		reach.Why = fmt.Sprintf("someone else holds about %d, and SQS hides the rest of their FIFO groups", heldByOthers)
+		reach.Why = fmt.Sprintf("another reader has about %d in flight, and SQS hides the rest of their FIFO groups", heldByOthers)
 	case heldByOthers > 0:
-		reach.Why = fmt.Sprintf("about %d are held by someone else, or delayed", min(heldByOthers, reach.Unreached))
+		reach.Why = fmt.Sprintf("about %d are in flight with another reader, or delayed", min(heldByOthers, reach.Unreached))
 	case p.queue.FIFO && held > 0:
 		reach.Sample, reach.Why = true, FIFOHides
 		// A second silent wave rules out a false empty.
@@ -223,7 +223,7 @@ func (p *pump) awaitOwnHidden(w *wave) (_ Reach, over bool) {
 		p.hiddenUntil = time.Now().Add(p.Patience)
 	}
 	p.Waiting(p.hiddenUntil)
-	return Reach{Unreached: 1, Why: "a receive got no answer, and may have hidden messages until their visibility timeout ends"}, !w.began.Before(p.hiddenUntil)
+	return Reach{Unreached: 1, Why: "a ReceiveMessage call got no reply, and may have hidden messages until their visibility timeout ends"}, !w.began.Before(p.hiddenUntil)
 }
 
 // missing is about how many of the messages that were there at the start have

@@ -76,10 +76,10 @@ func checkMove(ctx context.Context, ws *workspace.Workspace, options dlqtype.Mov
 	if err := checkLedger(ctx, ws, queue.ARN, options.Ledger, options.Force); err != nil {
 		c.add("ledger", dlqtype.CheckFailed, "%s", err)
 	} else if !options.Force {
-		c.add("ledger", dlqtype.CheckOK, "no live run and no unsettled claims")
+		c.add("ledger", dlqtype.CheckOK, "no undlq run is active, and no message is in doubt")
 	}
 	if hidden := queue.InFlight + queue.Delayed; hidden > 0 {
-		c.add("hidden", dlqtype.CheckWarning, "about %d messages are hidden, and the task may skip them; after a peek, the counts take a minute to settle", hidden)
+		c.add("hidden", dlqtype.CheckWarning, "about %d messages are in flight, and the task may skip them; after a peek, the counts take a minute to settle", hidden)
 	}
 	if time.Duration(queue.Visible/rate)*time.Second > maxMoveTime {
 		c.add("duration", dlqtype.CheckWarning, "at %d a second the task would outlast SQS's limit of 36 hours; raise --rate", rate)
@@ -138,7 +138,7 @@ func (c *moveCheck) checkTasks(ctx context.Context, hasDestination bool) {
 	case slices.ContainsFunc(moves, (*dlqtype.Move).Active):
 		c.add("move task", dlqtype.CheckFailed, "%s already has a move task running; follow it with `undlq move status %[1]s`, or stop it with `undlq move cancel %[1]s`", c.queue.Name)
 	case len(moves) > 0 && moves[0].FailureReason == sourceUnknown && !hasDestination:
-		c.add("move task", dlqtype.CheckWarning, "the last task failed on a message whose source SQS does not know, as this one will if it is still there. Use `undlq redrive %s`, or --to", c.queue.Name)
+		c.add("move task", dlqtype.CheckWarning, "the last task failed on a message whose source queue SQS does not know; this task will too, if that message is still there. Use `undlq redrive %s`, or --to", c.queue.Name)
 	default:
 		c.add("move task", dlqtype.CheckOK, "no move task is running")
 	}
@@ -184,7 +184,7 @@ func checkLedger(ctx context.Context, ws *workspace.Workspace, queueARN, name st
 			return err
 		}
 		return fmt.Errorf("%d messages in %s, such as %s, are in doubt, or were sent or archived but not deleted, and a move task could double them; "+
-			"settle them with `undlq resume` or `undlq redrive %s`, or pass --force if they are no longer in the queue",
+			"finish them with `undlq resume` or `undlq redrive %s`, or pass --force if they are no longer in the queue",
 			len(unsettled), queue, unsettled[0].Key.ID, queue)
 	})
 }

@@ -171,15 +171,15 @@ func advise(m *dlqtype.Move, queue *awsx.Queue) {
 	case m.Active():
 	case m.FailureReason == sourceUnknown:
 		say("SQS cannot tell where a message came from if it was restored, sent directly, or left by SNS, Lambda or EventBridge. "+
-			"`undlq redrive %s` can, or give the task a destination with --to.", queue.Name)
+			"Use `undlq redrive %s`, or give the task a destination with --to.", queue.Name)
 	case m.Status == dlqtype.MoveFailed && awsx.IsNotFound(awsx.EntryError(&m.FailureReason, nil)):
 		say("The destination queue no longer exists. Name another with --to.")
 	case m.Status == dlqtype.MoveFailed:
 		say("`%s` says what the failure means.", safe.Command("undlq", "explain", m.FailureReason))
 	case m.Status == dlqtype.MoveCancelled:
-		say("What had moved stays moved. The counts can take a minute to catch up.")
+		say("Messages that were moved are not moved back. The counts can take a minute to catch up.")
 	case m.Remaining > 0 && queue.Visible == 0:
-		say("About %d messages are still in %s, hidden by a reader, and a task skips those. Start it again when they are visible.", m.Remaining, queue.Name)
+		say("About %d messages are still in %s, in flight with another reader, so the task skipped them. Start a new task when they are visible.", m.Remaining, queue.Name)
 	case m.Remaining > 0:
 		say("The task completed, but about %d messages are in %s: they came back, arrived later or were hidden. `undlq peek %[2]s` shows them.",
 			m.Remaining, queue.Name)

@@ -135,7 +135,7 @@ func TestMoveTask(t *testing.T) {
 		a.Deny("sqs:ListMessageMoveTasks", "sqs:ListDeadLetterSourceQueues")
 		wantMoveCheck(t, a, dlqtype.MoveOptions{}, dlqtype.CheckUnchecked, "denied: sqs:ListMessageMoveTasks")
 		move := startMove(t, a, dlqtype.MoveOptions{})
-		if last, err := Wait(t.Context(), a.WS, move, dlqtype.WaitMoveOptions{}); err == nil || !strings.Contains(err.Error(), "goes on") || last.OK() {
+		if last, err := Wait(t.Context(), a.WS, move, dlqtype.WaitMoveOptions{}); err == nil || !strings.Contains(err.Error(), "continues") || last.OK() {
 			t.Errorf("got %+v, %v", last, err)
 		}
 	})
@@ -186,7 +186,7 @@ func TestMoveChecks(t *testing.T) {
 		wantMoveCheck(t, a, dlqtype.MoveOptions{To: "pay.fifo"}, dlqtype.CheckFailed, "standard queue to a FIFO")
 		wantMoveCheck(t, a, dlqtype.MoveOptions{Queue: "pay-dlq.fifo", To: "orders"}, dlqtype.CheckFailed, "--allow-reorder")
 		wantMoveCheck(t, a, dlqtype.MoveOptions{}, dlqtype.CheckWarning, "also fed by SNS: billing")
-		wantMoveCheck(t, a, dlqtype.MoveOptions{}, dlqtype.CheckWarning, "about 3 messages are hidden")
+		wantMoveCheck(t, a, dlqtype.MoveOptions{}, dlqtype.CheckWarning, "about 3 messages are in flight")
 		for _, options := range []dlqtype.MoveOptions{{Rate: 501}, {Rate: -1}, {To: topic.ARN}} {
 			options.Queue = dead.Name
 			if _, err := Start(t.Context(), a.WS, options); !errors.As(err, new(*dlqtype.UsageError)) {

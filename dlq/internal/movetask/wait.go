@@ -47,7 +47,7 @@ func Wait(ctx context.Context, ws *workspace.Workspace, move *dlqtype.Move, opti
 				return move, nil
 			}
 		case awsx.FateOf(err) == awsx.Barred, failed == maxFailedPolls:
-			return move, fmt.Errorf("the move task goes on, but cannot be followed: %w", err)
+			return move, fmt.Errorf("the move task continues, but its status cannot be read: %w", err)
 		default:
 			failed++
 		}

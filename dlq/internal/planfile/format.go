@@ -152,10 +152,10 @@ func (w *planWriter) describe(rule dlqtype.Rule) {
 		}
 		w.comment("  ", "%s; %s.", phrase.Count(cause.Count, "message"), describeEvidence(cause))
 		if cause.Apart != "" {
-			w.comment("  ", "What sets them apart: %s", cause.Apart)
+			w.comment("  ", "How they differ: %s", cause.Apart)
 		}
 		if cause.Laps > 0 {
-			w.comment("  ", "Some were sent on before, and came back up to %s.", phrase.Count(cause.Laps, "time"))
+			w.comment("  ", "Some were redriven before, and came back up to %s.", phrase.Count(cause.Laps, "time"))
 		}
 		action, why := suggestFor(w.snapshot, cause)
 		w.comment("  ", "Suggested: %s (%s).", action, strings.TrimSuffix(why, "."))

@@ -34,11 +34,11 @@ func SuggestPlan(snapshot *dlqtype.Snapshot) dlqtype.Plan {
 func SuggestAction(cause dlqtype.Cause) (action dlqtype.Action, why string) {
 	switch {
 	case cause.Count > 0 && cause.Lapped >= cause.Count:
-		return dlqtype.Archive, fmt.Sprintf("each has been sent on and come back %d times or more", dlqtype.ArchiveAtLaps)
+		return dlqtype.Archive, fmt.Sprintf("each has been redriven and has come back %d times or more", dlqtype.ArchiveAtLaps)
 	case cause.Hint == dlqtype.HintPoison:
-		return dlqtype.Archive, "looks like poison: " + cmp.Or(cause.HintReason, "it will fail again as it is")
+		return dlqtype.Archive, "looks like poison: " + cmp.Or(cause.HintReason, "they will fail again unless they are edited")
 	case cause.Hint == dlqtype.HintTransient:
-		return dlqtype.Redrive, "looks transient: " + cmp.Or(cause.HintReason, "the fault lay outside the message")
+		return dlqtype.Redrive, "looks transient: " + cmp.Or(cause.HintReason, "the cause is outside the messages")
 	}
 	return dlqtype.Redrive, "nothing says that they will fail again; a canary will show"
 }

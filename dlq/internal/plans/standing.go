@@ -20,7 +20,7 @@ func CheckStanding(p *dlqtype.Plan) error {
 	case p.Snapshot != "":
 		return usage.Errorf("a standing plan scans by itself each time; remove its snapshot")
 	case p.Keep:
-		return usage.Errorf("a standing plan cannot keep messages, as it would take the same messages again for ever; leave out keep")
+		return usage.Errorf("a standing plan cannot keep messages, as it would send the same messages again for ever; leave out keep")
 	case p.InDoubt == dlqtype.ChooseResend:
 		return usage.Errorf("a standing plan cannot resend what is in doubt, as nobody has checked the destination; make in_doubt leave or archive, and " +
 			"resend what you have checked with `undlq redrive QUEUE --id ID --in-doubt resend`")

@@ -47,7 +47,7 @@ func (b *builder) count() {
 
 func attentionReason(f history.Disposition) string {
 	if f.Undeleted && f.Reason == "" {
-		return "it could not be deleted from its queue"
+		return "not deleted from its queue"
 	}
 	return f.Reason
 }

@@ -152,7 +152,7 @@ func describeLine(disposition history.Disposition, line history.Line) string {
 		text += " (" + line.Reason + ")"
 	}
 	if disposition.Undeleted {
-		text += "; it could not be deleted from its queue"
+		text += "; not deleted from its queue"
 	} else if disposition.Copied && results.IsDone(disposition.Outcome) {
 		text += "; that was a copy, and nothing was deleted"
 	}

@@ -71,7 +71,7 @@ func writeSummary(r *dlqtype.Report, page *markdownPage) {
 	)
 	var notes []string
 	if r.Overlap > 0 {
-		notes = append(notes, fmt.Sprintf("More than one run met %d of the messages. Each is counted once, by how it ended.", r.Overlap))
+		notes = append(notes, fmt.Sprintf("%d of the messages were in more than one run. Each is counted once, by how it ended.", r.Overlap))
 	}
 	if r.Returned > 0 {
 		notes = append(notes, fmt.Sprintf("Among the dead letters, %d had been sent before and had come back.", r.Returned))
@@ -192,7 +192,7 @@ func writeBug(b dlqtype.BugDraft, page *markdownPage) {
 		add("Sent", reportTime(b.First)+" to "+reportTime(b.Last))
 	}
 	add("Failed at", codeSpans(b.Sources))
-	add("What sets them apart", codeSpans(b.Traits))
+	add("How they differ", codeSpans(b.Traits))
 	add("Error", codeSpan(b.Error))
 	add("Example message IDs", codeSpans(b.MessageIDs))
 	page.list(facts...)

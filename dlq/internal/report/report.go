@@ -171,7 +171,7 @@ func (b *builder) addUnjournaled(run dlqtype.ReportRun, named dlqtype.Outcomes) 
 	if run.Selected <= named.Total() {
 		return
 	}
-	b.notef("Run %s counted %s that its journal does not name. If another run met them too, they are counted twice.",
+	b.notef("Run %s counted %s that its journal does not name. If another run had them too, they are counted twice.",
 		run.ID, phrase.Count(run.Selected-named.Total(), "message"))
 	for _, outcome := range results.All {
 		if missing := results.Count(run.Outcomes, outcome) - results.Count(named, outcome); missing > 0 {
@@ -192,7 +192,7 @@ func (b *builder) noteUnfinished(records []*history.Record) (unfinished bool) {
 		unfinished = true
 		switch run.Status {
 		case dlqtype.RunActive:
-			b.notef("Run %s is still at work, so its counts will grow.", run.ID)
+			b.notef("Run %s is still running, so its counts will grow.", run.ID)
 		case dlqtype.RunCrashed:
 			b.notef("Run %s died with about %s to go. Sends that it had under way are in doubt, and are not counted until it is resumed.",
 				run.ID, phrase.Count(run.Remaining, "message"))

@@ -76,7 +76,7 @@ func TestCanaryIsUncheckedWhenNothingWasShown(t *testing.T) {
 		setUp func(*drilltest.Drill, *dlq.Plan)
 	}{
 		"shorter than":   {"orders", func(d *drilltest.Drill, p *dlq.Plan) { p.Watch = time.Second }},
-		"not have taken": {"orders", func(*drilltest.Drill, *dlq.Plan) {}},
+		"not have received": {"orders", func(*drilltest.Drill, *dlq.Plan) {}},
 		"FIFO":           {"orders.fifo", func(d *drilltest.Drill, _ *dlq.Plan) { consume(d, true) }},
 		"no dead-letter queue": {"orders", func(d *drilltest.Drill, p *dlq.Plan) {
 			p.Rules[0].To = d.Sandbox.CreateQueue("plain", sandbox.QueueOptions{}).Name

@@ -75,7 +75,7 @@ func (c *closer) closeBatch(batch []*message) (then func()) {
 	)
 	for _, m := range batch {
 		if m.unrecorded && !c.deleteUnrecorded(m) {
-			m.Decision = m.InDoubt("the destination accepted it, but the ledger could not record that; do not resend it")
+			m.Decision = m.InDoubt("the destination accepted the message, but the ledger could not record that; do not resend it")
 		}
 		if m.Counts() {
 			lines = append(lines, c.line(m))
@@ -113,7 +113,7 @@ func (c *closer) closeBatch(batch []*message) (then func()) {
 				fatal = err
 			}
 			if line := c.line(m); m.Kind != decide.Stray {
-				line.Undeleted, line.Reason = true, "it could not be deleted: "+err.Error()
+				line.Undeleted, line.Reason = true, "the message could not be deleted: "+err.Error()
 				amended = append(amended, line)
 			}
 		}

@@ -105,7 +105,7 @@ func TestNewcomersDoNotStandInForWhatOthersHold(t *testing.T) {
 		})
 		result := d.Wait(run)
 		d.Expect(result, dlq.Outcomes{Sent: 32}, 3)
-		d.Mentions(result.StoppedBecause, "held by someone else")
+		d.Mentions(result.StoppedBecause, "in flight with another reader")
 	})
 }
 

@@ -164,7 +164,7 @@ func TestAShortWatchWaitsForCountsThatLag(t *testing.T) {
 		d.Source.Update(func(o *sandbox.QueueOptions) { o.Visibility, o.MaxReceives = time.Second, 1 })
 		d.Dead.SeedFrom(d.Source, 30)
 		time.Sleep(time.Hour)
-		verdict(d, d.Run(canaryPlan(d)), dlq.CanaryUnchecked, 4, "not have taken")
+		verdict(d, d.Run(canaryPlan(d)), dlq.CanaryUnchecked, 4, "not have received")
 	})
 }
 

@@ -137,7 +137,7 @@ func (q *consumerQueue) doubt(countsFrom time.Time) string {
 		return ""
 	}
 	if len(readings) == 0 {
-		return fmt.Sprintf("the depth of %s cannot be read, so the consumer may not have taken them", name)
+		return fmt.Sprintf("the depth of %s cannot be read, so the consumer may not have received the canary", name)
 	}
 	// On a busy queue, a message that the consumer keeps putting off shows only as a depth that no longer falls as low.
 	lowestBefore := q.Queue.Depth()
@@ -148,9 +148,9 @@ func (q *consumerQueue) doubt(countsFrom time.Time) string {
 	case last.depth == 0:
 		return ""
 	case !slices.ContainsFunc(lately, nothingWaiting):
-		return fmt.Sprintf("the consumer may not have taken them: %s still has %d waiting", name, last.waiting)
+		return fmt.Sprintf("the consumer may not have received the canary: %s still has %d waiting", name, last.waiting)
 	case time.Now().Before(q.due(countsFrom)):
-		return fmt.Sprintf("the consumer of %s took them late, and may still be retrying", name)
+		return fmt.Sprintf("the consumer of %s received the canary late, and may still be retrying it", name)
 	case !slices.ContainsFunc(lately, func(r reading) bool { return r.depth <= lowestBefore }):
 		return fmt.Sprintf("%s holds more messages than before the canary, so its consumer may still be retrying them", name)
 	}

@@ -164,7 +164,7 @@ func TestRunWaitsForWhatOthersHoldThenSaysWhatItMissed(t *testing.T) {
 		d.Dead.Hold(3, time.Hour)
 		result := d.Run(d.Redrive())
 		d.Expect(result, dlq.Outcomes{Sent: 27}, 3)
-		d.Mentions(result.StoppedBecause, "held by someone else")
+		d.Mentions(result.StoppedBecause, "in flight with another reader")
 	})
 }
 
@@ -197,7 +197,7 @@ func TestLiveRunKeepsMoveTasksAndResumesOff(t *testing.T) {
 			t.Error("a move task was started")
 		}
 		proposal, err := engine.PrepareResume(d.T.Context(), run.ID(), nil, dlq.PrepareOptions{})
-		if _, err := drilltest.CarryOut(d.T.Context(), engine, proposal, err); err == nil || !strings.Contains(err.Error(), "still going") {
+		if _, err := drilltest.CarryOut(d.T.Context(), engine, proposal, err); err == nil || !strings.Contains(err.Error(), "still running") {
 			t.Errorf("resume: %v", err)
 		}
 		d.Expect(d.Wait(run), dlq.Outcomes{Sent: 100}, 0)

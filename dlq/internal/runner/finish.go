@@ -29,7 +29,7 @@ func (r *Run) accountForMissing() {
 	}
 	why := r.NotInSource()
 	if in.reach.Why != "" {
-		why = "it was not reached: " + in.reach.Why
+		why = "not reached: " + in.reach.Why
 	}
 	absences, err := r.ExplainAbsence(ctx, ids, why)
 	if err != nil {
@@ -140,7 +140,7 @@ func (r *Run) conclude() *dlqtype.Result {
 		advise("%s", decide.ThroughArchive(r.Plan.Source))
 	}
 	if result.Bounced > 0 && !r.Plan.Standing {
-		advise("%d came back, under new message IDs. Peek again to see why, before you send more.", result.Bounced)
+		advise("%d came back to the DLQ, with new message IDs. Peek again to see why, before you send more.", result.Bounced)
 	}
 	if awsx.IsLoginError(r.stopReason) {
 		login := []string{"aws", "sso", "login"}

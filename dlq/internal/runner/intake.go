@@ -248,7 +248,7 @@ func (in *intake) checkScale(decisions []decide.Decision) {
 	}
 	// The margin allows for counts that lag.
 	if r.Queue != nil && r.Resumed == nil && !r.Exact && in.selected > 2*in.shownDepth+100 {
-		r.stop(guardf("the queue showed about %d messages, but the run has received %d; look again before going on", in.shownDepth, in.selected))
+		r.stop(guardf("the queue showed about %d messages, but the run has received %d; peek again before you resume", in.shownDepth, in.selected))
 	}
 }
 

@@ -112,7 +112,7 @@ func (rec *recovery) account(sawAll bool) (lines []history.Line) {
 			r.tally.Exposed = append(r.tally.Exposed, id)
 		}
 		if line := rec.undeleted[id]; receivedAgain || !sawAll {
-			line.Undeleted, line.Reason = true, "its visibility timeout ran out before the delete, so it may still be in the queue"
+			line.Undeleted, line.Reason = true, "the visibility timeout ran out before the delete, so the message may still be in the queue"
 			r.tally.AddUndeleted(line)
 			lines = append(lines, line)
 		}

@@ -244,7 +244,7 @@ func (s *sender) adjustPace(q *destQueue, receipts []dest.Receipt, took time.Dur
 	}
 	if err := failures[awsx.Unknown]; err != nil && !accepted {
 		if s.unknownCalls++; s.unknownCalls >= maxUnknownCalls {
-			s.r.stop(fmt.Errorf("%d sends in a row got no clear answer: %w", s.unknownCalls, err))
+			s.r.stop(fmt.Errorf("%d sends in a row were not acknowledged: %w", s.unknownCalls, err))
 		}
 	}
 	if err := failures[awsx.Barred]; err != nil && len(failures) == 1 && !accepted {
@@ -292,7 +292,7 @@ func (s *sender) applyReceipt(q *destQueue, m *message, receipt dest.Receipt) {
 		m.Decision, r.touched = m.Sent(receipt.NewID), true
 		r.logs.add(m, receipt.NewID)
 	case receipt.Fate == awsx.Unknown:
-		m.Decision, r.touched = m.InDoubt("the send got no clear answer, so it may have arrived: "+receipt.Err.Error()), true
+		m.Decision, r.touched = m.InDoubt("the send was not acknowledged, so the message may have arrived: "+receipt.Err.Error()), true
 	case receipt.Fate == awsx.Busy && (awsx.IsUnreachable(receipt.Err) || q.fullOfOurCalls()):
 		m.refusals = max(1, m.refusals)
 	case receipt.Fate == awsx.Busy && m.refusals < maxRefusals:
@@ -300,7 +300,7 @@ func (s *sender) applyReceipt(q *destQueue, m *message, receipt dest.Receipt) {
 	case r.owner.Doubts(m.Intent):
 		m.Decision = m.InDoubt("an earlier send may have arrived, and this one was refused: " + receipt.Err.Error())
 	case receipt.Fate == awsx.Busy:
-		m.Decision = m.Left(decide.Passing("its destination kept throttling it"))
+		m.Decision = m.Left(decide.Passing("the destination kept throttling the send"))
 	default:
 		if m.Decision = m.Failed(decide.Passing("%v", receipt.Err)); receipt.Handled {
 			r.touched = true

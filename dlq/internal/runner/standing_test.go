@@ -165,7 +165,7 @@ func TestAStandingPlanCountsLapsWhateverBringsAMessageBack(t *testing.T) {
 			full := sandbox.Text("ErrorMessage", timedOut, "a", "1", "b", "1", "c", "1", "d", "1", "e", "1", "f", "1", "g", "1", "h", "1", "i", "1")
 			s.Dead.Seed(sandbox.Message{Body: "{}", SourceARN: s.Source.ARN, Attributes: full})
 			s.ticks(dlq.Outcomes{Left: 1})
-			s.Mentions(s.tick().LeftBecause[0].Label, "laps")
+			s.Mentions(s.tick().LeftBecause[0].Label, "retries")
 		})
 	})
 }

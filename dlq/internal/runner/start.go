@@ -178,7 +178,7 @@ func (r *Run) startHeartbeat() {
 }
 
 func (r *Run) stillGoing() error {
-	return fmt.Errorf("run %s is still going in another process, by %s; wait for it to end", r.RunID, r.Resumed.Record.LastAttempt())
+	return fmt.Errorf("run %s is still running in another process, by %s; wait for it to end", r.RunID, r.Resumed.Record.LastAttempt())
 }
 
 // awaitEarlierAttempt waits out the last heartbeat of an attempt that was killed, and refuses one that lives.
@@ -192,7 +192,7 @@ func (r *Run) awaitEarlierAttempt(ctx context.Context) error {
 		if time.Now().After(deadline) {
 			return r.stillGoing()
 		}
-		r.Warn(fmt.Sprintf("waiting up to %s to be sure that run %s is not still going", silence, r.RunID))
+		r.Warn(fmt.Sprintf("waiting up to %s to be sure that run %s is not still running", silence, r.RunID))
 		if pause.For(ctx, 250*time.Millisecond) != nil {
 			return ctx.Err()
 		}

@@ -24,7 +24,7 @@ const (
 	maxPollGap  = 5 * time.Second
 )
 
-const sightLost = "the queue went unread for part of the watch, in an outage or while this process was suspended"
+const sightLost = "the DLQ could not be read for part of the watch, because of an outage or a sleep"
 
 func (c *canary) bounced() bool { return c.r.watch.failures() > 0 }
 
@@ -66,7 +66,7 @@ func (c *canary) watch() (doubt, evidence string) {
 	case !e.async:
 		return e.unseen, fmt.Sprintf("%d sent, and none failed", len(c.sent))
 	case len(e.returns) > 0 && r.Plan.Watch == 0 && !c.moreToSend():
-		return "there was nothing more to send, so it was not watched; " + advice.LongerWatch.In(r.calls), ""
+		return "the canary was all there was to send, so it was not watched; " + advice.LongerWatch.In(r.calls), ""
 	case len(e.returns) == 0 && (r.Plan.Watch == 0 || r.logs.reader == nil), length == 0:
 		return e.unseen, ""
 	}
@@ -79,11 +79,11 @@ func (c *canary) watch() (doubt, evidence string) {
 		step := time.Now().Add(min(max(time.Second, length/30), maxPollGap, time.Until(c.watchingUntil)))
 		switch r.untilTime(step, func() bool { return cutShort() || handled() }); {
 		case cutShort():
-			return "a person let the rest go before the watch ended", ""
+			return "you sent the rest before the watch ended", ""
 		case handled() && r.watch.sightLosses() == c.sightLosses:
 			return "", fmt.Sprintf("%d sent, and the consumer's log shows that it handled each one", len(c.sent))
 		case handled():
-			return "a bounce would not be seen: " + sightLost, ""
+			return "a failure would not be seen: " + sightLost, ""
 		}
 		r.unlocked(func() { drained, rival = e.poll(r), cmp.Or(rival, c.otherReader(e)) })
 		if !time.Now().Before(c.watchingUntil) && length >= e.slowest {
@@ -121,10 +121,10 @@ func (c *canary) otherReader(e *exposure) string {
 		name := awsx.Name(back.DeadLetterARN)
 		runs, _ := r.Ledger.LiveRuns(r.reading, back.DeadLetterARN) // A ledger that fails stops the run at its next heartbeat.
 		if i := slices.IndexFunc(runs, func(run string) bool { return run != r.RunID }); i >= 0 {
-			return fmt.Sprintf("run %s was reading %s too, and could have taken a bounce", runs[i], name)
+			return fmt.Sprintf("run %s was reading %s too, and could have received a message that came back", runs[i], name)
 		}
 		if back.DeadLetterARN == r.sourceARN() && r.MoveTaskRunning(r.reading) != nil {
-			return fmt.Sprintf("a move task was running on %s, and could have taken a bounce", name)
+			return fmt.Sprintf("a move task was running on %s, and could have received a message that came back", name)
 		}
 	}
 	return ""
@@ -162,12 +162,12 @@ func (c *canary) hiddenIn(back dest.Return, deadline time.Time, countsSettled bo
 	case !caughtUp() && !(source && c.sourceShows(c.depthFellByAll)):
 		unseen = errTooDeep.Error()
 	case source && countsSettled && c.sourceShows(c.othersHold):
-		unseen = "someone else is holding messages there"
+		unseen = "another reader has messages of that queue in flight"
 	}
 	if unseen == "" {
 		return ""
 	}
-	return fmt.Sprintf("a bounce in %s would not be seen: %s", awsx.Name(back.DeadLetterARN), unseen)
+	return fmt.Sprintf("a message that came back to %s would not be seen: %s", awsx.Name(back.DeadLetterARN), unseen)
 }
 
 // sourceShows reads the source queue's counts, and tests them against what this attempt holds and has deleted.

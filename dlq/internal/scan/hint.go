@@ -16,27 +16,27 @@ var errorPatterns = []struct {
 	reason  string
 }{
 	{ignoreCase(`keyerror|attributeerror|nullpointer|nullreference|nil pointer|cannot (read|destructure) propert|of undefined|keynotfound|undefined (method|array key|index)|member function .* on null`),
-		dlqtype.HintPoison, "the consumer needs something that these messages lack"},
+		dlqtype.HintPoison, "the consumer needs a field that these messages lack"},
 	{ignoreCase(`throttl|rate.?(limit|exceeded)|too.?many.?(requests|connections)|\b429\b|slow.?down|throughput.?exceeded|concurrent.?invocation|quota|resource.?limit`),
-		dlqtype.HintTransient, "it was throttled, which passes; redrive at a low rate"},
+		dlqtype.HintTransient, "the consumer was throttled; redrive at a low rate"},
 	{ignoreCase(`out.?of.?memory|memoryerror|signal: killed`),
-		dlqtype.HintUnknown, "the consumer ran out of memory, which may be these messages' doing or not"},
+		dlqtype.HintUnknown, "the consumer ran out of memory; these messages may or may not be the cause"},
 	{ignoreCase(`task timed out|sandbox\.?timed.?out|^timedout`),
-		dlqtype.HintTransient, "the function timed out; if it does so again on these, they need more time"},
+		dlqtype.HintTransient, "the function timed out; if these messages time out again, raise its timeout"},
 	{ignoreCase(`access.?denied|permission|not authorized|unauthori[sz]ed|forbidden|\b40[13]\b|expired.?token|assume.?role|\bkms|no_resource|resourcenotfound|nonexistentqueue|importmodule|modulenotfound|certificate|authentication|invalid (password|credentials)`),
-		dlqtype.HintTransient, "the set-up is at fault, not the messages; mend it before a redrive"},
+		dlqtype.HintTransient, "permissions or settings: fix these first (see the doctor), then redrive"},
 	{ignoreCase(`validation|schema|jsondecode|jsonparse|unmarshal|deseriali[sz]|malformed|unrecogni[sz]ed.?(field|property)|mismatchedinput|invalid_json|unexpected (token|end)|numberformat`),
 		dlqtype.HintPoison, "the consumer rejects what is in these messages"},
 	{ignoreCase(`time.?out|timed.?out|deadline|execution expired|eventage|\b408\b`),
-		dlqtype.HintTransient, "a timeout does not depend on what is in the message"},
+		dlqtype.HintTransient, "a timeout, so a retry can succeed"},
 	{ignoreCase(`connect|econn|epipe|broken pipe|socket|unreachable|no such host|enotfound|eai_again|\bdns|network|fetch failed`),
-		dlqtype.HintTransient, "a connection failed, whatever the message"},
+		dlqtype.HintTransient, "a connection failed, so a retry can succeed"},
 	{ignoreCase(`\b5\d\d\b|unavailable|bad gateway|internal.?(server|error|failure)|overload|temporar|try again|circuit|deadlock|could not serialize|\block\b`),
-		dlqtype.HintTransient, "something that the consumer depends on was failing"},
+		dlqtype.HintTransient, "a service that the consumer calls was failing"},
 	{ignoreCase(`not.?found|no.?such|does ?n.t exist|doesnotexist|unknown \w|\b4(04|10)\b`),
-		dlqtype.HintPoison, "they refer to something that does not exist"},
+		dlqtype.HintPoison, "the messages refer to something that does not exist"},
 	{ignoreCase(`duplicate|already exists|unique|constraint|conflict|conditionalcheck|\b409\b`),
-		dlqtype.HintPoison, "they conflict with data that is already there"},
+		dlqtype.HintPoison, "the messages conflict with data that is already there"},
 	{ignoreCase(`invalid|illegal|typeerror|valueerror|syntaxerror|indexerror|out of (range|bounds)|outofrange|classcast|\bcast|\bformat|argument|pars(e|ing)|decod|unsupported|required|missing|must (be|not|have)|too (large|long|big)|by zero|\b4\d\d\b`),
 		dlqtype.HintPoison, "the consumer rejects what is in these messages"},
 }
@@ -51,7 +51,7 @@ func (s *Snapshot) setHint(i int, anyJSON bool, signatures []string) {
 	case dlqtype.EvidenceExpression:
 		cause.HintReason = "grouped by an expression, not by error"
 	case dlqtype.EvidenceShape:
-		cause.HintReason = "nothing says why they failed" + s.similarCause(i, signatures)
+		cause.HintReason = "no error was found for these messages" + s.similarCause(i, signatures)
 	case dlqtype.EvidencePayload:
 		cause.Hint, cause.HintReason = hintForDefect(cause, anyJSON)
 	default:
@@ -98,9 +98,9 @@ func hintForDefect(cause *dlqtype.Cause, anyJSON bool) (dlqtype.Hint, string) {
 	switch {
 	case cause.Code == "NotJSON" && !anyJSON:
 		cause.Guess = true
-		return dlqtype.HintUnknown, "no message here is JSON, so that may be as it should be"
+		return dlqtype.HintUnknown, "no message here is JSON, so the consumer may not expect JSON"
 	case cause.Code == "PayloadDenied":
-		return dlqtype.HintUnknown, "you may not read the payload; the consumer may"
+		return dlqtype.HintUnknown, "you have no permission to read the payload, but the consumer may have"
 	}
 	return dlqtype.HintPoison, "the payload will be the same next time"
 }
@@ -120,5 +120,5 @@ func (s *Snapshot) similarCause(i int, signatures []string) string {
 	if len(alike) != 1 {
 		return ""
 	}
-	return fmt.Sprintf("; they are shaped like those of %s (%s)", alike[0].ID, startOf(alike[0].Title, 60))
+	return fmt.Sprintf("; they have the same fields as cause %s (%s)", alike[0].ID, startOf(alike[0].Title, 60))
 }

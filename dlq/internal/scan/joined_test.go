@@ -30,7 +30,7 @@ func TestWhenNothingJoinsTheAdviceNamesAKeyThatDoes(t *testing.T) {
 			Logs:   []string{writeLog(t, "ERROR order 41: no stock\nERROR order 42: no stock\nERROR order 43: disk full\n")},
 		}
 		s := l.peek(options)
-		l.wantCauses(s, "2 shape shaped {orderId}")
+		l.wantCauses(s, "2 shape no error found: {orderId}")
 		if got := fmt.Sprint(s.Advice, s.UntiedErrors); got != "[The logs have 3 error lines; none names a message. Try --join .orderId] [{no stock 2} {disk full 1}]" {
 			t.Error(got)
 		}
@@ -56,7 +56,7 @@ func TestAValueThatAnUnselectedMessageHasTooJoinsNothing(t *testing.T) {
 		l.wantCauses(l.peek(dlqtype.PeekOptions{
 			Source: writeBodies(t, `{"orderId":"ord-1001","step":1}`, `{"orderId":"ord-1001","step":2}`),
 			Logs:   []string{writeLog(t, "ERROR ord-1001: no stock\n")}, Select: dlqtype.Selection{Where: []string{".step == 1"}},
-		}), "1 shape shaped {orderId, step}")
+		}), "1 shape no error found: {orderId, step}")
 	})
 }
 

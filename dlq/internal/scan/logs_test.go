@@ -69,7 +69,7 @@ func TestNamedLogGroupsAreRememberedAndTheirEvidenceKept(t *testing.T) {
 		ids := l.bodies(3, `{"id":1}`)
 		l.logFailure("/ecs/worker", ids[0], "disk is full")
 		l.logFailure("/ecs/worker", ids[1], "disk is full")
-		want := []string{"2 logs disk is full", "1 shape shaped {id}"}
+		want := []string{"2 logs disk is full", "1 shape no error found: {id}"}
 		l.wantCauses(l.peek(dlqtype.PeekOptions{Logs: []string{"/ecs/worker", "/ecs/typo"}}), want...)
 		l.wantWarning("no such log group")
 		s := l.peek(dlqtype.PeekOptions{})

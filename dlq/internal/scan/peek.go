@@ -42,7 +42,7 @@ func Peek(ctx context.Context, ws *workspace.Workspace, options dlqtype.PeekOpti
 		return nil, err
 	}
 	if len(options.Join) > 0 && len(options.Logs) == 0 && (stored.IsStored(options.Source) || len(options.Select.Causes) > 0) {
-		return nil, usage.Errorf("--join needs --logs here, as no logs are searched unaided for an archive, a file or --cause")
+		return nil, usage.Errorf("--join needs --logs here, as no log group is looked up for an archive, a file or --cause")
 	}
 	if stored.IsStored(options.Source) {
 		return c.collect(ctx, c.readStored)
@@ -219,7 +219,7 @@ func (s *Snapshot) advise() {
 	}
 	if guessed > 0 && len(s.Logs) == 0 {
 		s.Advice = append(s.Advice, fmt.Sprintf(
-			"Nothing says why %s failed. Name the consumer's log group or a log file with --logs%s.", phrase.Count(guessed, "message"), s.groupGuesses))
+			"No error was found for %s. Name the consumer's log group or a log file with --logs%s.", phrase.Count(guessed, "message"), s.groupGuesses))
 	}
 	if s.JoinAdvice != "" {
 		s.Advice = append(s.Advice, s.JoinAdvice)

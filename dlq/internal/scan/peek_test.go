@@ -123,7 +123,7 @@ func TestPeekTakesTheBestEvidenceAndReleasesAll(t *testing.T) {
 		l.dead.Seed(sandbox.Message{Body: strings.Repeat("[", 2000) + strings.Repeat("]", 2000), Attributes: sandbox.Text("ErrorMessage", "boom")})
 		s := l.peek(dlqtype.PeekOptions{})
 		l.wantCauses(s, "6 attribute HTTP 503 from <addr> after <n> ms", "5 attribute HTTP 404 from <addr> after <n> ms",
-			"4 record KeyError: 'sku'", "3 payload payload is not JSON", "2 shape shaped {id}", "1 payload payload nests JSON more than 1000 levels deep")
+			"4 record KeyError: 'sku'", "3 payload payload is not JSON", "2 shape no error found: {id}", "1 payload payload nests JSON more than 1000 levels deep")
 		var hints []dlqtype.Hint
 		for _, cause := range s.Causes {
 			hints = append(hints, cause.Hint)
@@ -144,7 +144,7 @@ func TestPeekNamesTheFieldWhoseTypeDiffers(t *testing.T) {
 	onLookout(t, func(t *testing.T, l *lookout) {
 		l.bodies(9, `{"amount":1}`)
 		l.bodies(3, `{"amount":"1"}`)
-		l.wantCauses(l.peek(dlqtype.PeekOptions{}), "9 shape amount is a number in {amount}", "3 shape amount is a string in {amount}")
+		l.wantCauses(l.peek(dlqtype.PeekOptions{}), "9 shape no error found: amount is a number in {amount}", "3 shape no error found: amount is a string in {amount}")
 	})
 }
 

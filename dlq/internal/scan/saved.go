@@ -37,7 +37,7 @@ func OpenWithCauses(ctx context.Context, ws *workspace.Workspace, source, id str
 		if i := slices.IndexFunc(heads, func(h header) bool { return filepath.Base(h.dir) == id }); i >= 0 {
 			return loadSnapshot(ws, heads[i])
 		}
-		return nil, fmt.Errorf("%w %q of %s: it was taken on another machine, or is old and was pruned; %s takes a new one",
+		return nil, fmt.Errorf("%w %q of %s: it was taken on another machine, or is old and was pruned; %s makes a new scan",
 			errNoSnapshot, id, awsx.Name(source), peekCommand(source))
 	}
 	heads = slices.DeleteFunc(currentHeaders(heads), func(h header) bool { return h.Scope == scopeTrial && len(causes) == 0 })
@@ -51,7 +51,7 @@ func OpenWithCauses(ctx context.Context, ws *workspace.Workspace, source, id str
 		}
 		if !slices.ContainsFunc(causes, func(id string) bool { return s.causeIndex(id) < 0 }) {
 			if len(causes) > 0 && s.scope != scopeWhole && s.scope != scopeTrial && s.Complete {
-				ws.Warnf("the scan that showed these causes had a selection, so they stand for those %s alone", phrase.Count(s.Selected, "message"))
+				ws.Warnf("the scan that showed these causes had a selection, so the causes cover only those %s", phrase.Count(s.Selected, "message"))
 			}
 			return s, nil
 		}

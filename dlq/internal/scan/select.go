@@ -112,7 +112,7 @@ func (s *Snapshot) unknownCause(id string) error {
 	if len(known) == 0 {
 		known = []string{"none"}
 	}
-	return fmt.Errorf("unknown cause %q: the scan of %s found %s; %s looks again",
+	return fmt.Errorf("unknown cause %q: the scan of %s found %s; %s scans again",
 		id, s.Taken.Format(time.RFC3339), strings.Join(known, ", "), peekCommand(s.Source))
 }
 

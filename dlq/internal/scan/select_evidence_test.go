@@ -24,7 +24,7 @@ func TestPeekSelectsByHintAndError(t *testing.T) {
 		l.bodies(3, "<order/>")
 		l.bodies(2, `{"id":1}`)
 		const timeouts, nulls = "6 attribute ConnectTimeout: no answer in <n> ms", "4 attribute NullPointerException: amount"
-		const notJSON, unexplained = "3 payload payload is not JSON", "2 shape shaped {id}"
+		const notJSON, unexplained = "3 payload payload is not JSON", "2 shape no error found: {id}"
 		for _, c := range []struct {
 			selection dlqtype.Selection
 			want      []string

@@ -160,7 +160,7 @@ func (s *Snapshot) letter(i int) (*origin.Letter, error) {
 var errUnreadable = errors.New("cannot read snapshot")
 
 func (s *Snapshot) unreadable(err error) error {
-	return fmt.Errorf("%w %s: %w; %s takes a new one", errUnreadable, s.ID, err, peekCommand(s.Source))
+	return fmt.Errorf("%w %s: %w; %s makes a new scan", errUnreadable, s.ID, err, peekCommand(s.Source))
 }
 
 // LogLines reads the log lines that were joined to message i, oldest first.

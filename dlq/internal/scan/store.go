@@ -212,7 +212,7 @@ func loadSnapshot(ws *workspace.Workspace, head header) (*Snapshot, error) {
 			s.ID, head.Version, snapshotVersion)
 	}
 	if head.Version < 1 {
-		return nil, fmt.Errorf("snapshot %s is damaged; `undlq peek` takes a new one", head.dir)
+		return nil, fmt.Errorf("snapshot %s is damaged; `undlq peek` makes a new scan", head.dir)
 	}
 	err := s.readIndex()
 	if err == nil {

@@ -123,7 +123,7 @@ func (r *TrialRecorder) Add(i int, result TrialResult) error {
 	return nil
 }
 
-const passedReason = "the handler accepts them; deploy that handler before a redrive"
+const passedReason = "the handler accepts these messages; deploy that handler before a redrive"
 
 // passedClue is of a kind that no error has, so no error can merge with it.
 var passedClue = evidence.Clue{Kind: evidence.Expression, Code: dlqtype.CodePassed, Text: "passed the trial"}

@@ -155,9 +155,12 @@ func Title(signature string) string {
 	return (&cluster{required: own, all: own}).title(nil)
 }
 
+// noError begins every title, as a shape groups only what nothing explains.
+const noError = "no error found: "
+
 func (c *cluster) title(others []*cluster) string {
 	if c.all[""] != object {
-		return "payload is " + c.all[""].String()
+		return noError + "payload is " + c.all[""].String()
 	}
 	const shown = 5
 	var names, differences []string
@@ -185,7 +188,7 @@ func (c *cluster) title(others []*cluster) string {
 	}
 	list := "{" + strings.Join(names, ", ") + "}"
 	if len(differences) > 0 {
-		return strings.Join(differences, " and ") + " in " + list
+		return noError + strings.Join(differences, " and ") + " in " + list
 	}
-	return "shaped " + list
+	return noError + list
 }

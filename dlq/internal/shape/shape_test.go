@@ -24,14 +24,14 @@ func titles(payloads ...string) (all []string) {
 
 func TestMerge(t *testing.T) {
 	for name, c := range map[string]struct{ payloads, want []string }{
-		"an optional field":   {[]string{`{"id":1}`, `{"id":1,"note":"x"}`}, []string{"shaped {id}"}},
-		"two optional fields": {[]string{`{"id":1,"n":1,"a":1}`, `{"id":1,"n":1,"b":1}`, `{"id":1,"n":1}`}, []string{"shaped {id, n}"}},
-		"an optional object":  {[]string{`{"id":1}`, `{"id":1,"gift":{"a":1,"b":2,"c":3,"d":4}}`}, []string{"shaped {id}"}},
-		"null and key order":  {[]string{`{"id":1,"note":null}`, `{"note":"x","id":1.5}`}, []string{"shaped {id}"}},
-		"arrays and maps":     {[]string{`{"l":[],"m":{"17":1}}`, `{"l":[{"a":1},{"b":1}],"m":{"ord-1234":2}}`}, []string{"shaped {l, m}"}},
-		"a renamed field":     {[]string{`{"id":1,"amount":1}`, `{"id":1,"total":1}`}, []string{"shaped {amount, id}", "shaped {id, total}"}},
-		"nothing in common":   {[]string{`{}`, `{"a":1}`, `[1]`, `7`}, []string{"payload is a number", "payload is an array", "shaped {a}", "shaped {}"}},
-		"a nested type":       {[]string{`{"l":[{"n":1}]}`, `{"l":[{"n":"1"}]}`}, []string{"l[].n is a number in {l}", "l[].n is a string in {l}"}},
+		"an optional field":   {[]string{`{"id":1}`, `{"id":1,"note":"x"}`}, []string{"no error found: {id}"}},
+		"two optional fields": {[]string{`{"id":1,"n":1,"a":1}`, `{"id":1,"n":1,"b":1}`, `{"id":1,"n":1}`}, []string{"no error found: {id, n}"}},
+		"an optional object":  {[]string{`{"id":1}`, `{"id":1,"gift":{"a":1,"b":2,"c":3,"d":4}}`}, []string{"no error found: {id}"}},
+		"null and key order":  {[]string{`{"id":1,"note":null}`, `{"note":"x","id":1.5}`}, []string{"no error found: {id}"}},
+		"arrays and maps":     {[]string{`{"l":[],"m":{"17":1}}`, `{"l":[{"a":1},{"b":1}],"m":{"ord-1234":2}}`}, []string{"no error found: {l, m}"}},
+		"a renamed field":     {[]string{`{"id":1,"amount":1}`, `{"id":1,"total":1}`}, []string{"no error found: {amount, id}", "no error found: {id, total}"}},
+		"nothing in common":   {[]string{`{}`, `{"a":1}`, `[1]`, `7`}, []string{"no error found: payload is a number", "no error found: payload is an array", "no error found: {a}", "no error found: {}"}},
+		"a nested type":       {[]string{`{"l":[{"n":1}]}`, `{"l":[{"n":"1"}]}`}, []string{"no error found: l[].n is a number in {l}", "no error found: l[].n is a string in {l}"}},
 	} {
 		for range 2 {
 			if got := titles(c.payloads...); !slices.Equal(got, c.want) {
@@ -54,7 +54,7 @@ func TestManyOptionalFieldsAreOneShape(t *testing.T) {
 		}
 		payloads[i] += "}"
 	}
-	if got := titles(payloads...); !slices.Equal(got, []string{"shaped {id, kind}"}) {
+	if got := titles(payloads...); !slices.Equal(got, []string{"no error found: {id, kind}"}) {
 		t.Error(got)
 	}
 }

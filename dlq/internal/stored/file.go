@@ -178,7 +178,7 @@ func (r *fileReader) takeMessage(doc gjson.Result, fields *fields) error {
 func (r *fileReader) takePayload(doc gjson.Result) error {
 	switch {
 	case r.messages > 0:
-		return fmt.Errorf("%s is not an SQS message like those before it, which have a MessageId and a Body; mend or remove it", quote(doc.Raw))
+		return fmt.Errorf("%s is not an SQS message like those before it, which have a MessageId and a Body; fix or remove it", quote(doc.Raw))
 	case doc.Type != gjson.JSON && doc.Str == "":
 		return fmt.Errorf("%s is not a message; %s", quote(doc.Raw), knownForms)
 	}

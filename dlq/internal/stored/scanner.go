@@ -89,7 +89,7 @@ func (s *scanner) next() (value json.RawMessage, err error) {
 	case invalid && !bytes.ContainsAny(s.ahead.Bytes()[:1], `{["`):
 		return nil, s.at.errorf("%s is not JSON; %s", s.quoteLine(), knownForms)
 	case invalid:
-		return nil, s.at.after(s.ahead.Bytes()[:syntax.Offset-1]).errorf("%w, in the JSON that begins on line %d; mend or remove it", syntax, s.at.line)
+		return nil, s.at.after(s.ahead.Bytes()[:syntax.Offset-1]).errorf("%w, in the JSON that begins on line %d; fix or remove it", syntax, s.at.line)
 	case errors.Is(err, io.ErrUnexpectedEOF) && errors.Is(s.err, io.EOF):
 		return nil, s.cutShort(s.at)
 	case err != nil:

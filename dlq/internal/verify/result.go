@@ -78,7 +78,7 @@ func (c *check) annotate(ctx context.Context, v *dlqtype.Verification, run dlqty
 	note := func(format string, args ...any) { v.Notes = append(v.Notes, fmt.Sprintf(format, args...)) }
 	switch run.Status {
 	case dlqtype.RunActive:
-		note("The run is still at work, so its counts will grow.")
+		note("The run is still running, so its counts will grow.")
 	case dlqtype.RunCrashed:
 		note("The run died. Sends that it had under way are not counted until it is resumed.")
 	case dlqtype.RunIncomplete, dlqtype.RunInterrupted:
