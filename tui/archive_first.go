@@ -38,7 +38,8 @@ func (t *triage) archiveFirstKey() action {
 
 // prepareInFolder asks the engine twice, as only a proposal tells where the settings and the config put archives.
 func prepareInFolder(ctx context.Context, engine *dlq.Engine, plan dlq.Plan, folder string) (*dlq.Proposal, error) {
-	usual, err := engine.Prepare(ctx, plan, dlq.PrepareOptions{DryRun: true})
+	options := dlq.PrepareOptions{DryRun: engine.ReadOnly(plan.Source)}
+	usual, err := engine.Prepare(ctx, plan, options)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +47,7 @@ func prepareInFolder(ctx context.Context, engine *dlq.Engine, plan dlq.Plan, fol
 	if err := usual.Close(); err != nil {
 		return nil, err
 	}
-	return engine.Prepare(ctx, plan, dlq.PrepareOptions{DryRun: engine.ReadOnly(plan.Source)})
+	return engine.Prepare(ctx, plan, options)
 }
 
 // archivesFirst reports a plan that moves a queue to a folder of its own.

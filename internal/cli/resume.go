@@ -32,10 +32,9 @@ ledger, any machine can finish the run of one that has died.`,
 		a.ledger = act.plan().Ledger
 		run := a.findRun(ctx, id)
 		edit, edits := editFlag(cmd)
-		keepsRules := usagef("a resumed run keeps its rules; start a new run to use another --%s", edit)
 		// A shared ledger may have withheld the run's own edits.
 		if edits && run.Host == "" {
-			return keepsRules
+			return usagef("a resumed run keeps its rules; start a new run to use another --%s", edit)
 		}
 		selection, err := act.selectionOn(run.Source)
 		if err != nil {
@@ -57,7 +56,7 @@ ledger, any machine can finish the run of one that has died.`,
 			return err
 		}
 		if edits && !act.repeatsEdits(proposal.Plan) {
-			return errors.Join(keepsRules, proposal.Close())
+			return errors.Join(usagef("a resumed run keeps its rules, and these edits differ from those of run %s; give all of its --fix, --set-attr and --drop-attr, or start a new run", run.ID), proposal.Close())
 		}
 		return act.confirmAndRun(ctx, engine, proposal)
 	}

@@ -81,6 +81,8 @@ func PrepareResume(ctx context.Context, ws *workspace.Workspace, run string, adj
 	if err != nil {
 		return nil, err
 	}
+	// An estimate from the depth would promise to send what must stay.
+	options.Survey = options.Survey || slices.ContainsFunc(plan.Rules, func(rule dlqtype.Rule) bool { return history.IsWithheld(rule.Fix) })
 	return j.propose(ctx, options)
 }
 

@@ -310,7 +310,7 @@ func TestAttributeEditsAreWithheldAndGivenAgain(t *testing.T) {
 			}
 		}
 		edits("Quilliam", "Error*")(&plan)
-		run, err := first.Start(tm.T.Context(), tm.Prepare(first.Engine, plan, dlq.PrepareOptions{Survey: true}), dlq.RunOptions{})
+		run, err := first.Start(tm.T.Context(), tm.Prepare(first.Engine, plan, dlq.PrepareOptions{}), dlq.RunOptions{})
 		tm.Must(err)
 		run.Stop()
 		tm.Wait(run)
@@ -318,6 +318,11 @@ func TestAttributeEditsAreWithheldAndGivenAgain(t *testing.T) {
 		tm.Must(err)
 		tm.Mentions(string(record), `"version": 2`) // A release that knows no attribute edits must not resume it.
 
+		proposal, err := second.PrepareResume(tm.T.Context(), "", nil, dlq.PrepareOptions{})
+		tm.Must(err)
+		if tm.Must(proposal.Close()); len(proposal.Steps) != 1 || proposal.Steps[0].Outcome != dlq.Left {
+			t.Errorf("without the edits, the confirmation promises %+v", proposal.Steps)
+		}
 		for _, wrong := range []func(*dlq.Plan){nil, edits("another", "Error*"), edits("Quilliam")} {
 			tm.Expect(second.resume(wrong), dlq.Outcomes{Left: 4}, 4)
 		}
