@@ -232,7 +232,7 @@ func stackException(text string) (failure, bool) {
 		chain = python
 	}
 	for _, f := range slices.Backward(chain) {
-		if f.strength > vague {
+		if f.strength > vague && !f.onlyWraps() {
 			return f, true
 		}
 	}
@@ -240,6 +240,11 @@ func stackException(text string) (failure, bool) {
 		return failure{}, false
 	}
 	return chain[len(chain)-1], true
+}
+
+// onlyWraps reports an exception such as "ProcessingError: failed to process order 12", which leaves the reason to its cause.
+func (f *failure) onlyWraps() bool {
+	return shortName(f.code) == "RetryError" || isVague(strings.Join(nameParts(shortName(f.code)), " ")+" "+f.text)
 }
 
 // exceptionAbove reads the lines above the first frame. An exception's text can run over several of them.

@@ -101,7 +101,7 @@ func (l *fields) set(key, value string, inError bool) {
 	case strings.Contains(key, "stack") || key == "traceback" || key == "excinfo" || key == "@x",
 		isErrorKey(key) && strings.Contains(value, "\n"):
 		l.stack = cmp.Or(l.stack, value)
-	case isErrorKey(key), key == "reason" && l.level >= warning:
+	case isErrorKey(key), key == "reason" && l.level == severe:
 		l.text = cmp.Or(l.text, value)
 	case key == "status" || key == "statuscode" || key == "httpstatus" || key == "httpstatuscode":
 		if n, err := strconv.Atoi(value); err == nil && 400 <= n && n <= 599 {
@@ -143,7 +143,7 @@ func (l *fields) rootFailure() failure {
 		}
 	}
 	f := l.ownFailure()
-	if f.strength == vague && f.code == "" && l.reason != "" {
+	if l.reason != "" && f.code == "" && (f.strength == vague || (l.level == warning && l.text == "" && mayFail(l.message))) {
 		f = described(l.reason)
 	}
 	if f.strength != none && f.code == "" && l.status != "" && !strings.Contains(f.text, l.status) {

@@ -74,6 +74,14 @@ var identityCases = []joinCase{
 	{"a warning that was got over", twoOrders, "", "WARN ord-1001 cache failed: TimeoutError: slow\nERROR ord-1001: card declined\nERROR ord-1002: card declined\nWARN ord-1002 metrics failed: TimeoutError: slow", "card declined | card declined"},
 	{"another request's error", twoOrders, "", "INFO request_id=r-1 got ord-1001\nERROR request_id=r-1 KeyError: 'a'\nERROR request_id=r-8 KeyError: 'x'\n" +
 		"INFO request_id=r-2 got ord-1002\nERROR request_id=r-9 KeyError: 'x'", "KeyError: 'a' | "},
+	{"messages that the consumer sent on, with new IDs", threeOrders, "", "ERROR messageId=m-900001 ord-1001 KeyError: 'a'\nERROR messageId=m-900002 ord-1002 KeyError: 'b'\n" +
+		"ERROR messageId=m-900003 ord-1003 KeyError: 'c'\nERROR messageId=m-900004 ord-1003 KeyError: 'x'", "KeyError: 'a' | KeyError: 'b' | "},
+	{"levels that are aligned", twoOrders, "", " INFO got ord-1001\nERROR KeyError: 'a'\n INFO got ord-1002\nERROR KeyError: 'b'", "KeyError: 'a' | KeyError: 'b'"},
+	{"a job's own ID", twoOrders, "", "INFO job_id=8f3a2c got ord-1001\nINFO job_id=77aa01 got ord-1002\nERROR job_id=8f3a2c KeyError: 'a'\nERROR job_id=77aa01 KeyError: 'b'", "KeyError: 'a' | KeyError: 'b'"},
+	{"a warning's reason", twoOrders, "", `{"level":"warn","orderId":"ord-1001","msg":"deprecated field","reason":"use v2"}` + "\n" +
+		`{"level":"warn","orderId":"ord-1002","msg":"order rejected","reason":"no stock"}`, " | no stock"},
+	{"a wrapper that says nothing", twoOrders, "", "ERROR ord-1001\n" + traceback + "\n  File \"a.py\", line 1\nKeyError: 'a'\n\nThe above exception was the direct cause of the following exception:\n\n" +
+		traceback + "\n  File \"a.py\", line 2\nshop.ProcessingError: Failed to process order ord-1001", "KeyError: 'a' | "},
 	{"a fallback", twoOrders, "", "WARN cache failed for ord-1001, falling back to the database", " | "},
 	{"words of failure that report none", threeOrders, "", "ord-1001 errors=0 failed=false\nreceived payment.failed for ord-1002\nord-1003 checked: 0 failed, no error", " |  | "},
 	{"a framework's last words", threeOrders, "", "ERROR ord-1001: no stock\nINFO idle ord-1001\nERROR ord-1001 exceeded maxReceiveCount (3), will be moved to the dead-letter queue\n" +

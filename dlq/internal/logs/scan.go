@@ -61,7 +61,7 @@ type label struct {
 
 var labelKinds = map[string]labelKind{
 	"request": requestLabel, "req": requestLabel, "invocation": requestLabel, "execution": requestLabel, "r": requestLabel,
-	"trace": traceLabel, "correlation": traceLabel, "corr": traceLabel, "root": traceLabel,
+	"trace": traceLabel, "correlation": traceLabel, "corr": traceLabel, "root": traceLabel, "job": traceLabel, "j": traceLabel,
 	"message": messageLabel, "msg": messageLabel,
 	"thread": threadLabel, "t": threadLabel, "p": threadLabel, "process": threadLabel, "worker": threadLabel, "task": threadLabel,
 	"goroutine": threadLabel, "fiber": threadLabel, "hostname": threadLabel, "pod": threadLabel,
@@ -85,7 +85,7 @@ func newLabel(text string) (l label) {
 	if noun, cut := strings.CutSuffix(l.noun, "id"); cut && noun != "" && (len(noun) > 3 || labelKinds[noun] != otherLabel) {
 		l.noun, l.saysID = noun, true
 	}
-	if l.kind = labelKinds[l.noun]; len(l.noun) == 1 && !l.saysID {
+	if l.kind = labelKinds[l.noun]; (len(l.noun) == 1 || l.noun == "job") && !l.saysID {
 		l.kind = otherLabel
 	} else if measures[l.noun] && !l.saysID {
 		l.kind = measureLabel

@@ -102,7 +102,7 @@ func indented(text string) bool {
 func (d *draft) continues(text string) bool {
 	switch {
 	case indented(text):
-		return true
+		return !isPadded(text)
 	case text[0] == '{' || startsWithTime(text) || isGlog(text) || strings.Contains(text, " RequestId: "):
 		return false
 	case len(d.lines) == 1 && strings.HasPrefix(d.lines[0], "{") && strings.HasSuffix(d.lines[0], "}"):
@@ -132,6 +132,15 @@ func (d *draft) continues(text string) bool {
 	}
 	// Any other bare line is a further paragraph, unless it may be a print about the next message.
 	return afterBlank || remark.MatchString(text) || (logged && !slices.ContainsFunc(strings.Fields(text), looksGenerated))
+}
+
+// isPadded reports a new record with a space before it, as when a logger aligns " INFO" with "ERROR".
+func isPadded(text string) bool {
+	if len(text) < 2 || text[0] != ' ' || text[1] == ' ' {
+		return false
+	}
+	first, _, _ := strings.Cut(text[1:], " ")
+	return levels[first] != unlevelled || startsWithTime(text)
 }
 
 func hasException(line string) bool {

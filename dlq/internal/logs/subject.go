@@ -1,6 +1,9 @@
 package logs
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 // subject is a message that a record is about.
 type subject struct {
@@ -33,6 +36,8 @@ type subjects struct {
 	// elsewhere holds the keys that the log shows for other messages too, and distrusted the fields with many such.
 	elsewhere  map[int32]bool
 	distrusted map[*field]bool
+	// resent means that the messages have had new IDs since the log was written.
+	resent bool
 }
 
 // unknownID stands for a value that is labelled as a message's ID, where no wanted message's was seen.
@@ -41,6 +46,7 @@ var unknownID = &field{name: messageIDField, grade: owner}
 func newSubjects(s *scanner, records []*record) *subjects {
 	u := &subjects{scanner: s, slots: map[slot]*field{}, elsewhere: map[int32]bool{}, distrusted: map[*field]bool{}}
 	u.learnSlots(records)
+	u.learnResent(records)
 	seen := map[int32]bool{}
 	for _, r := range records {
 		for _, m := range r.mentions {
@@ -132,6 +138,36 @@ func (u *subjects) inferSlots(records []*record) {
 	}
 }
 
+// learnResent allows for a consumer that sends its failures to the queue itself, which gives them new IDs. Then the
+// log has none of the messages' IDs, and has errors for most of their values, each beside one ID of its own.
+func (u *subjects) learnResent(records []*record) {
+	former, failed, several := map[int32]uint32{}, map[int32]bool{}, map[int32]bool{}
+	for _, r := range records {
+		at := slices.IndexFunc(r.mentions, u.isUnknownID)
+		for _, m := range r.mentions {
+			if m.key == noKey {
+				continue
+			}
+			k := &u.keys[m.key]
+			if k.field.name == messageIDField {
+				return
+			}
+			if at < 0 || (k.field.grade != identity && k.field.grade != chosen) || u.messages[k.holders[0]].moved {
+				continue
+			}
+			if id, known := former[m.key]; known && id != r.mentions[at].value {
+				several[m.key] = true
+			}
+			if former[m.key] = r.mentions[at].value; r.failure != nil {
+				failed[k.holders[0]] = true
+			}
+		}
+	}
+	if u.resent = len(failed) >= 2 && len(failed)*2 > len(u.messages); u.resent {
+		maps.Copy(u.elsewhere, several)
+	}
+}
+
 // fieldOf returns the field that a mention is a value of, or nil.
 func (u *subjects) fieldOf(m mention) *field {
 	switch {
@@ -158,7 +194,7 @@ func (u *subjects) contradicts(mentions []mention, message int32, counts func(*f
 					break
 				}
 			} else if !other {
-				other = u.fieldOf(m) == f || (f.name == messageIDField && u.isUnknownID(m))
+				other = u.fieldOf(m) == f || (f.name == messageIDField && u.isUnknownID(m) && (!u.resent || u.messages[message].moved))
 			}
 		}
 		if other {
@@ -171,7 +207,7 @@ func (u *subjects) contradicts(mentions []mention, message int32, counts func(*f
 // isUnknownID reports a value that is labelled as a message's ID, and looks like SQS's.
 func (u *subjects) isUnknownID(m mention) bool {
 	l := u.labels[m.label]
-	return m.key == noKey && l.kind == messageLabel && l.saysID && m.shape == shapeOf(u.keys[0].value)
+	return m.key == noKey && l.kind == messageLabel && l.saysID && len(u.keys) > 0 && m.shape == shapeOf(u.keys[0].value)
 }
 
 func (u *subjects) contradictsAll(mentions []mention, key int32) bool {
