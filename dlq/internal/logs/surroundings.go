@@ -12,6 +12,8 @@ type surroundings struct {
 	// threads counts how many more to keep of each thread. All are kept of the latest requests.
 	threads  map[uint32]int
 	requests []uint64
+	// namedErrors counts the errors since the last that named no wanted message, or listed several errors.
+	namedErrors int
 }
 
 const keptBefore, keptAfter = 16, 3
@@ -23,6 +25,21 @@ func (s *surroundings) admit(records []*record, r *record) []*record {
 	}
 	if s.threads[r.thread] = keptAfter; len(r.requests) > 0 && r.scoped && !slices.Contains(s.requests, r.requests[0]) {
 		s.requests = append(s.requests[max(len(s.requests)-keptBefore, 0):], r.requests[0])
+	}
+	if r.failure != nil {
+		if s.namedErrors++; r.failure.inner != nil || !slices.ContainsFunc(r.mentions, func(m mention) bool { return m.key != noKey }) {
+			s.namedErrors = 0
+		}
+	}
+	// Where errors have long named their messages, the order of lines is seldom needed, and other requests would fill the memory.
+	const longRun = 500
+	if s.namedErrors > longRun && len(r.requests) > 0 {
+		for i := max(s.offered-keptBefore, 0); i < s.offered; i++ {
+			if near := &s.recent[i%keptBefore]; i >= s.offered-keptAfter || len(near.requests) == 0 || near.requests[0] == r.requests[0] {
+				records = append(records, near.clone())
+			}
+		}
+		s.offered = 0
 	}
 	return append(s.settle(records), r)
 }
