@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/undlq/undlq/dlq/dlqtype"
 	"github.com/undlq/undlq/dlq/internal/origin"
 	"github.com/undlq/undlq/dlq/internal/scan"
 	"github.com/undlq/undlq/internal/pause"
@@ -28,7 +29,13 @@ func (j *Job) openLogs(ctx context.Context) (*scan.LogReader, error) {
 	if j.Snapshot != nil && len(join) == 0 {
 		join = j.Snapshot.Join()
 	}
-	reader, err := scan.NewLogReader(ctx, j.Workspace, j.Queue, names, join)
+	queue := j.Queue
+	redrives := slices.ContainsFunc(j.Plan.Rules, func(r dlqtype.Rule) bool { return r.Action == dlqtype.Redrive })
+	if j.Set != nil && len(j.Set.Queues()) == 1 && redrives && j.Plan.Canary > 0 {
+		// The archive's queue leads to the consumer. If that queue is gone, the canary's check says that no log is known.
+		queue, _ = j.Workspace.Clients.Queue(ctx, j.Set.Queues()[0])
+	}
+	reader, err := scan.NewLogReader(ctx, j.Workspace, queue, names, join)
 	if err != nil || !reader.HasSources() {
 		return nil, err
 	}
