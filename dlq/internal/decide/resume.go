@@ -139,7 +139,7 @@ func (j *Job) Recall(ctx context.Context, ledger *idempotency.Ledger) error {
 func (j *Job) nameClaimed(ctx context.Context, ledger *idempotency.Ledger) error {
 	sends := func(r *rule) bool { return plans.IsSend(r.Action) }
 	sender := slices.IndexFunc(j.Rules, sends)
-	if j.Queue == nil || j.Exact || !(j.index.limited || j.Resumed.Record.Elsewhere) || sender < 0 || slices.ContainsFunc(j.Rules[sender+1:], sends) {
+	if j.Queue == nil || j.Exact || (!j.index.limited && !j.Resumed.Record.Elsewhere) || sender < 0 || slices.ContainsFunc(j.Rules[sender+1:], sends) {
 		return nil
 	}
 	entries, err := ledger.Unsettled(ctx, j.Queue.ARN)
