@@ -16,7 +16,7 @@ func (term *terminal) markIncident() {
 	term.t.Helper()
 	term.see("enter shows why they failed")
 	term.press("enter")
-	term.see("read 300 of about 300", "* takes the suggestions")
+	term.see("read 300 of about 300", "* accepts the suggestions")
 	term.press("*")
 	term.see("f repairs these")
 	term.press("f")
