@@ -107,7 +107,7 @@ func TestPauseRateStopAndGoOn(t *testing.T) {
 		term.see("✓ Done")
 		a.checkEachSentOnce(t, 200)
 		term.press("q")
-		if err := term.end(); err != nil || strings.Contains(term.lastWords(), "Go on with") {
+		if err := term.end(); err != nil || strings.Contains(term.lastWords(), "To resume") {
 			t.Errorf("Run returned %v after:\n%s", err, term.lastWords())
 		}
 	})
