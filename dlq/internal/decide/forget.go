@@ -20,7 +20,7 @@ func Forget(ws *workspace.Workspace, source string) (*dlqtype.Forgotten, error) 
 		for _, record := range records {
 			plan := &record.Plan
 			usesScan := plans.AnySelection(plan, func(s dlqtype.Selection) bool { return len(s.Causes) > 0 || plans.ByEvidence(s) })
-			if plan.Source == source && usesScan && !(record.Finished() && record.Result.Complete) {
+			if plan.Source == source && usesScan && (!record.Finished() || !record.Result.Complete) {
 				byError := plans.AnySelection(plan, func(s dlqtype.Selection) bool { return len(s.Errors) > 0 })
 				needed = append(needed, dlqtype.NeededScan{Snapshot: plan.Snapshot, Run: record.ID, Text: byError})
 			}
