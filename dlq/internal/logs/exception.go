@@ -151,7 +151,8 @@ func inlineException(line string) (failure, bool) {
 	if f, ok := scriptException(line); ok {
 		return f, true
 	}
-	for start, end := 0, 0; start < min(len(line), maxLineBytes); start = end + 1 {
+	var end int
+	for start := 0; start < min(len(line), maxLineBytes); start = end + 1 {
 		if end = classEnd(line, start); end-start < len("Error") {
 			continue
 		}

@@ -108,7 +108,7 @@ func NewJoiner(query Query) *Joiner {
 }
 
 // Want adds a message to look for. All must be added before the first event.
-func (j *Joiner) Want(ctx context.Context, letter *origin.Letter) { j.index.add(ctx, letter, &j.query) }
+func (j *Joiner) Want(ctx context.Context, letter *origin.Letter) { j.add(ctx, letter, &j.query) }
 
 // Full reports that the Joiner takes no more events.
 func (j *Joiner) Full() bool { return len(j.records) >= maxRecords }

@@ -79,7 +79,7 @@ func hasFailureWord(text string) bool {
 }
 
 var fillers = set(`a an the to of on in for up after while with was is be been has have will not could couldn t unable cannot this and it as id at from by when during
-	error errors exception runtimeerror runtimeexception fail fails failed failure failures failing unhandled uncaught unexpected occurred occured invoke
+	error errors exception runtimeerror runtimeexception fail fails failed failure failures failing unhandled uncaught unexpected occurred invoke
 	traceback most recent call last thrown threw raised caught encountered something went wrong problem
 	process processing processed processor handle handling handled handler consume consuming consumer worker listener
 	perform performing execute executing execution run running fulfil fulfill fulfilling sync syncing import importing

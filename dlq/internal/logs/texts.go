@@ -19,7 +19,7 @@ const blockBytes = 16 << 10
 
 func (t *textStore) add(text string) textPlace {
 	if len(t.open) >= blockBytes {
-		t.scratch = s2.Encode(t.scratch[:cap(t.scratch)], t.open)
+		t.scratch = s2.Encode(t.scratch[:cap(t.scratch)], t.open) //nolint:staticcheck // S2's format is fixed, and its successor would be one more dependency.
 		t.blocks, t.open = append(t.blocks, append([]byte(nil), t.scratch...)), t.open[:0]
 	}
 	t.open = append(t.open, text...)
