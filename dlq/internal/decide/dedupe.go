@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -68,14 +69,18 @@ func (dr *Decider) markDuplicates(ctx context.Context, keyed []*Decision) (confl
 		standing []int
 	)
 	for i, d := range keyed {
+		isKeeperAgain, err := dr.cameBackFrom(ctx, d, keepers[i].Message)
 		switch first, known := dr.firstPayloads[d.businessKey]; {
-		case keepers[i] != idempotency.Keeper{}:
+		case err != nil:
+			return nil, err
+		// An earlier run's keeper that came back stands for election again, against that run's other copies.
+		case keepers[i] != idempotency.Keeper{} && !isKeeperAgain:
 			inherited[keepers[i].Message] = true
 		case known && first != d.payload:
-			keepers[i].Payload = first
+			keepers[i] = idempotency.Keeper{Payload: first}
 		default:
 			standing = append(standing, i)
-			nominees = append(nominees, idempotency.Keeper{BusinessKey: d.businessKey, Payload: d.payload, Message: d.Entry.Key})
+			nominees = append(nominees, cmp.Or(dr.sentKeepers[d.businessKey], idempotency.Keeper{BusinessKey: d.businessKey, Payload: d.payload, Message: d.Entry.Key}))
 		}
 	}
 	if nominees, err = dr.elect(ctx, nominees); err != nil {

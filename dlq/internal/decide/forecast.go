@@ -118,7 +118,7 @@ func (f *forecast) predict(ctx context.Context, d Decision) {
 	case d.ClaimedBy != "":
 		d = d.StillClaimed()
 	case f.receivable != nil && !f.receivable[id]:
-		d = d.Left(f.inFlight())
+		d = d.conclude(Stay, dlqtype.NotFound, f.inFlight())
 	case d.Keeper != nil:
 		delivered, known := f.delivered[*d.Keeper]
 		if !known {
@@ -142,9 +142,9 @@ func (f *forecast) predict(ctx context.Context, d Decision) {
 // inFlight is the reason for a covered message that the survey could not receive.
 func (f *forecast) inFlight() Reason {
 	if f.otherRun != "" {
-		return Because("run %s may have the message in flight; this run gets it only if that run releases it", f.otherRun)
+		return Passing("run %s may have the message in flight; this run gets it only if that run releases it", f.otherRun)
 	}
-	return Because("not received yet; the run sends it only if SQS returns it: %s", f.unreadBecause)
+	return Passing("not received yet; the run sends it only if SQS returns it: %s", f.unreadBecause)
 }
 
 func (f *forecast) noteDecided(ctx context.Context, d Decision) {
@@ -197,13 +197,18 @@ func (f *forecast) endSurvey(ctx context.Context, sawAll bool) error {
 	}
 	absences, err := f.ExplainAbsence(ctx, missing, f.NotInSource())
 	for _, absence := range absences {
-		if !sawAll && !absence.Deleted && (f.Named[absence.ID].Matched || f.otherRun != "") {
-			if f.unread = max(0, f.unread-1); absence.Outcome == dlqtype.NotFound {
-				absence.Outcome, absence.Reason = dlqtype.Left, f.inFlight().Text
+		reason := Reason{Text: absence.Reason}
+		if !sawAll && !absence.Deleted {
+			if f.Named[absence.ID].Matched || f.otherRun != "" {
+				f.unread = max(0, f.unread-1)
+			}
+			if absence.Outcome == dlqtype.NotFound {
+				reason = f.inFlight()
+				absence.Reason = reason.Text
 			}
 		}
 		f.tally.Add(absence.Line)
-		f.steps[f.stepFor(Decision{Rule: absence.Rule, Outcome: absence.Outcome, Reason: Reason{Text: absence.Reason}})]++
+		f.steps[f.stepFor(Decision{Rule: absence.Rule, Outcome: absence.Outcome, Reason: reason})]++
 	}
 	return err
 }
@@ -233,7 +238,9 @@ func (f *forecast) stepFor(d Decision) dlqtype.Step {
 	case dlqtype.InDoubt:
 		step.Note = "an earlier send may have arrived"
 	case dlqtype.NotFound:
-		step.Note = "no longer in the source"
+		if step.Note = "no longer in the source"; d.Reason.Code == history.ReasonPassing {
+			step.Note = d.Reason.Text
+		}
 	case dlqtype.Failed:
 		step.Note = "cannot be sent; they stay"
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/undlq/undlq/dlq/internal/stored"
 	"github.com/undlq/undlq/dlq/internal/usage"
 	"github.com/undlq/undlq/dlq/internal/workspace"
+	"github.com/undlq/undlq/idempotency"
 	"github.com/undlq/undlq/internal/advice"
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/setting"
@@ -61,7 +62,9 @@ type Job struct {
 	Exact bool
 	// firstPayloads maps each business key to the payload that was sent earliest, where a survey showed that.
 	firstPayloads map[string]string
-	WhereErrors   atomic.Int64
+	// sentKeepers has, by business key, the surveyed messages that an earlier run sent. The run nominates them first.
+	sentKeepers map[string]idempotency.Keeper
+	WhereErrors atomic.Int64
 	// Expected is how many messages each rule was shown to cover.
 	Expected []int
 

@@ -3,13 +3,16 @@ package decide
 import (
 	"context"
 	"iter"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/undlq/undlq/dlq/dlqtype"
 	"github.com/undlq/undlq/dlq/internal/lease"
+	"github.com/undlq/undlq/dlq/internal/origin"
 	"github.com/undlq/undlq/dlq/internal/plans"
 	"github.com/undlq/undlq/dlq/internal/scan"
+	"github.com/undlq/undlq/idempotency"
 )
 
 const (
@@ -110,6 +113,9 @@ func (f *forecast) findReceivable(ctx context.Context) error {
 }
 
 func (f *forecast) surveyStored(ctx context.Context, progress func(read, about int)) error {
+	if err := f.electSent(ctx, f.Set.All()); err != nil {
+		return err
+	}
 	read := 0
 	err := InBatches(f.Set.All(), func(batch []*dlqtype.Message) error {
 		read += len(batch)
@@ -126,6 +132,9 @@ func (f *forecast) surveyStored(ctx context.Context, progress func(read, about i
 
 // surveySnapshot takes whether the snapshot holds all that the plan can select.
 func (f *forecast) surveySnapshot(ctx context.Context, snapshot *scan.Snapshot, sawAll bool) error {
+	if err := f.electSent(ctx, snapshot.Messages()); err != nil {
+		return err
+	}
 	if err := InBatches(snapshot.Messages(), func(batch []*dlqtype.Message) error { return f.play(ctx, batch) }); err != nil {
 		return err
 	}
@@ -140,6 +149,34 @@ func (f *forecast) surveySnapshot(ctx context.Context, snapshot *scan.Snapshot, 
 		f.attemptIDs = f.attempted
 	}
 	return f.endSurvey(ctx, sawAll)
+}
+
+// electSent makes keepers of the messages that an earlier run has sent, or may have. Otherwise
+// the order of receiving would decide whether a copy of such a message is sent after it.
+func (f *forecast) electSent(ctx context.Context, messages iter.Seq2[*dlqtype.Message, error]) error {
+	if f.Dedupe == nil || f.Plan.Force {
+		return nil
+	}
+	defer f.WhereErrors.Store(f.WhereErrors.Load())
+	defer f.forgetMatches()
+	f.sentKeepers = map[string]idempotency.Keeper{}
+	return InBatches(messages, func(batch []*dlqtype.Message) error {
+		return f.Decoder.Decode(ctx, batch, func(letters []*origin.Letter, _ bool) error {
+			candidates, err := f.Lookup(ctx, letters)
+			if err != nil {
+				return err
+			}
+			decisions, err := f.Decide(ctx, slices.DeleteFunc(candidates, func(c Candidate) bool {
+				return !slices.ContainsFunc(c.Entry.Sends(), func(s idempotency.Send) bool { return s.Kind == idempotency.Move })
+			}), f.wanted)
+			for _, d := range decisions {
+				if d.KeptAs != nil && d.Kind != Send {
+					f.sentKeepers[d.businessKey] = idempotency.Keeper{BusinessKey: d.businessKey, Payload: d.payload, Message: *d.KeptAs}
+				}
+			}
+			return err
+		})
+	})
 }
 
 // InBatches passes messages on in batches of a size that suits a ledger lookup.

@@ -74,3 +74,21 @@ func TestDuplicatesWaitForTheKeptCopyAcrossResumes(t *testing.T) {
 		d.Holds(1, 0)
 	})
 }
+
+func TestNoCopyFollowsAMessageThatWasSentAlready(t *testing.T) {
+	drilltest.Run(t, "orders", func(d *drilltest.Drill) {
+		// The message that was sent is read many batches after its copy.
+		ids := d.Dead.SeedN(300, func(i int) sandbox.Message {
+			return sandbox.Message{Body: fmt.Sprintf(`{"order":%d}`, i%299), SourceARN: d.Source.ARN}
+		})
+		plan := d.Redrive()
+		plan.Rules[0].Select.IDs = ids[299:]
+		allow := d.Sandbox.Deny("sqs:DeleteMessage")
+		d.Run(plan)
+		allow()
+		plan = d.Redrive()
+		plan.DedupeBy, plan.ArchiveTo = ".order", t.TempDir()
+		d.Expect(d.Run(plan), dlq.Outcomes{Sent: 298, AlreadySent: 1, Duplicate: 1}, 0)
+		d.Holds(299, 0)
+	})
+}

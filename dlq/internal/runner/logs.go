@@ -97,7 +97,8 @@ func (l *logWatch) poll() {
 // prune forgets the messages that have been looked for long enough, and returns the rest.
 func (l *logWatch) prune() []sentCopy {
 	l.recent = slices.DeleteFunc(l.recent, func(sent sentCopy) bool {
-		old := time.Since(sent.at) > max(logWait, l.r.Plan.Watch) && !(sent.inCanary && l.r.canary.gating())
+		watched := sent.inCanary && l.r.canary.gating()
+		old := !watched && time.Since(sent.at) > max(logWait, l.r.Plan.Watch)
 		if old {
 			l.bytes -= sent.Size()
 		}

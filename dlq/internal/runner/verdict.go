@@ -159,7 +159,7 @@ func (c *canary) hiddenIn(back dest.Return, deadline time.Time, countsSettled bo
 		unseen = sightLost
 	case source && behindGroup && !c.sourceShows(c.depthFellByAll):
 		unseen = lease.FIFOHides
-	case !caughtUp() && !(source && c.sourceShows(c.depthFellByAll)):
+	case !caughtUp() && (!source || !c.sourceShows(c.depthFellByAll)):
 		unseen = errTooDeep.Error()
 	case source && countsSettled && c.sourceShows(c.othersHold):
 		unseen = "another reader has messages of that queue in flight"
