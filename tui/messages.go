@@ -283,7 +283,7 @@ func (m *messages) guide() ui.Line {
 	case m.filter.text() != "":
 		return tip("{ctrl+a} selects every match, to mark them at once.")
 	}
-	return tip("A mark here is for one message, and overrides its cause's mark. {space} selects more.")
+	return tip("A mark here overrides the cause's mark. {space} selects several messages.")
 }
 
 func (m *messages) draw(width, height int) []ui.Line {

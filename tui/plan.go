@@ -195,7 +195,7 @@ func (p *planScreen) start() {
 	if at := slices.IndexFunc(a.stack, func(s screen) bool { t, ok := s.(*triage); return ok && t.sheet == p.sheet }); at >= 0 && p.sheet != nil {
 		a.popTo(at + 1)
 	}
-	a.push(newRun(a, proposal, p.incident(proposal.Plan), p.sheet.coversAll()))
+	a.push(newRun(a, proposal, p.incident(proposal.Plan), p.resumes != "", p.sheet.coversAll()))
 }
 
 func (p *planScreen) save(saved func(path string)) {
@@ -237,6 +237,10 @@ func (p *planScreen) guide() ui.Line {
 		return ui.Plain.S(aboutSetting(p.offered[p.settings.Cursor()]))
 	case p.proposal == nil:
 		return nil
+	case archivesFirst(p.proposal.Plan) && p.resumes != "":
+		return tip("After the run, the archive opens for triage.")
+	case p.resumes != "":
+		return tip("Nothing more is sent or deleted until you confirm.")
 	case archivesFirst(p.proposal.Plan):
 		return tip("Nothing has been deleted yet. After the run, the archive opens for triage.")
 	case p.sheet != nil && p.plan.DedupeBy == "" && p.sheet.repeatsToSend() > 0:

@@ -17,6 +17,7 @@ type runScreen struct {
 	source   string
 	plan     dlq.Plan
 	incident string
+	resumes  bool
 	engine   *dlq.Engine
 	// coversAll means that a complete run leaves nothing to triage on opener, the screen that it was started from.
 	coversAll bool
@@ -25,11 +26,9 @@ type runScreen struct {
 	run      *dlq.Run
 	progress dlq.Progress
 	paused   bool
-	// speeds has a sample for each second, the latest last.
-	speeds  []float64
-	sampled time.Time
-	started time.Time
-	took    time.Duration
+	speeds   speedLog
+	started  time.Time
+	took     time.Duration
 
 	result *dlq.Result
 	err    error
@@ -37,10 +36,10 @@ type runScreen struct {
 }
 
 // newRun takes over the proposal. It does not use a job, as shutdown needs the result even after the screen has closed.
-func newRun(a *app, proposal *dlq.Proposal, incident string, coversAll bool) *runScreen {
+func newRun(a *app, proposal *dlq.Proposal, incident string, resumes, coversAll bool) *runScreen {
 	r := &runScreen{
 		page: a.newPage(), commandLine: a.commandsFor(proposal.Plan.Source), source: proposal.Plan.Source, plan: proposal.Plan,
-		engine: a.engine, incident: incident, coversAll: coversAll, opener: a.top(), started: time.Now(),
+		engine: a.engine, incident: incident, resumes: resumes, coversAll: coversAll, opener: a.top(), started: time.Now(),
 	}
 	a.runs = append(a.runs, r)
 	a.work.jobs++
@@ -57,7 +56,11 @@ func (r *runScreen) execute(ctx context.Context, engine *dlq.Engine, proposal *d
 	if err != nil {
 		return nil, err
 	}
-	r.app.work.post(func() { r.run = run })
+	before := 0
+	if r.resumes {
+		before = run.Progress().Outcomes.Done() // The chart leaves out the earlier attempts.
+	}
+	r.app.work.post(func() { r.run, r.speeds.done = run, before })
 	return run.Wait()
 }
 
@@ -102,9 +105,7 @@ func (r *runScreen) tick() {
 		return
 	}
 	r.progress = r.run.Progress()
-	if time.Since(r.sampled) >= time.Second {
-		r.speeds, r.sampled = append(r.speeds[max(len(r.speeds)-maxSpeeds+1, 0):], r.progress.Speed), time.Now()
-	}
+	r.speeds.record(time.Since(r.started), r.progress.Outcomes.Done())
 }
 
 func (r *runScreen) actions() []action {
@@ -192,6 +193,8 @@ func (r *runScreen) guide() ui.Line {
 		return tip("{enter} writes the report.")
 	case r.result != nil && r.result.NothingToResume:
 		return tip("{enter} writes the report, and {esc} scans again.")
+	case r.result != nil && (r.result.Canary == dlq.CanaryBounced || r.result.Bounced+r.result.LoggedFailures > 0):
+		return tip("{v} shows what failed again. Once that is fixed, {c} resumes the run.")
 	case r.result != nil:
 		return tip("{c} resumes the run, {enter} writes the report, and {esc} scans again.")
 	case r.progress.Phase == dlq.PhaseApproval:
@@ -199,5 +202,9 @@ func (r *runScreen) guide() ui.Line {
 	case r.id() == "" || r.app.options.Practice:
 		return tip("Safe to quit: the run stops cleanly.")
 	}
-	return ui.Cat(ui.Plain.S("Safe to quit. To resume: "), ui.Info.S(r.command("resume", r.id())))
+	// A command that is cut off would be copied without its profile or endpoint.
+	if line := ui.Cat(ui.Plain.S("Safe to quit. To resume: "), ui.Info.S(r.command("resume", r.id()))); line.Width() <= r.app.width-2 {
+		return line
+	}
+	return tip("Safe to quit: the run stops cleanly, and prints the command to resume it.")
 }

@@ -23,7 +23,7 @@ func startSlowRun(t *testing.T, s setup) (account, *terminal) {
 	term.press("s")
 	term.skipCanary()
 	term.enter("orders-dlq")
-	term.see("Running", "Safe to quit. To resume: undlq resume ")
+	term.see("Running", "Safe to quit")
 	term.wait(3 * time.Second)
 	return a, term
 }
@@ -48,6 +48,7 @@ func TestQuittingMidRunStopsCleanlyAndHistoryResumes(t *testing.T) {
 			inBubble(t, func(t *testing.T) {
 				state := t.TempDir()
 				a, term := startSlowRun(t, setup{stateDir: state, Options: Options{Profile: "on call"}})
+				term.see("prints the command to resume it") // With the profile, the command would be cut off.
 				quit(term)
 				if err := term.end(); !errors.Is(err, ErrInterrupted) {
 					t.Errorf("Run returned %v, want ErrInterrupted", err)

@@ -11,11 +11,8 @@ import (
 	"github.com/undlq/undlq/tui/internal/ui"
 )
 
-const (
-	maxSpeeds = 120
-	// maxAttention is how many messages are named. The report names them all.
-	maxAttention = 200
-)
+// maxAttention is how many messages are named. The report names them all.
+const maxAttention = 200
 
 func (r *runScreen) draw(width, height int) []ui.Line {
 	w, _ := ui.Inside(width, height)
@@ -119,7 +116,7 @@ func (r *runScreen) drawAttention(width, height int) []ui.Line {
 func (r *runScreen) drawSpeed(width, height int) []ui.Line {
 	w, h := ui.Inside(width, height)
 	// A young run is drawn on the left of a chart of half a minute.
-	speeds := slices.Concat(r.speeds, make([]float64, max(30-len(r.speeds), 0)))
+	speeds := slices.Concat(r.speeds.counts, make([]float64, max(30-len(r.speeds.counts), 0)))
 	rows := max(min(h, 8), 1)
 	panel := ui.Panel{Title: ui.Strong.S("Messages a second"), Aside: ui.Dim.F("peak %.0f", slices.Max(speeds))}
 	return panel.Draw(append(make([]ui.Line, max(h-rows, 0)), ui.Chart(ui.Accent, speeds, w, rows)...), width, height)

@@ -57,7 +57,7 @@ func (a *app) printEnding(out io.Writer, run *runScreen) {
 		fmt.Fprintln(out, why.Label+":", safe.Line(why.Text.String()))
 	}
 	if run.result.Unwatched && !a.options.Practice {
-		fmt.Fprintln(out, "Its last sends were not watched. Follow them with:", run.command("verify", run.id(), "--wait"))
+		fmt.Fprintln(out, "Messages that were sent may still come back. To check:", run.command("verify", run.id(), "--wait"))
 	}
 	switch {
 	case a.options.Practice:

@@ -307,9 +307,9 @@ func (t *triage) guide() ui.Line {
 	case len(t.rows) == 0:
 		return nil
 	case t.byGroup:
-		return tip("A message is sent only after the earlier messages of its group have left the queue.")
+		return tip("A message is sent only after the earlier ones of its group have left.")
 	case t.markOf(row) == nil && t.wantsFix(row):
-		return tip("A field seems to have been renamed. {f} repairs these, and {a} archives them instead.")
+		return tip("A field seems to have been renamed. {f} repairs these; {a} archives them.")
 	case row.unseen() && t.sheet.unseen == nil:
 		return tip("To see these first, {A} archives the queue and goes on to triage the archive.")
 	case !t.sheet.hasWork():

@@ -16,7 +16,7 @@ func (t *triage) joinKey() action {
 func (t *triage) askJoin() {
 	t.app.ask(question{
 		heading: "Join on", placeholder: ".orderId",
-		about: "A jq expression for a value that identifies each message in the logs: . is the payload and $attr the attributes. Empty goes back to the values that undlq finds.",
+		about: "A jq expression for a value that identifies each message in the logs: . is the payload and $attr the attributes. Leave it empty to let undlq choose.",
 		accept: func(expression string) error {
 			join := slices.Clone(t.app.options.Join)
 			if expression != "" {

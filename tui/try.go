@@ -30,11 +30,21 @@ func (s trialSubject) describeEdits() string {
 	return strings.TrimSpace(fix + "  " + describeAttributeEdits(s.mark.edits))
 }
 
+// cause is the one that all the messages have, or nil.
+func (s trialSubject) cause() *dlq.Cause {
+	first := s.from.causeOf[s.numbers[0]]
+	if slices.ContainsFunc(s.numbers, func(i int) bool { return s.from.causeOf[i] != first }) {
+		return nil
+	}
+	return &s.from.snapshot.Causes[first]
+}
+
 // trial is the state of a triage screen that shows a trial, whose results are marked like any causes.
 type trial struct {
 	trialSubject
 	// handler names the command or the URL, without a URL's secrets.
 	handler  string
+	as       dlq.TryFormat
 	progress dlq.TryProgress
 	// stop ends the trial and keeps its results, where stopping the job would drop them.
 	stop     context.CancelFunc
@@ -77,7 +87,7 @@ func newTrial(a *app, subject trialSubject, options dlq.TryOptions) *triage {
 
 func (t *triage) try(subject trialSubject, options dlq.TryOptions, outdated bool) {
 	stopped, stop := context.WithCancel(t.ctx)
-	state := &trial{trialSubject: subject, handler: cmp.Or(options.Exec, safe.Endpoint(options.URL)), stop: stop, outdated: outdated}
+	state := &trial{trialSubject: subject, handler: cmp.Or(options.Exec, safe.Endpoint(options.URL)), as: options.As, stop: stop, outdated: outdated}
 	state.progress.Total = len(subject.numbers)
 	t.trial = state
 	t.replace(nil)
@@ -147,6 +157,9 @@ func (t *triage) trialCaveats() (caveats []present.Text) {
 	if result := t.trial.result; result.Untried > 0 {
 		caveats = append(caveats, present.Join("", present.Warn.S("Stopped early: "), present.Plain.S(result.StoppedBecause)))
 	}
+	if note := present.TrialForm(t.trial.result, t.trial.as, "press r and set As to body"); note != nil {
+		caveats = append(caveats, note)
+	}
 	if t.trial.outdated && !t.sheet.snapshot.Stored {
 		caveats = append(caveats, present.Warn.S("A run has ended since the scan, so some of these may have left the queue"))
 	}
@@ -166,7 +179,7 @@ func (t *trial) drawProgress(width int) []ui.Line {
 	s := sheet{width: width}
 	s.add(ui.Spread(ui.Spinner(doing), ui.Bar(ui.Accent, p.Passed+p.Failed, p.Total, width/3), width), nil)
 	s.field("Handler", ui.Info.S(t.handler))
-	s.field("With", ui.Info.S(t.describeEdits()))
+	s.field("Fix", ui.Info.S(t.describeEdits()))
 	s.field("So far", styled(present.Trial(&dlq.Trial{Passed: p.Passed, Failed: p.Failed})))
 	return s.lines
 }

@@ -22,7 +22,7 @@ type handlerField struct {
 
 var handlerFields = [...]handlerField{
 	{"Handler", "node local.js", "", "A command that reads one message on standard input, or a local http:// URL.", setHandler},
-	{"As", "event", "event", "event is a Lambda SQS event, body has the wrappers, and payload has none.", setFormat},
+	{"As", "event", "event", "Type event (a Lambda SQS event), body (as in SQS) or payload (unwrapped).", setFormat},
 	{"Timeout", "30s", "30s", "How long the handler may take over one message.", func(options *dlq.TryOptions, text string) (err error) {
 		options.Timeout, err = setting.ParseHandlerTimeout(text)
 		return err
@@ -118,8 +118,12 @@ func (f *tryForm) draw(width, height int) []ui.Line {
 		}
 		s.add(ui.Cat(ui.Dim.S(field.label).Fit(labelWidth), line))
 	}
+	// A mark moves the cursor on, so these may not be the messages that were just fixed.
+	if cause := f.subject.cause(); cause != nil {
+		s.field("Cause", ui.Cat(ui.Gap(2), causeTitle(cause)).Clip(room))
+	}
 	if edits := f.subject.describeEdits(); edits != "" {
-		s.field("With", ui.Info.S("  "+edits).Clip(room))
+		s.field("Fix", ui.Info.S("  "+edits).Clip(room))
 	}
 	s.failure(f.err)
 	return ui.Panel{Title: ui.Title.S(f.title()), Focused: true}.Draw(s.lines, width, min(len(s.lines)+2, height))

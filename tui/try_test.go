@@ -111,6 +111,22 @@ func TestMessagesWithDifferentEditsAreNotTriedTogether(t *testing.T) {
 	})
 }
 
+func TestAHandlerThatExpectsABodyIsToldOfTheEvent(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		a := newAccount(t)
+		a.seed("boom", numbered(2)...)
+		term := a.triage(t, setup{})
+		term.press("T")
+		term.see("Cause       boom")
+		term.enter(`! grep -q Records`)
+		term.see("0 passed, 2 failed", "was given Lambda SQS events")
+		term.press("r tab ctrl+u")
+		term.enter("body")
+		term.see("2 passed, 0 failed")
+		term.seeNo("was given Lambda SQS events")
+	})
+}
+
 func TestUnmarkedMessagesThatPassAreSuggestedForARedrive(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		a := newAccount(t)

@@ -73,7 +73,7 @@ func (v *verifyScreen) guide() ui.Line {
 	case v.bounceQueue() != "":
 		return tip("{o} opens the queue that they came back to.")
 	case v.job.running:
-		return tip("This goes on checking until none is pending. It changes no queue.")
+		return tip("undlq keeps checking until no message is pending. No queue is changed.")
 	case v.result != nil && v.result.OK():
 		return tip("{enter} writes the report.")
 	}

@@ -67,7 +67,9 @@ type Cause struct {
 	Histogram []int `json:"histogram,omitempty"`
 	// Sources counts them by the ARN of where they failed, or else by their kind of origin.
 	Sources []Tally `json:"sources,omitempty"`
-	Sample  Sample  `json:"sample,omitzero"`
+	// OnlySource is the ARN of the dead-letter queue's one source queue. It is set only if the messages do not say where they failed.
+	OnlySource string `json:"only_source,omitempty"`
+	Sample     Sample `json:"sample,omitzero"`
 
 	// Traits set these messages apart from the others, the most telling first.
 	Traits []Trait `json:"traits,omitempty"`
@@ -82,6 +84,8 @@ type Cause struct {
 	Laps int `json:"laps,omitempty"`
 	// Lapped counts those that came back ArchiveAtLaps times or more.
 	Lapped int `json:"lapped,omitempty"`
+	// FailedBefore is the commonest cause that those had when a run last sent them, if this machine or its shared ledger knows that run.
+	FailedBefore string `json:"failed_before,omitempty"`
 
 	// MessageIDs is in the order of the Snapshot. It is nil in a PeekProgress.
 	MessageIDs []string `json:"message_ids"`

@@ -42,6 +42,8 @@ type Report struct {
 	Evidence []string `json:"evidence,omitempty"`
 	// Unverified counts the sends that are known neither to have been consumed nor to have come back.
 	Unverified int `json:"unverified"`
+	// Failing counts those of Unverified for which the consumer logged a failure.
+	Failing int `json:"failing,omitempty"`
 	// Bounces link the messages that came back to their first lives.
 	Bounces []Bounce `json:"bounces,omitempty"`
 

@@ -28,7 +28,7 @@ type Verification struct {
 	Evidence        string    `json:"evidence"`
 	ConsumedBecause string    `json:"consumed_because,omitempty"`
 	Checked         time.Time `json:"checked"`
-	// Unfinished means that the run is still at work or has died, so it may have sent more than Sent.
+	// Unfinished means that the run has not ended or has died, so it may have sent more than Sent.
 	Unfinished bool `json:"unfinished,omitempty"`
 
 	// Bounces are in the order of their sends, and PendingBecause is largest first.

@@ -28,6 +28,10 @@ func TestHelpIsOneJSONObjectToo(t *testing.T) {
 	newShell(t, aws.Config{}).run(exitOK, "--help", "--json").prints("--read-only").decode(&got)
 }
 
+func TestTheHelpOfTryListsTheHandlersFlags(t *testing.T) {
+	newShell(t, aws.Config{}).run(exitOK, "try", "--help").prints("Handler:", "--as FORM", "--timeout DURATION", "--parallel N")
+}
+
 func TestJSONHasNoNullArraysAndNoControls(t *testing.T) {
 	type inner struct {
 		IDs []string `json:"ids"`

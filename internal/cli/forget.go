@@ -13,7 +13,7 @@ func (a *app) forgetCommand() *cobra.Command {
 		Use:   "forget SOURCE",
 		Short: "Remove a source's saved scans from this machine",
 		Long: `Remove the scans and try results that this machine has saved of a queue, an archive
-or a file, with their messages and log lines. It calls no AWS. Archives, the ledger
+or a file, with their messages and log lines. It makes no AWS call. Archives, the ledger
 and the history of runs stay, and so does what an unfinished run needs.`,
 		Example:           "  undlq forget orders-dlq",
 		Args:              needs("the source"),

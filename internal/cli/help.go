@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -11,10 +12,13 @@ import (
 
 const sectionKey = "undlq-section"
 
-var sections = []string{"", "Selection", "Sending", "Repair", "Reading"}
+var sections = []string{"", "Handler", "Selection", "Sending", "Repair", "Reading"}
 
 // inSection lists flags under a heading of their own in the help: a send has thirty.
 func inSection(cmd *cobra.Command, section string, names ...string) {
+	if !slices.Contains(sections, section) {
+		panic("the help would leave out the flags of section " + section)
+	}
 	for _, name := range names {
 		if err := cmd.Flags().SetAnnotation(name, sectionKey, []string{section}); err != nil {
 			panic(err) // The flag's name is misspelt.

@@ -70,7 +70,7 @@ The exit code is 3 if any message failed.`,
 		if err == nil && (trial.Failed > 0 || (trial.Passed == 0 && selects(cmd))) {
 			err = exitStatus(exitIncomplete)
 		}
-		return cmp.Or(a.emit(trial, func() { a.showTrial(source, trial, options.Edits, *all) }), err)
+		return cmp.Or(a.emit(trial, func() { a.showTrial(source, trial, options, *all) }), err)
 	}
 	return cmd
 }
@@ -95,10 +95,13 @@ func (m *meter) trial(p dlq.TryProgress) {
 	m.show(fmt.Sprintf("trying   %s  %s passed, %s failed", m.bar(p.Passed+p.Failed, p.Total), phrase.Number(p.Passed), phrase.Number(p.Failed)))
 }
 
-func (a *app) showTrial(source string, trial *dlq.Trial, edits dlq.Edits, all bool) {
+func (a *app) showTrial(source string, trial *dlq.Trial, options dlq.TryOptions, all bool) {
 	causeView{a.out, trial.Snapshot}.show(all)
 	a.out.linef("")
 	a.out.linef("%s", a.out.say(present.Trial(trial)))
+	if note := present.TrialForm(trial, options.As, "pass --as body"); note != nil {
+		a.out.hang("", a.out.say(note))
+	}
 	a.showKept(a.out, source, trial.Snapshot)
 	if source == "-" || trial.Len() == 0 {
 		return
@@ -109,7 +112,7 @@ func (a *app) showTrial(source string, trial *dlq.Trial, edits dlq.Edits, all bo
 	}
 	for i, cause := range trial.Causes {
 		if cause.Code == dlq.CodePassed {
-			step("after the deploy", slices.Concat([]string{"redrive", source, "--cause", cause.ID}, setting.EditFlags(edits))...)
+			step("after the deploy", slices.Concat([]string{"redrive", source, "--cause", cause.ID}, setting.EditFlags(options.Edits))...)
 		} else if i == slices.IndexFunc(trial.Causes, func(c dlq.Cause) bool { return c.Code != dlq.CodePassed }) {
 			step("read the failures", "peek", source, "--cause", cause.ID, "--messages")
 		}

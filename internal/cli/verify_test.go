@@ -13,8 +13,8 @@ func TestVerifyExitsZeroOnlyIfAllWereConsumed(t *testing.T) {
 	withOrders(t, 3, func(t *testing.T, o orders) {
 		o.run(exitError, "verify").says("there are no runs")
 		o.source.Consume(func(sandbox.Message) error { return nil })
-		o.run(exitOK, "redrive", "orders-dlq", "--yes").prints("the last sends were not watched", "undlq verify 2000")
-		o.run(exitIncomplete, "verify").prints("Not known yet: of 3 sent, 0 consumed, 0 bounced and 3 pending", "more should be known by", "--wait")
+		o.run(exitOK, "redrive", "orders-dlq", "--yes").prints("may still fail and come back", "undlq verify 2000")
+		o.run(exitIncomplete, "verify").prints("Not known yet: of 3 sent, 0 consumed, 0 bounced and 3 pending", "check again by", "--wait")
 		var got struct {
 			Run, Evidence                    string
 			Sent, Consumed, Bounced, Pending int

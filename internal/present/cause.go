@@ -1,6 +1,7 @@
 package present
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/dustin/go-humanize"
@@ -86,6 +87,9 @@ func Cause(cause *dlq.Cause) []Field {
 	for _, source := range cause.Sources {
 		sources = append(sources, awsx.Name(source.Label)+when(len(cause.Sources) > 1, Plain.F(" (%s)", phrase.Number(source.Count))).String())
 	}
+	if cause.OnlySource != "" {
+		sources = []string{"probably " + awsx.Name(cause.OnlySource) + ", this DLQ's only source queue"}
+	}
 	returns := "once"
 	if cause.Laps > 1 {
 		returns = "up to " + phrase.Count(cause.Laps, "time")
@@ -97,6 +101,7 @@ func Cause(cause *dlq.Cause) []Field {
 		{"Differs", when(cause.Hint != dlq.HintTransient, Plain.S(cause.Apart))},
 		{"Bounced", when(cause.Laps > 0, Join("; ", Bad.F("came back %s after a redrive", returns),
 			when(cause.Lapped > 0, Warn.F("archive the %s that keep coming back", phrase.Number(cause.Lapped)))))},
+		{"Before", when(cause.FailedBefore != "", Plain.S("failed with "+cause.FailedBefore))},
 		{"Repeats", counted(Plain, cause.Duplicates, "with the same payload as an earlier message")},
 		{"Sent", when(!cause.First.IsZero(), when(first != last, Plain.S(first+" to ")), Plain.F("%s UTC, %s", last, Ago(cause.Last)))},
 		{"Changed", deploy(cause.Deploy)},
@@ -130,3 +135,9 @@ func Trial(trial *dlq.Trial) Text {
 
 // TrialEffects is said once before a trial.
 const TrialEffects = "Nothing is sent to AWS or deleted, but the handler's own side effects are real."
+
+// TrialForm is for a handler that failed on every message, and so may not expect Lambda's event at all. how says how to choose another form.
+func TrialForm(trial *dlq.Trial, as dlq.TryFormat, how string) Text {
+	return when(trial.Passed == 0 && trial.Failed > 0 && cmp.Or(as, dlq.TryEvent) == dlq.TryEvent,
+		Warn.S("The handler was given Lambda SQS events. "), Plain.S("If it expects the message body, "+how+"."))
+}

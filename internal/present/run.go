@@ -25,7 +25,7 @@ func Phase(p dlq.Progress) Text {
 	left := when(!p.Until.IsZero(), Plain.F(", %s left", Duration(time.Until(p.Until))))
 	switch p.Phase {
 	case dlq.PhaseCanary:
-		return append(Plain.F("Canary: %d sent, waiting for evidence", p.CanarySent), when(!p.Until.IsZero(), Plain.F(", at most %s more", Duration(time.Until(p.Until))))...)
+		return append(Plain.F("Canary: %d sent, waiting for evidence", p.CanarySent), when(time.Until(p.Until) >= time.Second, Plain.F(", at most %s more", Duration(time.Until(p.Until))))...)
 	case dlq.PhaseWaiting:
 		return append(Plain.S("Waiting for messages that another reader has in flight"), left...)
 	case dlq.PhaseBlind:
@@ -63,7 +63,7 @@ func Canary(verdict dlq.Verdict, reason string) Field {
 func Headline(r *dlq.Result, plan dlq.Plan) Text {
 	counts := Outcomes(r.Outcomes).String()
 	say := func(tone Tone, head, rest string) Text { return append(tone.S(head), Plain.S(" "+rest+".")...) }
-	switch remaining := "; " + phrase.Number(r.Remaining) + " remaining"; {
+	switch remaining := "; " + phrase.Number(r.Remaining) + " remaining in all"; {
 	case r.MatchedNothing:
 		return Warn.S("Nothing matched the selection.")
 	case r.DryRun && r.Selected == 0 && r.Complete:
@@ -99,7 +99,7 @@ func Ending(r *dlq.Result) []Field {
 	return []Field{{"Why", why}, canary,
 		{"Bounced", when(r.Bounced > 0 && r.Canary != dlq.CanaryBounced, Bad.S(phrase.Count(r.Bounced, "message")), Plain.S(" came back after being sent"))},
 		{"Logged", when(r.LoggedFailures > 0 && why == nil, Bad.S(phrase.Count(r.LoggedFailures, "message")), Plain.S(" failed, says the consumer's log"))},
-		{"Later", when(r.Unwatched, Plain.S("the last sends were not watched, and may still come back"))},
+		{"Later", when(r.Unwatched, Plain.S("messages that were sent may still fail and come back"))},
 		{"In DLQ", stillQueued(r.InQueue)}}
 }
 
@@ -206,5 +206,5 @@ func Held(run dlq.RunSummary) string {
 	if run.HeldUntil.IsZero() {
 		return ""
 	}
-	return fmt.Sprintf("%s until %s UTC, and renews that while it is alive", run.HeldBy, run.HeldUntil.Add(time.Second-1).UTC().Format(time.TimeOnly))
+	return fmt.Sprintf("%s until %s UTC, or for as long as that process runs", run.HeldBy, run.HeldUntil.Add(time.Second-1).UTC().Format(time.TimeOnly))
 }

@@ -20,6 +20,8 @@ func Verified(v *dlq.Verification) Text {
 		return append(Good.S("All consumed:"), Plain.F(" %s of %[1]s sent.", phrase.Number(v.Sent))...)
 	case v.Bounced > 0:
 		return append(Bad.S("Some came back:"), counts...)
+	case slices.ContainsFunc(v.PendingBecause, func(group dlq.Pending) bool { return group.Failing > 0 }):
+		return append(Bad.S("Some failed again:"), counts...)
 	}
 	return append(Warn.S("Not known yet:"), counts...)
 }
@@ -30,7 +32,7 @@ func Verification(v *dlq.Verification, most int) []Field {
 	for _, group := range v.PendingBecause {
 		fields = append(fields,
 			Field{"Pending", Join(": ", Warn.S(phrase.Number(group.Count)), Join("; ", Plain.S(group.Reason), pendingUntil(group)))},
-			Field{"Pending", when(group.Failing > 0, Join(": ", counted(Bad, group.Failing, "of them failed again, by the logs"), Plain.S(group.Error)))})
+			Field{"Pending", when(group.Failing > 0, Join(": ", counted(Bad, group.Failing, "of these failed again, says the consumer's log"), Plain.S(group.Error)))})
 	}
 	fields = append(fields, bounces(v.Bounces, most)...)
 	for _, note := range v.Notes {
@@ -42,9 +44,9 @@ func Verification(v *dlq.Verification, most int) []Field {
 func pendingUntil(group dlq.Pending) Text {
 	switch {
 	case !group.Until.IsZero():
-		return Plain.F("more should be known by %s UTC, in %s", Clock(group.Until), Duration(max(time.Until(group.Until), time.Second)))
+		return Plain.F("check again by %s UTC, in %s", Clock(group.Until), Duration(max(time.Until(group.Until), time.Second)))
 	case !group.Expires.IsZero():
-		return Join(" ", Plain.S("a verdict is overdue, and SQS drops them"), Expiry(group.Expires))
+		return Join(" ", Plain.S("they should have left the queue by now, and they expire"), Expiry(group.Expires))
 	}
 	return nil
 }

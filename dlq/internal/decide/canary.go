@@ -57,9 +57,9 @@ func (f *forecast) checkCanary(ctx context.Context, watch time.Duration) ([]dlqt
 	case watch <= 2*drain.CountsSettle:
 		return nil, nil
 	case logs != nil:
-		return check(dlqtype.CheckOK, "the canary ends early on the consumer's log, or on the queue's counts or metrics")
+		return check(dlqtype.CheckOK, "the watch ends early if logs, queue counts or metrics show the result")
 	}
-	return check(dlqtype.CheckOK, "the canary ends early on the queue's counts or metrics; no log of the consumer is known")
+	return check(dlqtype.CheckOK, "the watch ends early if queue counts or metrics show the result; the consumer's log is not known")
 }
 
 // hidesVerdict says why a failure at a destination could not be ruled out.
@@ -77,12 +77,20 @@ func (f *forecast) hidesVerdict(ctx context.Context, to *dest.Destination, watch
 		unreadable := f.Queue != nil && f.Queue.ARN == back.DeadLetterARN && f.Plan.Keep && (f.Queue.FIFO || f.Queue.Depth() > HoldAhead)
 		switch {
 		case back.After == 0 && f.Plan.Watch == 0:
-			return fmt.Sprintf("how long a bounce to %s takes is not known; %s", name, advice.LongerWatch.In(ctx))
+			return fmt.Sprintf("undlq cannot tell how long a failed message takes to reach %s; %s", name, advice.LongerWatch.In(ctx))
 		case watch < back.After && (back.Via == nil || watch <= drain.CountsSettle):
-			return fmt.Sprintf("the watch of %s is shorter than the %s that a bounce takes", watch, back.After)
+			return fmt.Sprintf("the watch of %s is shorter than the %s that a failed message takes to come back", watch, back.After)
 		case unreadable:
 			return "the messages kept in " + name + " would hide any that come back"
 		}
 	}
 	return ""
+}
+
+// checkLastCanary reminds whoever resumes a run, who may not be who started it, that its canary failed.
+func (j *Job) checkLastCanary() []dlqtype.Check {
+	if j.Resumed == nil || j.Resumed.Record.Result == nil || j.Resumed.Record.Result.Canary != dlqtype.CanaryBounced {
+		return nil
+	}
+	return []dlqtype.Check{{Name: "canary", Status: dlqtype.CheckWarning, Summary: "this run's last canary bounced: " + j.Resumed.Record.Result.CanaryReason}}
 }

@@ -34,7 +34,7 @@ func handOver(ctx context.Context, ws *workspace.Workspace, record *history.Reco
 	}
 	plan.Snapshot = ""
 	if slices.ContainsFunc(slices.Concat(plan.Logs, plan.Join), history.IsWithheld) {
-		ws.Warnf("run %s read a log file or a --join value that only %s has, so this attempt goes without; --logs and --join name them here", record.ID, began)
+		ws.Warnf("run %s read a log file or a --join value that only %s has, so this resume does not use it; pass --logs and --join to name yours", record.ID, began)
 		given := len(plan.Logs)
 		plan.Logs = slices.DeleteFunc(slices.Clone(plan.Logs), history.IsWithheld)
 		if plan.Join = slices.DeleteFunc(slices.Clone(plan.Join), history.IsWithheld); given > 0 && len(plan.Logs) == 0 {
@@ -49,7 +49,7 @@ func handOver(ctx context.Context, ws *workspace.Workspace, record *history.Reco
 			*s = dlqtype.Selection{Where: []string{"false"}, Limit: s.Limit}
 		}
 	case withheld:
-		return fmt.Errorf("run %s selects by a value, which the shared ledger does not hold, and has not named all its messages; ask %s for the selection, and %s",
+		return fmt.Errorf("run %s has a filter that quotes a value, and the shared ledger does not store values; ask %s for the selection, and %s",
 			record.ID, began, anew)
 	case len(causes) > 0:
 		snapshot, err := scan.OpenWithCauses(ctx, ws, plan.Source, "", causes)
@@ -58,7 +58,7 @@ func handOver(ctx context.Context, ws *workspace.Workspace, record *history.Reco
 			_ = snapshot.Close() // It was only read.
 		}
 		if err != nil {
-			return fmt.Errorf("run %s selects by the causes of a scan by %s, and has not named all its messages, so it needs a scan here that shows the same causes: %w",
+			return fmt.Errorf("run %s selects causes from a scan by %s, so this machine needs a scan that shows the same causes: %w",
 				record.ID, began, err)
 		}
 	}

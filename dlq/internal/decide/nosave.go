@@ -44,7 +44,7 @@ func (j *Job) learnValues(d Decision) {
 // MayArchiveTo refuses the archive in the state folder, for a run that may save no text there.
 func (j *Job) MayArchiveTo(ctx context.Context, place *archive.Archive) error {
 	if j.NoSave && j.archivesToStateFolder && place == j.originalsArchive {
-		return fmt.Errorf("this run must archive messages, and no-save keeps them out of the state folder; %s", advice.NameArchive.In(ctx))
+		return fmt.Errorf("this run must archive messages, and no-save forbids the default place, the state folder; %s", advice.NameArchive.In(ctx))
 	}
 	return nil
 }

@@ -52,7 +52,7 @@ func (j *Job) propose(ctx context.Context, options dlqtype.PrepareOptions) (*dlq
 		}
 		f.describe(ctx, proposal)
 		canary, err := f.checkCanary(ctx, proposal.Watch)
-		proposal.Checks = slices.Concat(proposal.Checks, canary, j.checkArchives(ctx, f.archivesOriginals))
+		proposal.Checks = slices.Concat(proposal.Checks, j.checkLastCanary(), canary, j.checkArchives(ctx, f.archivesOriginals))
 		return cmp.Or(err, ctx.Err())
 	})
 	if err != nil {
@@ -99,14 +99,16 @@ func (j *Job) checkNoMove(ctx context.Context) dlqtype.Check {
 
 func (j *Job) checkArchives(ctx context.Context, archivesOriginals bool) []dlqtype.Check {
 	var places []*archive.Archive
-	listed := map[*archive.Archive]bool{nil: true}
-	for _, r := range j.Rules {
-		if !listed[r.archive] {
-			places, listed[r.archive] = append(places, r.archive), true
+	list := func(place *archive.Archive) {
+		if place != nil && !slices.ContainsFunc(places, func(other *archive.Archive) bool { return other.Place() == place.Place() }) {
+			places = append(places, place)
 		}
 	}
-	if archivesOriginals && !listed[j.originalsArchive] {
-		places = append(places, j.originalsArchive)
+	for _, r := range j.Rules {
+		list(r.archive)
+	}
+	if archivesOriginals {
+		list(j.originalsArchive)
 	}
 	var checks []dlqtype.Check
 	for _, place := range places {

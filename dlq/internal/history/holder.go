@@ -30,6 +30,6 @@ func Holding(ctx context.Context, ws *workspace.Workspace, ledger *idempotency.L
 	if record != nil {
 		who = fmt.Sprintf(", by %s,", record.LastAttempt())
 	}
-	return fmt.Sprintf("run %s%s holds %s until %s UTC, and renews that while it is alive",
+	return fmt.Sprintf("run %s%s holds %s until %s UTC, or for as long as that process runs",
 		holder.Run, who, cmp.Or(queue, "its source"), holder.Until.Add(time.Second-1).UTC().Format(time.TimeOnly))
 }

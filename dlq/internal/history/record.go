@@ -18,6 +18,7 @@ import (
 	"github.com/undlq/undlq/dlq/dlqtype"
 	"github.com/undlq/undlq/dlq/internal/plans"
 	"github.com/undlq/undlq/dlq/internal/workspace"
+	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/statedir"
 )
 
@@ -132,6 +133,12 @@ func Load(ctx context.Context, ws *workspace.Workspace, id string) (*Record, err
 	}
 	var unread error
 	records, err := Readable(ctx, ws, func(err error) { unread = err })
+	lastOnSource := ""
+	for _, r := range records {
+		if id != "" && (r.Plan.Source == id || awsx.Name(r.Plan.Source) == id) {
+			lastOnSource = r.ID
+		}
+	}
 	records = slices.DeleteFunc(records, func(r *Record) bool { return !strings.HasPrefix(r.ID, id) })
 	switch {
 	case err != nil:
@@ -140,6 +147,8 @@ func Load(ctx context.Context, ws *workspace.Workspace, id string) (*Record, err
 		return records[len(records)-1], nil
 	case id == "":
 		return nil, cmp.Or(unread, fmt.Errorf("there are no runs in %s yet%s", ws.Options.StateDir, Unshared(ws)))
+	case len(records) == 0 && lastOnSource != "":
+		return nil, fmt.Errorf("%q is not a run's ID; the last run on it is %s, and `undlq runs` lists the others", id, lastOnSource)
 	case len(records) == 0:
 		return nil, errors.Join(fmt.Errorf("0 runs match %q; `undlq runs` lists their IDs%s", id, Unshared(ws)), unread)
 	}

@@ -229,7 +229,7 @@ func TestARunThatDidNotNameItsMessagesNeedsAScanOfTheSameCauses(t *testing.T) {
 		time.Sleep(time.Minute)
 
 		_, err = second.tryResume(nil)
-		tm.Mentions(fmt.Sprint(err), "needs a scan here", "undlq peek")
+		tm.Mentions(fmt.Sprint(err), "this machine needs a scan", "undlq peek")
 		snapshot, err = second.Peek(tm.T.Context(), dlq.PeekOptions{Source: place})
 		tm.Must(err)
 		tm.Must(snapshot.Close())

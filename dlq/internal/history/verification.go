@@ -29,6 +29,8 @@ type Verification struct {
 	Checked  time.Time        `json:"checked"`
 	Consumed []Consumption    `json:"consumed"`
 	Bounces  []dlqtype.Bounce `json:"bounces"`
+	// Failing has the IDs of the pending sends for which the consumer logged a failure.
+	Failing []string `json:"failing,omitempty"`
 }
 
 // Consumption is one piece of evidence. It covers the sends with these IDs or, if it names none,
@@ -106,5 +108,6 @@ func (v *Verification) add(data []byte, name string) error {
 		v.Checked = more.Checked
 	}
 	v.Consumed, v.Bounces = append(v.Consumed, more.Consumed...), append(v.Bounces, more.Bounces...)
+	v.Failing = append(v.Failing, more.Failing...)
 	return nil
 }

@@ -182,7 +182,7 @@ func (d *trailDraft) finish() dlqtype.Trail {
 		d.Summary += "; it was consumed"
 	}
 	if d.EarlierID != "" {
-		d.Summary += fmt.Sprintf("; it was %s before run %s sent it", d.EarlierID, d.earlierRun)
+		d.Summary += fmt.Sprintf("; its ID was %s before run %s sent it", d.EarlierID, d.earlierRun)
 	}
 	slices.SortStableFunc(d.Events, func(a, b dlqtype.TrailEvent) int { return a.At.Compare(b.At) })
 	return d.Trail

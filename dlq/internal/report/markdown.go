@@ -57,6 +57,8 @@ func writeSummary(r *dlqtype.Report, page *markdownPage) {
 		status = "**Not finished: see the notes below.**"
 	case openBounces(r) > 0:
 		status = fmt.Sprintf("**Not over: %d came back after sending.**", openBounces(r))
+	case r.Failing > 0:
+		status = fmt.Sprintf("**Not over: %d failed again in the consumer.**", r.Failing)
 	case r.Bounced > 0:
 		status = fmt.Sprintf("**All are accounted for, but %d came back.**", r.Bounced)
 	}

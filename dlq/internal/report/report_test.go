@@ -121,7 +121,7 @@ func TestOpensAVersion1History(t *testing.T) {
 		t.Errorf("runs = %+v", runs)
 	}
 	h.wantFound("n-3", "m-3: sent to arn:aws:sqs:us-east-1:123456789012:orders as n-3; it came back as n-3",
-		"n-3: last seen in arn:aws:sqs:us-east-1:123456789012:orders-dlq; no run has handled it; it was m-3 before run 20261225-031400-k3xq sent it")
+		"n-3: last seen in arn:aws:sqs:us-east-1:123456789012:orders-dlq; no run has handled it; its ID was m-3 before run 20261225-031400-k3xq sent it")
 	h.wantFound("ORD-2017", "m-2: archived in s3://dlq-archive/"+segment)
 }
 

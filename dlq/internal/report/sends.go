@@ -25,7 +25,7 @@ func (b *builder) followSends(ctx context.Context, records []*history.Record) er
 		run := &r.Runs[i]
 		runs[run.ID], run.Verified = run, sends.Checked[run.ID]
 	}
-	bounced := map[string]int{}
+	bounced, unverified, failing := map[string]int{}, map[string]int{}, map[string]int{}
 	for _, send := range sends.All {
 		run := runs[send.Run.ID]
 		if consumption := send.Consumed(); consumption != nil {
@@ -37,7 +37,18 @@ func (b *builder) followSends(ctx context.Context, records []*history.Record) er
 			run.Bounced = max(run.Bounced, bounced[run.ID])
 		} else if send.To != send.Queue {
 			r.Unverified++
+			if unverified[run.ID]++; send.Failing {
+				failing[run.ID]++
+			}
 		}
+	}
+	for _, record := range records {
+		n := failing[record.ID]
+		// Until a verification names them, the run's own count stands. A bounce may be one of those.
+		if run := runs[record.ID]; record.Result != nil && run.Verified.IsZero() {
+			n = min(max(record.Result.LoggedFailures-run.Bounced, 0), unverified[run.ID])
+		}
+		r.Failing += n
 	}
 	return nil
 }
@@ -46,6 +57,9 @@ func countSends(r *dlqtype.Report) string {
 	text := fmt.Sprintf("%d consumed, %d came back", r.Consumed, r.Bounced)
 	if r.Unverified > 0 {
 		text += fmt.Sprintf(", %d not verified", r.Unverified)
+	}
+	if r.Failing > 0 {
+		text += fmt.Sprintf(" (the consumer logged a failure for %d of those)", r.Failing)
 	}
 	return text
 }

@@ -70,8 +70,12 @@ func shortStatus(r *dlqtype.Report) string {
 		return "NOT finished"
 	case openBounces(r) > 0:
 		return fmt.Sprintf("NOT over, %d came back", openBounces(r))
+	case r.Failing > 0:
+		return fmt.Sprintf("NOT over, %d failed again in the consumer", r.Failing)
 	case r.Bounced > 0:
 		return fmt.Sprintf("finished, but %d came back", r.Bounced)
+	case r.Unverified > 0:
+		return "finished, but not verified yet"
 	}
 	return "finished"
 }

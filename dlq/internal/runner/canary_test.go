@@ -70,14 +70,33 @@ func TestBouncedCanaryKeepsTheRestAndCountsLaps(t *testing.T) {
 	})
 }
 
+func TestAResumeWarnsThatTheLastCanaryBounced(t *testing.T) {
+	drilltest.Run(t, "orders", func(d *drilltest.Drill) {
+		consume(d, true)
+		d.Dead.SeedFrom(d.Source, 30)
+		engine := d.Engine()
+		proposal, err := engine.PrepareResume(d.T.Context(), d.Run(canaryPlan(d)).Run, nil, dlq.PrepareOptions{})
+		d.Must(err)
+		d.Mentions(fmt.Sprint(proposal.Checks), "last canary bounced")
+		run, err := engine.Start(d.T.Context(), proposal, dlq.RunOptions{})
+		d.Must(err)
+		time.Sleep(100 * time.Millisecond)
+		if p := run.Progress(); p.Phase != dlq.PhaseCanary || p.Canary != dlq.CanaryNone {
+			t.Errorf("the new canary has a verdict already: %+v", p)
+		}
+		_, err = run.Wait()
+		d.Must(err)
+	})
+}
+
 func TestCanaryIsUncheckedWhenNothingWasShown(t *testing.T) {
 	for reason, c := range map[string]struct {
 		queue string
 		setUp func(*drilltest.Drill, *dlq.Plan)
 	}{
-		"shorter than":   {"orders", func(d *drilltest.Drill, p *dlq.Plan) { p.Watch = time.Second }},
+		"shorter than":      {"orders", func(d *drilltest.Drill, p *dlq.Plan) { p.Watch = time.Second }},
 		"not have received": {"orders", func(*drilltest.Drill, *dlq.Plan) {}},
-		"FIFO":           {"orders.fifo", func(d *drilltest.Drill, _ *dlq.Plan) { consume(d, true) }},
+		"FIFO":              {"orders.fifo", func(d *drilltest.Drill, _ *dlq.Plan) { consume(d, true) }},
 		"no dead-letter queue": {"orders", func(d *drilltest.Drill, p *dlq.Plan) {
 			p.Rules[0].To = d.Sandbox.CreateQueue("plain", sandbox.QueueOptions{}).Name
 		}},

@@ -68,7 +68,7 @@ func (c *canary) exposure() *exposure {
 		for _, back := range returns {
 			e.returns, e.slowest = append(e.returns, back), max(e.slowest, back.After)
 			if back.After == 0 && r.Plan.Watch == 0 {
-				e.unseen = fmt.Sprintf("how long a bounce to %s takes is not known; %s", awsx.Name(back.DeadLetterARN), advice.LongerWatch.In(r.calls))
+				e.unseen = fmt.Sprintf("undlq cannot tell how long a failed message takes to reach %s; %s", awsx.Name(back.DeadLetterARN), advice.LongerWatch.In(r.calls))
 			}
 			if back.Via != nil {
 				watch := drain.Watch{Clients: to.Clients, Queue: back.Via, FirstSend: c.firstSend, LastSend: now}

@@ -142,6 +142,9 @@ func (r *Run) conclude() *dlqtype.Result {
 	if result.Bounced > 0 && !r.Plan.Standing {
 		advise("%d came back to the DLQ, with new message IDs. Peek again to see why, before you send more.", result.Bounced)
 	}
+	if result.Bounced == 0 && result.LoggedFailures > 0 && r.stopReason != nil && !r.Plan.Standing {
+		advise("Find out why the consumer failed before you send more. Messages that keep failing will come back to the DLQ.")
+	}
 	if awsx.IsLoginError(r.stopReason) {
 		login := []string{"aws", "sso", "login"}
 		if profile := r.Workspace.Options.Profile; profile != "" {

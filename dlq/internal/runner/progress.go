@@ -50,6 +50,9 @@ func (r *Run) Progress() dlqtype.Progress {
 		Destinations: slices.SortedFunc(maps.Values(r.watch.depths), func(a, b dlqtype.QueueDepth) int { return cmp.Compare(a.ARN, b.ARN) }),
 		Attention:    slices.Clone(attention[max(0, len(attention)-recentAttention):]),
 	}
+	if r.canary.state == picking || r.canary.state == watching {
+		progress.Canary, progress.CanaryReason = dlqtype.CanaryNone, "" // The verdict so far is an earlier attempt's.
+	}
 	for _, action := range progress.Actions {
 		progress.Expected += action.Expected
 	}

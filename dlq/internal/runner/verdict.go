@@ -97,7 +97,7 @@ func (c *canary) watch() (doubt, evidence string) {
 	case drained != "":
 		return cmp.Or(e.unseen, hidden, rival), fmt.Sprintf("%d sent, none came back, and %s", len(c.sent), drained)
 	case length < e.slowest:
-		return fmt.Sprintf("the watch of %s is shorter than the %s that a bounce takes", length, e.slowest), ""
+		return fmt.Sprintf("the watch of %s is shorter than the %s that a failed message takes to come back", length, e.slowest), ""
 	}
 	return cmp.Or(e.unseen, e.doubt(), hidden, rival), fmt.Sprintf("%d sent, none came back in %s", len(c.sent), time.Since(e.sentAt).Round(time.Second))
 }

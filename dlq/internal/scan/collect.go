@@ -185,6 +185,8 @@ func (c *collector) gather(ctx context.Context, read func(context.Context) error
 		return err
 	}
 	c.findDeploys(ctx)
+	c.findEarlierCauses(ctx)
+	c.findOnlySource(ctx)
 	return ctx.Err()
 }
 

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/undlq/undlq/dlq/internal/origin"
@@ -19,6 +20,8 @@ type lapCounter struct {
 	// failed spares a scan the wait for a ledger that has not answered once.
 	failed atomic.Bool
 	off    bool
+	// senders has the IDs of the runs that sent the messages that came back.
+	senders sync.Map
 }
 
 func (c *lapCounter) count(ctx context.Context, letters []*origin.Letter) []int {
@@ -58,7 +61,9 @@ func (c *lapCounter) lookUp(ctx context.Context, letters []*origin.Letter, laps 
 					return err
 				}
 				for n, entry := range entries {
-					laps[batch[n]] = entry.Laps
+					if laps[batch[n]] = entry.Laps; entry.SentBy != "" {
+						c.senders.Store(entry.SentBy, true)
+					}
 				}
 			}
 			return nil

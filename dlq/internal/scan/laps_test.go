@@ -11,6 +11,33 @@ import (
 	"github.com/undlq/undlq/internal/sandbox"
 )
 
+func TestACauseThatCameBackSaysWhatItFailedWithBefore(t *testing.T) {
+	drilltest.Run(t, "orders", func(d *drilltest.Drill) {
+		logs := d.Sandbox.LogGroup("/ecs/orders")
+		d.Source.Update(func(o *sandbox.QueueOptions) { o.Visibility, o.MaxReceives = time.Second, 1 })
+		defer d.Source.Consume(func(m sandbox.Message) error {
+			logs.Put("worker", time.Now(), "ERROR message "+m.ID+" failed: KeyError: 'amount'")
+			return errors.New("no amount")
+		})()
+		id := d.Dead.SeedN(1, func(int) sandbox.Message { return sandbox.Message{Body: "{}"} })[0]
+		logs.Put("worker", time.Now(), "ERROR message "+id+" failed: TimeoutError: no answer")
+		peek := func() dlq.Cause {
+			time.Sleep(time.Minute)
+			s, err := d.Engine().Peek(d.T.Context(), dlq.PeekOptions{Source: d.Dead.Name, Logs: []string{"/ecs/orders"}})
+			d.Must(err)
+			d.Must(s.Close())
+			return s.Causes[0]
+		}
+		if first := peek(); first.FailedBefore != "" || first.OnlySource != d.Source.ARN {
+			d.T.Errorf("%+v", first)
+		}
+		d.Run(d.Redrive())
+		if back := peek(); back.Code != "KeyError" || back.FailedBefore != "TimeoutError: no answer" || back.OnlySource != "" {
+			d.T.Errorf("%+v", back)
+		}
+	})
+}
+
 func TestACauseThatKeepsComingBackIsPoison(t *testing.T) {
 	drilltest.Run(t, "orders", func(d *drilltest.Drill) {
 		d.Source.Update(func(o *sandbox.QueueOptions) { o.Visibility, o.MaxReceives = time.Second, 1 })

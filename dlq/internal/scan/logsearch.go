@@ -96,7 +96,7 @@ func (c *collector) searchSource(ctx context.Context, sink logsource.Sink, sourc
 	case source.file:
 		reading, err = logsource.ReadFile(ctx, source.name, sink)
 	case limit <= 0:
-		reading.Bound = fmt.Sprintf("not searched, as other groups took all of %.0f s", logsTime.Seconds())
+		reading.Bound = fmt.Sprintf("not searched, as the other log groups used up the time limit of %.0f s", logsTime.Seconds())
 	default:
 		search := logsource.Search{
 			Clients: c.ws.Clients, Group: source.name, Region: source.region, StreamPrefix: source.streamPrefix,

@@ -192,3 +192,6 @@ func (c *cluster) title(others []*cluster) string {
 	}
 	return noError + list
 }
+
+// IsTitle reports whether a cause's title names a shape, and so no error.
+func IsTitle(title string) bool { return strings.HasPrefix(title, noError) }

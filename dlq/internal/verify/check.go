@@ -105,10 +105,10 @@ func (c *check) judge(ctx context.Context, l *leg, readings map[string]reading) 
 		unseen = worse(unseen, readings[arn].doubtFor(l.route, l.sends))
 	}
 	if c.unread != nil {
-		unseen = worse(unseen, finalf("a later run may have taken a bounce, and the history cannot be read whole: %v", c.unread))
+		unseen = worse(unseen, finalf("a later run may have taken a message that came back, and some runs cannot be read: %v", c.unread))
 	}
 	if len(c.sends.Unlinked) > 0 {
-		unseen = worse(unseen, finalf("the run saw %d come back that cannot be told from these", len(c.sends.Unlinked)))
+		unseen = worse(unseen, finalf("the run saw %d come back, and cannot tell which of its sends they were", len(c.sends.Unlinked)))
 	}
 	logged, err := c.logsOf(ctx, l, readings)
 	if err != nil {
@@ -122,7 +122,7 @@ func (c *check) judge(ctx context.Context, l *leg, readings map[string]reading) 
 		switch {
 		case !send.pending():
 		case send.takenBy != "":
-			c.doubts[send] = finalf("run %s took them out of %s, so no consumer did", send.takenBy, awsx.Name(l.to))
+			c.doubts[send] = finalf("run %s took them out of %s before a consumer did", send.takenBy, awsx.Name(l.to))
 		case l.notLeft.reason == "" && unseen.reason == "":
 			send.consumption, consumed = all, append(consumed, send)
 		case l.logsProve(send, logged[i]) && unseen.reason == "":
@@ -132,7 +132,7 @@ func (c *check) judge(ctx context.Context, l *leg, readings map[string]reading) 
 			c.doubts[send], l.awaitsReading = unseen, true
 		default:
 			if c.doubts[send] = l.doubt(unseen); logged[i].Failed {
-				c.errors[send] = logged[i].Error
+				c.errors[send], send.Failing = logged[i].Error, true
 			}
 		}
 	}

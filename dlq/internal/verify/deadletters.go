@@ -76,7 +76,7 @@ func (c *check) read(ctx context.Context, queueARN string, thorough bool) (found
 	case err != nil:
 		c.ws.Warnf("move tasks on %s not checked (%s)", found.queue.Name, awsx.Unchecked(err))
 	case latest != nil && (latest.Active() || !latest.Started.Before(c.run.Cutoff)):
-		found.doubt = finalf("a move task has run on %s since, and may have taken a bounce out of it", found.queue.Name)
+		found.doubt = finalf("a move task has run on %s since the send, and may have moved a message that came back", found.queue.Name)
 	}
 	if latest != nil && latest.Active() {
 		return found, nil // A scan would hide messages from the task.
@@ -104,7 +104,7 @@ func (c *check) mustNotRead(ctx context.Context, clients *awsx.Clients, queue *a
 	})
 	if len(runs) > 0 {
 		// A scan would hide a bounce from that run's canary.
-		return doubtf("run %s is reading %s, so bounces there are not looked for yet", runs[0], queue.Name), err
+		return doubtf("run %s is reading %s, so that queue is not checked until the run ends", runs[0], queue.Name), err
 	}
 	return doubt{}, err
 }
@@ -130,7 +130,7 @@ func (c *check) scan(ctx context.Context, clients *awsx.Clients, found *reading)
 	case err != nil:
 		unseen, err = unreadable(queue.ARN, err)
 	case coverage.Sample:
-		unseen = finalf("a bounce in %s could be hidden: %s; archive what is in that queue, then verify again", queue.Name, coverage.StoppedBecause)
+		unseen = finalf("a message that came back to %s could be hidden: %s; archive what is in that queue, then verify again", queue.Name, coverage.StoppedBecause)
 	case !coverage.Complete:
 		unseen = doubtf("%s could not be read whole: %s", queue.Name, coverage.StoppedBecause)
 	}
@@ -166,9 +166,9 @@ func (found reading) doubtFor(r *route, sends []*Send) doubt {
 	case found.doubt.reason != "":
 		return found.doubt
 	case time.Since(r.first) > found.queue.Retention:
-		return finalf("the retention period of %s has passed since the send, so a bounce may have expired", found.queue.Name)
+		return finalf("the retention period of %s has passed since the send, so a message that came back may have expired", found.queue.Name)
 	case found.strangers > 0 && sends[0].fingerprint == nil && (r.kind != dest.Queue || r.consumers[0].Queue == nil || r.consumers[0].Queue.DeadLetterARN == ""):
-		return finalf("%s has %s newer than the run, and the run recorded nothing to tell its own by", found.queue.Name, phrase.Count(found.strangers, "dead letter"))
+		return finalf("%s has %s newer than the run, and undlq cannot tell whether the run sent them", found.queue.Name, phrase.Count(found.strangers, "dead letter"))
 	}
 	return doubt{}
 }

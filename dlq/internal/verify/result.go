@@ -56,7 +56,7 @@ func (c *check) pending() []dlqtype.Pending {
 		}
 		found := c.doubts[send]
 		if c.running {
-			found = doubtf("the run is still at work")
+			found = doubtf("the run has not ended")
 		} else if found.reason == "" {
 			found = finalf("a later run took them out of %s", awsx.Name(send.To))
 		}

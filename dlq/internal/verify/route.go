@@ -152,7 +152,7 @@ func (r *route) whyNotLeft(ctx context.Context, c *consumer) (doubt, error) {
 		c.lowest, c.shrank = now.Depth(), time.Now()
 	}
 	expires, settled, overdue := r.first.Add(now.Retention), r.last.Add(drain.CountsSettle), r.last.Add(r.bounceTime())
-	found := doubtf("%s has %s waiting and %s in flight, and nothing shows that these have left it", now.Name, phrase.Number(now.Visible+now.Delayed), phrase.Number(now.InFlight))
+	found := doubtf("%s has %s waiting and %s in flight (SQS does not say which messages)", now.Name, phrase.Number(now.Visible+now.Delayed), phrase.Number(now.InFlight))
 	switch {
 	case time.Now().After(expires):
 		return finalf("the retention period of %s has passed since the send, so a message that is gone may have expired", now.Name), nil

@@ -23,6 +23,8 @@ type Send struct {
 
 	// Bounce is set once it has been seen to come back.
 	Bounce *dlqtype.Bounce
+	// Failing means that a verification saw the consumer log a failure for it.
+	Failing bool
 	// consumption is the evidence that it was consumed.
 	consumption *history.Consumption
 	// takenBy is a later run that found it in its destination, and sent or archived it.
@@ -113,6 +115,11 @@ func (s *Sends) applyStored(stored history.Verification, all []*Send, byID map[s
 			send.Bounce, s.byID[bounce.NewID] = cmp.Or(send.Bounce, &bounce), send
 		}
 	}
+	for _, id := range stored.Failing {
+		if send := byID[id]; send != nil {
+			send.Failing = true
+		}
+	}
 	for _, consumption := range stored.Consumed {
 		for _, id := range consumption.IDs {
 			if send := byID[id]; send != nil {
@@ -148,6 +155,9 @@ func (s *Sends) toStore() history.Verification {
 			bounce := *send.Bounce
 			bounce.Error = ""
 			stored.Bounces = append(stored.Bounces, bounce)
+		}
+		if send.Failing && send.pending() {
+			stored.Failing = append(stored.Failing, send.ID)
 		}
 		consumption := send.Consumed()
 		if consumption == nil || consumption.At.IsZero() {

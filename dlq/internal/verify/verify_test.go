@@ -192,7 +192,7 @@ func TestABusyQueueNeedsMetricsOrLogs(t *testing.T) {
 	}{
 		"metrics": {metrics: true, consumed: sent, evidence: "CloudWatch shows"},
 		"logs":    {logs: []string{"/ecs/orders"}, consumed: sent, evidence: "logged a success"},
-		"neither": {evidence: "nothing shows that these have left"},
+		"neither": {evidence: "SQS does not say which messages"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inIncident(t, "orders", func(in incident) {
@@ -231,6 +231,27 @@ func TestAFailingMessageIsNeverCalledConsumed(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAStatusIsNotFinishedWhileTheConsumerLogsAFailure(t *testing.T) {
+	inIncident(t, "orders", func(in incident) {
+		in.consume(errAmount)
+		in.peek()
+		run := in.Run(in.Redrive()).Run
+		in.Mentions(in.report(run).Short(), "finished, but not verified yet")
+		time.Sleep(time.Minute)
+		in.verify(dlq.VerifyOptions{Logs: []string{"/ecs/orders"}}, 0, 0, sent)
+		in.Mentions(in.report(run).Short(), "NOT over, 1 failed again", "5 not verified (the consumer logged a failure for 1")
+		in.Mentions(in.report(run).Markdown(), "Not over: 1 failed again")
+	})
+}
+
+func TestAQueueInPlaceOfARunIsAnsweredWithItsLastRun(t *testing.T) {
+	inIncident(t, "orders", func(in incident) {
+		run := in.Run(in.Redrive()).Run
+		_, err := in.Engine().Verify(in.T.Context(), dlq.VerifyOptions{Run: in.Dead.Name})
+		in.Mentions(fmt.Sprint(err), "is not a run's ID", run)
+	})
 }
 
 func TestAConsumerThatIsDownLeavesAllPending(t *testing.T) {
