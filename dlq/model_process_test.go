@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
-	"os"
 	"path/filepath"
 	"sync"
 	"time"
@@ -142,7 +141,7 @@ func (m *model) prepareAndRun(ctx context.Context, p *process) (proposal *dlq.Pr
 }
 
 func (m *model) prepare(ctx context.Context, engine *dlq.Engine, p *process, options dlq.PrepareOptions) (*dlq.Proposal, error) {
-	if runs, _ := os.ReadDir(filepath.Join(m.State, "runs")); p.resume && len(runs) > 0 {
+	if runs, _ := filepath.Glob(filepath.Join(m.State, "runs", "*", "run.json")); p.resume && len(runs) > 0 {
 		return engine.PrepareResume(ctx, "", func(plan *dlq.Plan) { plan.Only = p.only }, options)
 	}
 	plan := p.plan

@@ -21,7 +21,11 @@ func (m *model) play() {
 			m.foretell(m.plan(m.Dead.Name, dlq.Archive))
 		}
 		m.calmly(m.plan(m.Dead.Name, dlq.Archive))
-		if source = m.place; m.fifo {
+		// A move task may have left nothing to archive.
+		if len(m.lines) > 0 {
+			source = m.place
+		}
+		if m.fifo {
 			m.fillRate = 0
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -85,7 +86,7 @@ func (dr *Decider) earlierKeepers(ctx context.Context, keyed []*Decision) ([]ide
 	}
 	for n, i := range asked {
 		d, keeper := keyed[i], elected[n]
-		sent := slices.ContainsFunc(entries[n].Sends(), func(s idempotency.Send) bool { return standsFor(s, d) })
+		sent := slices.ContainsFunc(entries[n].Sends(), func(s idempotency.Send) bool { return standsFor(s, d) && !dr.newerThan(s, d) })
 		closer := keeper.Message == d.Entry.Key || (keeper.Payload == d.payload && keepers[i].Payload != d.payload)
 		if sent && (keepers[i] == idempotency.Keeper{} || closer) {
 			keepers[i] = keeper
@@ -100,6 +101,14 @@ func couldCover(run idempotency.Unfinished, d *Decision) bool {
 	m := d.Message()
 	echo := d.Entry.EchoOf == run.Run && !m.SentAt().Before(run.Cutoff)
 	return !lease.Late(m, run.Cutoff) && d.Entry.SentBy != run.Run && !echo
+}
+
+// newerThan reports whether a dead letter was sent after a keeper was. It may then be that keeper,
+// come back by way of a tool that bypassed the ledger. A restored copy is as old as its original.
+func (dr *Decider) newerThan(send idempotency.Send, d *Decision) bool {
+	m := d.Message()
+	// AWS's clock is known only to the second.
+	return dr.Queue != nil && d.Entry.Key.ID == m.ID && lease.Late(m, time.UnixMilli(send.ClaimedAt).Add(dr.clockSkew+time.Second))
 }
 
 // standsFor reports whether a keeper's send is the delivery that the message's would be.

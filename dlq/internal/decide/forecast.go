@@ -23,6 +23,8 @@ type forecast struct {
 	// delivered says of each keeper whether it would be sent, and duplicates wait for theirs.
 	delivered  map[idempotency.Key]bool
 	duplicates []Decision
+	// restoredAndSent has the messages that would be sent and have been restored before.
+	restoredAndSent map[idempotency.Key]bool
 	// attempted has the messages that a resumed attempt's own selection took.
 	attempted map[string]bool
 
@@ -57,7 +59,7 @@ func newForecast(j *Job, ledger *idempotency.Ledger) *forecast {
 		met: map[string]bool{}, attempted: map[string]bool{}, blocked: map[Group]bool{}, delivered: map[idempotency.Key]bool{},
 		audience: map[dest.Subscriber]int{}, destinations: map[*dest.Destination]bool{},
 	}
-	f.forecastKeepers = map[string]idempotency.Keeper{}
+	f.forecastKeepers, f.restoredAndSent = map[string]idempotency.Keeper{}, map[idempotency.Key]bool{}
 	return f
 }
 
@@ -126,6 +128,13 @@ func (f *forecast) predict(ctx context.Context, d Decision) {
 			return
 		}
 		d = d.AfterKeeper(delivered)
+	}
+	// An archive can hold a message twice: as itself, and as the copy that was restored.
+	if key := d.Entry.Key; f.Set != nil && d.Kind == Send && d.Intent.Send.Kind == idempotency.Move && !d.Intent.Force && d.Entry.Restores() > 0 {
+		if f.restoredAndSent[key] {
+			d = d.conclude(Finish, dlqtype.AlreadySent, Reason{})
+		}
+		f.restoredAndSent[key] = true
 	}
 	if group, ordered := GroupOf(d.Message()); ordered && !gone {
 		if f.blocked[group] && d.Kind == Send {

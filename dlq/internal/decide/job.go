@@ -52,6 +52,8 @@ type Job struct {
 	// The source is either queue or set.
 	Queue *awsx.Queue
 	Set   *stored.Set
+	// clockSkew is how far AWS's clock is ahead of the local one, if there is a Queue to ask.
+	clockSkew time.Duration
 	// Snapshot names the causes. It can be nil.
 	Snapshot *scan.Snapshot
 	lateLogs *lateLogs
@@ -267,6 +269,7 @@ func (j *Job) openSource(ctx context.Context) (err error) {
 		if j.Queue, err = j.Workspace.Clients.Queue(ctx, j.Plan.Source); err != nil {
 			return err
 		}
+		j.clockSkew = time.Until(j.Queue.At)
 		j.Plan.Source, queues = j.Queue.ARN, []string{j.Queue.ARN}
 	}
 	if err := j.configure(queues); err != nil {

@@ -243,7 +243,9 @@ func (p *pump) missing(now *awsx.Queue, held int) (missing, others int) {
 	if countsAreFresh := now.InFlight == held; countsAreFresh {
 		missing = max(missing, now.Visible)
 	}
-	if countsLag := others < 0; countsLag || p.overLimit.Load() || p.holdsFullGroup() {
+	// More were received than the depth, so later arrivals may have made up for those that a group hides.
+	madeUp := p.unread() < 0 && now.Visible > 0
+	if countsLag := others < 0; countsLag || madeUp || p.overLimit.Load() || p.holdsFullGroup() {
 		return max(1, missing), max(1, others)
 	}
 	return missing, others

@@ -74,3 +74,20 @@ func TestACompleteRunSaysWhatItDidNotCover(t *testing.T) {
 		}
 	})
 }
+
+func TestAMessageThatTurnsUpAfterTheReadingIsNotForgotten(t *testing.T) {
+	drilltest.Run(t, "orders", func(d *drilltest.Drill) {
+		d.Dead.SeedFrom(d.Source, 3)
+		plan := d.Redrive()
+		plan.Visibility, plan.Watch = 5*time.Second, time.Minute
+		engine := d.Engine()
+		proposal := d.Prepare(engine, plan, dlq.PrepareOptions{Survey: true})
+		// Another reader has one message until the run has given up on it, and is only watching.
+		d.Dead.Hold(1, 30*time.Second)
+		run, err := engine.Start(t.Context(), proposal, dlq.RunOptions{})
+		d.Must(err)
+		if result := d.Wait(run); result.Complete || result.Outcomes != (dlq.Outcomes{Sent: 2, NotFound: 1}) {
+			t.Errorf("%+v", *result)
+		}
+	})
+}

@@ -223,7 +223,10 @@ func (in *intake) takeLetters(letters []*origin.Letter) (counted int, err error)
 	in.checkScale(decisions)
 	r.recovery.lapsed()
 	for _, d := range decisions {
-		delete(in.awaited, d.Message().ID)
+		// A message that turns up once the run has given up on it is still owed an outcome.
+		if !in.over || d.Kind != decide.Skip {
+			delete(in.awaited, d.Message().ID)
+		}
 		r.flow.admit(d)
 	}
 	in.sourceIdle = in.sourceIdle && counted == 0
