@@ -215,6 +215,8 @@ func stackException(text string) (failure, bool) {
 		case isFrame(trimmed):
 		case strings.HasPrefix(trimmed, "Suppressed: "), suppressed && indented(line):
 			suppressed = true // What failed in the clean-up is not the cause.
+		case trimmed == "Caused by:":
+			f, ok = listedCause(lines[i+1:])
 		case causeLead(trimmed) != "":
 			f, ok = named(strings.TrimPrefix(withDetails(lines[i:]), causeLead(trimmed)))
 		case strings.HasPrefix(trimmed, "panic: "):
@@ -277,6 +279,21 @@ func exceptionAbove(lines []string) (failure, bool) {
 }
 
 var classAndText = regexp.MustCompile(`(?:^|\s)((?:\w+(?:\.|\\|::))*(?:[A-Z][a-z]+){2,}): \S`)
+
+var causeNumber = regexp.MustCompile(`^\d+: `)
+
+// listedCause takes the last of the causes that Rust's anyhow and eyre list under a heading, which is the root.
+func listedCause(lines []string) (f failure, ok bool) {
+	for _, line := range lines {
+		if line == "" || !indented(line) {
+			break
+		}
+		if line = strings.TrimSpace(line); !ok || causeNumber.MatchString(line) {
+			f, ok = described(causeNumber.ReplaceAllString(line, "")), true
+		}
+	}
+	return f, ok
+}
 
 func causeLead(line string) string {
 	for _, lead := range [...]string{"Caused by: ", "caused by: ", "---> ", "[cause]: ", "cause: "} {

@@ -39,6 +39,8 @@ type failure struct {
 	// inner holds the errors that it lists. listsBatch means that they are those of a batch's records.
 	listsBatch bool
 	inner      []innerError
+	// after holds the statements that brought up a new ID since a wanted message was named.
+	after []uint32
 	// endpoint is set for SNS's record of a failed delivery.
 	endpoint string
 }
@@ -69,7 +71,7 @@ var levels = map[string]level{
 	"TRACE": routine, "DEBUG": routine, "INFO": routine, "INF": routine, "INFORMATION": routine, "NOTICE": routine,
 	"WARN": warning, "WARNING": warning, "WRN": warning,
 	"ERROR": severe, "ERR": severe, "FATAL": severe, "CRITICAL": severe, "SEVERE": severe, "PANIC": severe, "FAIL": severe,
-	"DBG": routine, "DBUG": routine, "ERRO": severe, "FTL": severe, "CRIT": severe, "EMERGENCY": severe,
+	"LOG": routine, "VERBOSE": routine, "DBG": routine, "DBUG": routine, "ERRO": severe, "FTL": severe, "CRIT": severe, "EMERGENCY": severe,
 }
 
 func levelOf(line string) level {

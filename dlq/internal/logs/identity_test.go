@@ -2,6 +2,7 @@ package logs
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -183,7 +184,7 @@ func (c joinCase) check(t *testing.T, j *Joiner) {
 }
 
 func TestOnlyWhatSinglesAMessageOutJoins(t *testing.T) {
-	for _, c := range identityCases {
+	for _, c := range slices.Concat(identityCases, orderCases, spellingCases) {
 		c.check(t, c.joiner(t, Query{}))
 	}
 }

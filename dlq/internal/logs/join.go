@@ -55,11 +55,14 @@ type record struct {
 	stream   *stream
 	mentions []mention
 	requests []uint64
+	tags     []tag
 	failure  *failure
 	// text is kept only if the record may be shown.
 	text             textPlace
 	order            int
 	thread, template uint32
+	// gaps counts the times that its stream had left out lines about other messages.
+	gaps uint32
 	// scoped means that its first request is the invocation or request that logged it.
 	scoped bool
 	// succeeded means that it says that something was handled.
@@ -98,13 +101,15 @@ type Joiner struct {
 	texts   textStore
 	// followed holds the requests of which all lines were fetched as excerpts.
 	followed map[uint64]bool
+	// standalone holds the statements that were seen to bring up a new ID straight after an error.
+	standalone map[uint32]bool
 	// linked is nil until links are asked for, and again after an event is added.
 	linked *linker
 }
 
 // NewJoiner returns a Joiner that has no messages yet.
 func NewJoiner(query Query) *Joiner {
-	return &Joiner{scanner: newScanner(newIndex()), query: query, streams: map[streamKey]*stream{}, followed: map[uint64]bool{}}
+	return &Joiner{scanner: newScanner(newIndex()), query: query, streams: map[streamKey]*stream{}, followed: map[uint64]bool{}, standalone: map[uint32]bool{}}
 }
 
 // Want adds a message to look for. All must be added before the first event.
@@ -125,7 +130,7 @@ func (j *Joiner) Add(event Event) {
 		}
 		if j.latest = j.streams[key]; j.latest == nil {
 			key.name = strings.Clone(key.name)
-			j.latest = &stream{streamKey: key}
+			j.latest = &stream{streamKey: key, interludes: map[uint32]*interlude{}}
 			j.streams[key] = j.latest
 		}
 	}
@@ -146,12 +151,13 @@ func (j *Joiner) take(s *stream, event Event) {
 	if marks.senses&troubled != 0 || strings.Contains(text, "\n") {
 		f = failureOf(event)
 	}
+	f.after = j.followTags(s, marks, &f)
 	if (len(marks.mentions) == 0 && f.strength == none) || j.tooOld(s, event) {
 		return
 	}
 	j.count++
 	r := record{
-		stamp: s.now, stream: s, mentions: marks.mentions, requests: marks.requests, order: j.count,
+		stamp: s.now, stream: s, mentions: marks.mentions, requests: marks.requests, tags: marks.tags, order: j.count,
 		thread: marks.thread, template: marks.template, scoped: marks.leading, closes: marks.closes, succeeded: marks.senses == succeeding && f.strength == none,
 	}
 	if f.strength == none && !slices.ContainsFunc(r.mentions, j.isTelling) {
@@ -161,7 +167,7 @@ func (j *Joiner) take(s *stream, event Event) {
 		j.records = s.offer(j.records, &r)
 		return
 	}
-	r.stamp, r.mentions, r.requests = s.read(event), slices.Clone(r.mentions), slices.Clone(r.requests)
+	r.stamp, r.mentions, r.requests, r.tags = s.read(event), slices.Clone(r.mentions), slices.Clone(r.requests), slices.Clone(r.tags)
 	if f.endpoint != "" {
 		if len(j.query.Endpoints) > 0 && !j.query.Endpoints[f.endpoint] {
 			return

@@ -215,6 +215,9 @@ func member(path, name string) string {
 	return path + "." + name
 }
 
+// phpProperty is a name and its text or number in an object that PHP serialised, as Laravel does a job. NULs mark a private name.
+var phpProperty = regexp.MustCompile(`s:\d+:"(?:\x00[^\x00]*\x00)?(\w+)";(?:s:\d+:"([^"]*)"|i:(\d+));`)
+
 // addJSON takes a document's values. name is the last two names of the path, as "id" says little without "order".
 func (x *index) addJSON(path, name string, value gjson.Result, depth int) {
 	switch {
@@ -233,6 +236,10 @@ func (x *index) addJSON(path, name string, value gjson.Result, depth int) {
 		})
 	case value.Type == gjson.String && origin.IsDocument(value.Str):
 		x.addJSON(path+" | fromjson | ", name, gjson.Parse(value.Str), depth+1)
+	case value.Type == gjson.String && strings.HasPrefix(value.Str, "O:") && phpProperty.MatchString(value.Str):
+		for _, property := range phpProperty.FindAllStringSubmatch(value.Str, maxKeys) {
+			x.addValue(property[1]+" in "+path, property[1], property[2]+property[3])
+		}
 	case path != "" && (value.Type == gjson.String || value.Type == gjson.Number):
 		x.addValue(path, name, scalar(value))
 	}
@@ -242,7 +249,7 @@ var (
 	idWords = set(`id ids uuid guid key ref reference number no num nr token jid arn`)
 	// measures are the names of amounts, sizes and times.
 	measures = set(`amount total subtotal price cost fee tax balance sum value cents quantity qty count size length bytes weight
-		time timestamp ts date at created updated expires expiry ttl epoch duration elapsed took after in ms millis seconds delay timeout
+		time timestamp ts date at created updated expires expiry ttl epoch duration elapsed took after in ms millis micros nanos second seconds delay timeout
 		version attempt attempts retry retries line port pid status code errno offset limit index zip postcode`)
 	owners = set(`customer user username account tenant merchant client org organization organisation company store shop seller buyer vendor
 		supplier partner owner member team workspace project session device host sku product item items warehouse email phone recipient

@@ -13,12 +13,13 @@ const (
 	viaRequest
 	viaThread
 	viaOrder
+	viaLabel
 	viaPosition
 	// viaBatch is an error that failed a whole batch.
 	viaBatch
 )
 
-var viaNames = [...]string{"", " and the request", " and the thread", " and the order of lines", " and its place in the batch", " and its batch"}
+var viaNames = [...]string{"", " and the request", " and the thread", " and the order of lines", " and a label that the lines share", " and its place in the batch", " and its batch"}
 
 // link ties a record to a message.
 type link struct {
@@ -52,9 +53,10 @@ func (l line) untied() bool { return l.failure != nil && !l.names() }
 // linker ties the records of a whole log to messages.
 type linker struct {
 	*subjects
-	records  []*record
-	followed map[uint64]bool
-	links    map[int32][]link
+	records    []*record
+	followed   map[uint64]bool
+	standalone map[uint32]bool
+	links      map[int32][]link
 	// tied holds the records whose error has a message, wanted or not.
 	tied map[*record]bool
 	// anyLoose means that some error says why and not whose.
@@ -66,7 +68,7 @@ func (j *Joiner) link() *linker {
 		return j.linked
 	}
 	records := j.current()
-	l := &linker{subjects: newSubjects(j.scanner, records), records: records, followed: j.followed, links: map[int32][]link{}, tied: map[*record]bool{}}
+	l := &linker{subjects: newSubjects(j.scanner, records), records: records, followed: j.followed, standalone: j.standalone, links: map[int32][]link{}, tied: map[*record]bool{}}
 	j.linked = l
 	// Only the requests and threads that have both a wanted message and an error without one need following.
 	requests, lanes, anyUntied := map[uint64][]line{}, map[laneKey][]line{}, false

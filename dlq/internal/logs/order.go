@@ -48,13 +48,18 @@ func (l *linker) linkLanes(lanes map[laneKey][]line, requests map[uint64][]line)
 	}
 }
 
-func byThread(lines []line) (lanes [][]line) {
+func byThread(lines []line) [][]line {
+	return split(lines, func(n line) uint32 { return n.thread })
+}
+
+func split(lines []line, laneOf func(line) uint32) (lanes [][]line) {
 	at := map[uint32]int{}
 	for _, n := range lines {
-		if _, known := at[n.thread]; !known {
-			at[n.thread], lanes = len(lanes), append(lanes, nil)
+		lane := laneOf(n)
+		if _, known := at[lane]; !known {
+			at[lane], lanes = len(lanes), append(lanes, nil)
 		}
-		lanes[at[n.thread]] = append(lanes[at[n.thread]], n)
+		lanes[at[lane]] = append(lanes[at[lane]], n)
 	}
 	return lanes
 }
@@ -77,18 +82,67 @@ type evidence struct {
 	turns []turn
 	// overlaps counts the signs of two messages at once, missing the wanted turns without an error, and surplus the errors beyond one for each.
 	overlaps, missing, surplus int
+	// scopes are the labels under which an error must agree with its message's line.
+	scopes map[int32]int
+	// byTag means that the lanes were split by such a label.
+	byTag bool
+}
+
+// enoughTurns make a log long. In a short one, other messages' errors could hide an overlap.
+const enoughTurns = 20
+
+// holds reports that messages take turns. One turn alone does not show it.
+func (e *evidence) holds(how via) bool {
+	const turnsPerOverlap = 50
+	return e.overlaps*turnsPerOverlap <= len(e.turns) && e.missing*2 <= len(e.turns) && (len(e.turns) >= 2 || how != viaOrder)
+}
+
+// weigh reads the lanes as they are or, if messages overlap there, by the label that best tells workers apart.
+func (l *linker) weigh(lanes [][]line, how via) (evidence, via) {
+	scopes, best := scopeLabels(lanes)
+	e, paired := l.pairNotices(lanes, scopes)
+	if !paired {
+		// Where many turns have one error each, a label that differs is a gauge or a clock.
+		e = l.allTurns(lanes, evidence{})
+		if proven := len(e.turns) >= enoughTurns && e.overlaps+e.missing == 0; !proven && len(scopes) > 0 {
+			e = l.allTurns(lanes, evidence{scopes: scopes})
+		}
+	}
+	if best == 0 || (e.overlaps == 0 && e.holds(how)) {
+		return e, how
+	}
+	var narrower [][]line
+	for _, lines := range lanes {
+		narrower = append(narrower, split(lines, func(n line) uint32 {
+			value, _ := n.tagged(best)
+			return value
+		})...)
+	}
+	if tagged := l.allTurns(narrower, evidence{scopes: scopes, byTag: true}); tagged.holds(viaOrder) {
+		return tagged, viaLabel
+	}
+	return e, how
+}
+
+func (l *linker) allTurns(lanes [][]line, e evidence) evidence {
+	turns, attempts, failed := make([][]turn, len(lanes)), map[int32]int{}, map[int32]bool{}
+	for i, lines := range lanes {
+		turns[i] = l.takeTurns(lines, &e)
+		for _, t := range turns[i] {
+			attempts[t.key]++
+			failed[t.key] = failed[t.key] || t.failed()
+		}
+	}
+	for _, lane := range turns {
+		e.balance(lane, func(t *turn) bool { return attempts[t.key] > 1 && !failed[t.key] })
+	}
+	l.doubtInterrupted(e.turns)
+	return e
 }
 
 func (l *linker) linkInOrder(lanes [][]line, how via) {
-	e, paired := l.pairNotices(lanes)
-	if !paired {
-		for _, lines := range lanes {
-			l.takeTurns(lines, &e)
-		}
-	}
-	const turnsPerOverlap = 50
-	// One turn alone does not show that messages take turns.
-	if e.overlaps*turnsPerOverlap > len(e.turns) || e.missing*2 > len(e.turns) || (len(e.turns) < 2 && how == viaOrder) {
+	e, how := l.weigh(lanes, how)
+	if !e.holds(how) {
 		return
 	}
 	byKey, doubles := map[int32][]turn{}, 0
@@ -97,8 +151,6 @@ func (l *linker) linkInOrder(lanes [][]line, how via) {
 			doubles++
 		}
 	}
-	// In a short log, other messages' errors could hide an overlap.
-	const enoughTurns = 20
 	spotless := e.overlaps+e.missing == 0 && (e.surplus == 0 || len(e.turns) >= enoughTurns)
 	for _, turns := range byKey {
 		slices.SortFunc(turns, func(a, b turn) int { return chronological(a.opener, b.opener) })
@@ -145,7 +197,7 @@ func (n line) isNotice() bool {
 func (n line) isLooseError() bool { return n.untied() && n.says() && n.failure.inner == nil }
 
 // pairNotices reads lanes in which each notice has its error right after it, or each right before it.
-func (l *linker) pairNotices(lanes [][]line) (e evidence, paired bool) {
+func (l *linker) pairNotices(lanes [][]line, scopes map[int32]int) (e evidence, paired bool) {
 	neighbours := func(lines []line, i, step int) (errs []line) {
 		for i += step; 0 <= i && i < len(lines) && lines[i].untied(); i += step {
 			if lines[i].isLooseError() {
@@ -165,7 +217,7 @@ func (l *linker) pairNotices(lanes [][]line) (e evidence, paired bool) {
 				if len(t.errors) == 0 {
 					sides[side].overlaps++
 				}
-				if t.errors = slices.DeleteFunc(t.errors, func(n line) bool { return !l.fitsTurn(n, &t) }); t.sure {
+				if t.errors = slices.DeleteFunc(t.errors, func(n line) bool { return !l.fitsTurn(n, &t, scopes) }); t.sure {
 					sides[side].turns = append(sides[side].turns, t)
 				}
 			}
@@ -185,7 +237,7 @@ func (l *linker) pairNotices(lanes [][]line) (e evidence, paired bool) {
 const longestTurn = 15 * 60 * 1000
 
 // takeTurns splits a lane into turns, and adds what they show.
-func (l *linker) takeTurns(lines []line, e *evidence) {
+func (l *linker) takeTurns(lines []line, e *evidence) []turn {
 	// The first turn, and any after a list of messages, is no message's.
 	nobody := turn{subject: subject{key: noKey}}
 	turns := []turn{nobody}
@@ -195,8 +247,9 @@ func (l *linker) takeTurns(lines []line, e *evidence) {
 		case n.untied():
 			if !n.isLooseError() {
 				t.explained = t.explained || n.failure.fatal || n.failure.inner != nil
-			} else if t.sure && l.fitsTurn(n, t) && n.at-t.opener.at <= longestTurn {
-				t.errors = append(t.errors, n)
+			} else if t.sure && l.fitsTurn(n, t, e.scopes) && n.at-t.opener.at <= longestTurn {
+				// A line that was left out may have given the label's value to another message.
+				t.errors, t.unsure = append(t.errors, n), t.unsure || (e.byTag && n.gaps != t.opener.gaps)
 			} else {
 				t.strays++
 			}
@@ -227,13 +280,14 @@ func (l *linker) takeTurns(lines []line, e *evidence) {
 		t = &turns[len(turns)-1]
 		t.explained = t.explained || (n.says() && n.failure.level != warning)
 	}
-	e.balance(turns)
+	return turns
 }
 
-// fitsTurn also rules out an error that another request logged.
-func (l *linker) fitsTurn(e line, t *turn) bool {
+// fitsTurn also rules out an error that another request or worker logged.
+func (l *linker) fitsTurn(e line, t *turn, scopes map[int32]int) bool {
 	own := t.opener.requests
-	return l.fits(e, t.subject) && (len(own) == 0 || len(e.requests) == 0 || slices.ContainsFunc(e.requests, func(id uint64) bool { return slices.Contains(own, id) }))
+	return l.fits(e, t.subject) && sameScope(e.record, t.opener, scopes) &&
+		(len(own) == 0 || len(e.requests) == 0 || slices.ContainsFunc(e.requests, func(id uint64) bool { return slices.Contains(own, id) }))
 }
 
 func (t *turn) failed() bool { return t.explained || len(t.errors)+t.strays > 0 }
@@ -253,20 +307,24 @@ func (l *linker) resumed(turns []turn, next turn) *turn {
 }
 
 // balance pairs each turn that lacks an error with the nearest that has one too many. Each pair is an overlap.
-func (e *evidence) balance(turns []turn) {
-	var lacking, spare []int
-	pair := func(waiting *[]int, others *[]int, at int) {
-		n := len(*waiting) - 1
-		if n < 0 {
-			*others = append(*others, at)
-			return
+// A message that is silent in every attempt and another that fails once and recovers are no such pair.
+func (e *evidence) balance(turns []turn, isSilent func(*turn) bool) {
+	var lacking, silent, spare, others []int
+	pair := func(at int, own *[]int, waiting ...*[]int) {
+		for _, list := range waiting {
+			if n := len(*list) - 1; n >= 0 {
+				e.overlaps++
+				for i := at; i >= (*list)[n] && e.overlaps <= len(turns); i-- {
+					turns[i].unsure = true
+				}
+				*list = (*list)[:n]
+				return
+			}
 		}
-		e.overlaps++
-		for i := at; i >= (*waiting)[n] && e.overlaps <= len(turns); i-- {
-			turns[i].unsure = true
-		}
-		*waiting = (*waiting)[:n]
+		*own = append(*own, at)
 	}
+	// lastClean is the latest turn without an error.
+	lastClean := 0
 	for i := range turns {
 		t := &turns[i]
 		extra := len(t.errors) + t.strays
@@ -275,14 +333,28 @@ func (e *evidence) balance(turns []turn) {
 				// The next turn's error may be this one's.
 				e.missing++
 				turns[min(i+1, len(turns)-1)].unsure = true
-				pair(&spare, &lacking, i)
+				if isSilent(t) {
+					pair(i, &silent, &spare)
+				} else {
+					pair(i, &lacking, &spare, &others)
+				}
 			} else {
 				extra--
 			}
 		}
-		if extra > 0 {
+		switch {
+		case !t.failed():
+			lastClean = i
+		case extra > 0 && !t.sure && t.opener != nil && !t.explained && extra == 1:
 			e.surplus++
-			pair(&lacking, &spare, i)
+			pair(i, &others, &lacking)
+			// Each error since a silent turn may still have slipped by one.
+			for ; turns[lastClean].sure && lastClean < i; lastClean++ {
+				turns[lastClean].unsure = true
+			}
+		case extra > 0:
+			e.surplus++
+			pair(i, &spare, &lacking, &silent)
 		}
 	}
 	for _, t := range turns {

@@ -30,6 +30,9 @@ type marks struct {
 	requests []uint64
 	leading  bool
 	thread   uint32
+	// topic is the one of the tags that is said to have failed, if any.
+	tags  []tag
+	topic tag
 	// template is the same for the records that one statement logs.
 	template uint32
 	senses   sense
@@ -129,7 +132,7 @@ func newScanner(x *index) *scanner {
 func (s *scanner) scan(text string) *marks {
 	const templateWords = 12
 	s.text, s.words, s.traces = text, appendWords(s.words[:0], text), s.traces[:0]
-	s.marks = marks{mentions: s.mentions[:0], offsets: s.offsets[:0], requests: s.requests[:0]}
+	s.marks = marks{mentions: s.mentions[:0], offsets: s.offsets[:0], requests: s.requests[:0], tags: s.tags[:0]}
 	if isGlog(text) && text[0] != 'I' {
 		s.senses = troubled
 	}
@@ -160,11 +163,18 @@ func (s *scanner) scan(text string) *marks {
 				continue
 			}
 		} else if s.isPartOfTime(i) {
+			if w.start < firstLineEnd && s.isErlangProcess(i) {
+				s.thread = short(s.nameHash(i))
+			}
 			continue
 		}
 		label := s.labelOf(i)
 		isScope := s.scanScope(i, s.labels[label], inPrefix, w.start < firstLineEnd)
-		if m, ok := s.mentionOf(i, label); ok && (m.key != noKey || !isScope || s.labels[label].kind == traceLabel) {
+		m, ok := s.mentionOf(i, label)
+		if (!ok || m.key == noKey) && (!isScope || s.labels[label].kind == traceLabel) && w.start < firstLineEnd && (w.has&digits != 0 || s.before(i) == '=') {
+			s.scanTag(i, label)
+		}
+		if ok && (m.key != noKey || !isScope || s.labels[label].kind == traceLabel) {
 			if n := len(s.mentions) - 1; n >= 0 && s.mentions[n].shape == m.shape && (lastMention == i-1 || (lastMention == i-2 && s.words[i-1].in(text) == "and")) {
 				m.label, m.listed, m.inSeries = s.mentions[n].label, true, true
 				s.mentions[n].listed, s.mentions[n].inSeries = true, true
@@ -192,6 +202,11 @@ func (s *scanner) isPartOfTime(i int) bool {
 			classOf[s.text[s.words[a].end-1]] == digits && classOf[s.text[s.words[b].start]] == digits
 	}
 	return (s.words[i].has == digits || len(text) <= len("000Z")) && (joins(i-1, i) || joins(i, i+1))
+}
+
+// isErlangProcess knows "pid=<0.123.0>" and "#PID<0.123.0>".
+func (s *scanner) isErlangProcess(i int) bool {
+	return i > 0 && s.before(i) == '<' && strings.EqualFold(s.words[i-1].in(s.text), "pid")
 }
 
 func (s *scanner) isKey(w word) bool {
@@ -281,7 +296,7 @@ func (s *scanner) scanScope(i int, l label, inPrefix, inFirstLine bool) bool {
 // nameHash covers a name such as "Container#0-1" or "Thread-3 (run)" up to the quote or space after it.
 func (s *scanner) nameHash(i int) uint64 {
 	rest := s.text[s.words[i].start:]
-	if end := strings.IndexAny(rest, "\"', \t\n]}|"); end >= 0 {
+	if end := strings.IndexAny(rest, "\"', \t\n]}|>"); end >= 0 {
 		rest = rest[:end]
 	}
 	return hashOf(rest)
@@ -329,7 +344,11 @@ func (s *scanner) mentionOf(i int, label int32) (mention, bool) {
 		return mention{}, false
 	}
 	key, known := s.lookUp(w.hash)
-	if !known && len(text) > uuidLength {
+	if !known && (len(text) == uuidLength || len(text) == uuidDigits) {
+		if key, known = s.lookUp(respelledHash(text)); known {
+			s.shapes[shapeOf(text)] = true // Other messages' IDs are spelled this way too.
+		}
+	} else if !known && len(text) > uuidLength {
 		// A UUID can have something stuck to either end, and a trace ID its span.
 		for _, part := range [...]string{text[len(text)-uuidLength:], text[:uuidLength], w3cTrace(text)} {
 			if key, known = s.lookUp(hashOf(part)); known {
@@ -390,7 +409,7 @@ func (s *scanner) isWhole(k *key, first, last int) bool {
 	start, rest := s.words[first].start, s.text[s.words[last].end:]
 	if k.field.name != bodyField {
 		goesOn := len(rest) > 1 && strings.IndexByte("./@", rest[0]) >= 0 && inWord(rest[1])
-		return !goesOn && s.before(first) != '.' && strings.Contains(k.value, strings.ReplaceAll(s.text[start:s.words[last].end], `\/`, "/"))
+		return !goesOn && s.before(first) != '.' && strings.Contains(lineBreaks.Replace(k.value), strings.ReplaceAll(s.text[start:s.words[last].end], `\/`, "/"))
 	}
 	if end := k.value[len(k.value)-1]; end == '}' || end == ']' {
 		rest = strings.TrimLeft(rest, " \n\"'\\")

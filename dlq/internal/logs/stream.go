@@ -23,6 +23,8 @@ type stream struct {
 	// first and last bound the times that its events came with, in Unix milliseconds.
 	first, last int64
 	surroundings
+	// interludes are by thread.
+	interludes map[uint32]*interlude
 
 	draft
 	// invocations are those under way. overlapping means that there have been several at once.
@@ -107,6 +109,8 @@ func (d *draft) continues(text string) bool {
 		return false
 	case len(d.lines) == 1 && strings.HasPrefix(d.lines[0], "{") && strings.HasSuffix(d.lines[0], "}"):
 		return false
+	case sharesPrefix(text, d.lines[0]):
+		return false
 	case isFrame(text), slices.ContainsFunc(continuations, func(start string) bool { return strings.HasPrefix(text, start) }):
 		return true
 	case d.inDetails && fieldName.MatchString(text):
@@ -131,7 +135,13 @@ func (d *draft) continues(text string) bool {
 		return logged && !d.hasFrames && !strings.Contains(first, "\n") && (len(d.lines) == 1 || !slices.ContainsFunc(d.lines, hasException))
 	}
 	// Any other bare line is a further paragraph, unless it may be a print about the next message.
-	return afterBlank || remark.MatchString(text) || (logged && !slices.ContainsFunc(strings.Fields(text), looksGenerated))
+	return afterBlank || (remark.MatchString(text) && !timeInPrefix.MatchString(text)) || (logged && !slices.ContainsFunc(strings.Fields(text), looksGenerated))
+}
+
+// sharesPrefix reports a line that begins with the same bracket as the record, as "[Nest]" begins each of that logger's.
+func sharesPrefix(text, first string) bool {
+	end := strings.IndexByte(text, ']')
+	return text[0] == '[' && end > 0 && strings.HasPrefix(first, text[:end+1])
 }
 
 // isPadded reports a new record with a space before it, as when a logger aligns " INFO" with "ERROR".
@@ -142,6 +152,8 @@ func isPadded(text string) bool {
 	first, _, _ := strings.Cut(text[1:], " ")
 	return levels[first] != unlevelled || startsWithTime(text)
 }
+
+var timeInPrefix = regexp.MustCompile(`^[\[(].{0,40}\d:\d\d:\d\d`)
 
 func hasException(line string) bool {
 	_, ok := inlineException(line)

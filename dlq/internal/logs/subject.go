@@ -207,7 +207,8 @@ func (u *subjects) contradicts(mentions []mention, message int32, counts func(*f
 // isUnknownID reports a value that is labelled as a message's ID, and looks like SQS's.
 func (u *subjects) isUnknownID(m mention) bool {
 	l := u.labels[m.label]
-	return m.key == noKey && l.kind == messageLabel && l.saysID && len(u.keys) > 0 && m.shape == shapeOf(u.keys[0].value)
+	return m.key == noKey && l.kind == messageLabel && l.saysID && len(u.keys) > 0 &&
+		(m.shape == shapeOf(u.keys[0].value) || (m.shape == lengthShapes+uuidDigits && isUUID(u.keys[0].value)))
 }
 
 func (u *subjects) contradictsAll(mentions []mention, key int32) bool {

@@ -9,6 +9,7 @@ type surroundings struct {
 	// recent holds the latest that were not kept, as a ring whose slots are used again.
 	recent  []record
 	offered int
+	gaps    uint32
 	// threads counts how many more to keep of each thread. All are kept of the latest requests.
 	threads  map[uint32]int
 	requests []uint64
@@ -39,9 +40,11 @@ func (s *surroundings) admit(records []*record, r *record) []*record {
 				records = append(records, near.clone())
 			}
 		}
-		s.offered = 0
+		s.offered, s.gaps = 0, s.gaps+1
 	}
-	return append(s.settle(records), r)
+	records = s.settle(records)
+	r.gaps = s.gaps
+	return append(records, r)
 }
 
 // offer appends a record about another message if it follows one that matters. It does not keep r itself.
@@ -55,9 +58,9 @@ func (s *surroundings) offer(records []*record, r *record) []*record {
 		s.recent = append(s.recent, record{})
 	}
 	slot := &s.recent[at]
-	mentions, requests := append(slot.mentions[:0], r.mentions...), append(slot.requests[:0], r.requests...)
+	mentions, requests, tags := append(slot.mentions[:0], r.mentions...), append(slot.requests[:0], r.requests...), append(slot.tags[:0], r.tags...)
 	*slot = *r
-	slot.mentions, slot.requests = mentions, requests
+	slot.mentions, slot.requests, slot.tags = mentions, requests, tags
 	return records
 }
 
@@ -66,12 +69,15 @@ func (s *surroundings) settle(records []*record) []*record {
 	for i := max(s.offered-keptBefore, 0); i < s.offered; i++ {
 		records = append(records, s.recent[i%keptBefore].clone())
 	}
+	if s.offered > keptBefore {
+		s.gaps++
+	}
 	s.offered = 0
 	return records
 }
 
 func (r *record) clone() *record {
 	kept := *r
-	kept.mentions, kept.requests = slices.Clone(r.mentions), slices.Clone(r.requests)
+	kept.mentions, kept.requests, kept.tags = slices.Clone(r.mentions), slices.Clone(r.requests), slices.Clone(r.tags)
 	return &kept
 }

@@ -95,7 +95,21 @@ func phraseHash(words []word) uint64 {
 	return hash
 }
 
-const uuidLength = 36
+const uuidLength, uuidDigits = 36, 32
+
+// respelledHash is the hash of a UUID without its hyphens, or of 32 digits with a UUID's.
+func respelledHash(text string) uint64 {
+	hash := uint64(hashSeed)
+	for i := range len(text) {
+		if len(text) == uuidDigits && (i == 8 || i == 12 || i == 16 || i == 20) {
+			hash = (hash ^ '-') * hashPrime
+		}
+		if text[i] != '-' {
+			hash = (hash ^ uint64(text[i]|0x20)) * hashPrime
+		}
+	}
+	return hash
+}
 
 func isUUID(text string) bool {
 	return len(text) == uuidLength && text[8] == '-' && text[13] == '-' && text[18] == '-' && text[23] == '-'
@@ -112,10 +126,10 @@ func isNumber(text string) bool {
 
 // isHexID takes a UUID, an X-Ray ID or a run of hex, but not a date or a number.
 func isHexID(text string) bool {
-	return isUUID(text) || (len(text) >= 8 && !strings.ContainsFunc(text, isNotHex) && strings.ContainsAny(text, "abcdef") && hasDigit(text))
+	return isUUID(text) || (len(text) >= 8 && !strings.ContainsFunc(text, isNotHex) && strings.ContainsAny(text, "abcdefABCDEF") && hasDigit(text))
 }
 
-func isNotHex(r rune) bool { return (r < '0' || r > '9') && (r < 'a' || r > 'f') && r != '-' }
+func isNotHex(r rune) bool { return (r < '0' || r > '9') && (r|0x20 < 'a' || r|0x20 > 'f') && r != '-' }
 
 // w3cTrace returns the trace ID of a traceparent or of "TRACE-SPAN".
 func w3cTrace(text string) string {
@@ -154,6 +168,8 @@ func shapeOf(text string) shape {
 		return uuidShape
 	case isNumber(text):
 		return numberShape
+	case len(text) == uuidDigits && isHexID(text):
+		return lengthShapes + uuidDigits
 	case n > 0 && n < len(text)-1 && (classOf[text[n]] == dashes || (n <= 4 && isNumber(text[n:]))):
 		return prefixShapes | shape(short(hashOf(text[:n])))
 	}

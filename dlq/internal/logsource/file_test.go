@@ -60,9 +60,10 @@ func TestEachFormGivesItsEventsOldestFirst(t *testing.T) {
 		"a logger's own UTC time": {"2026-03-01T09:00:00.001000+00:00 ERROR a\n", []string{"||2026-03-01T09:00:00.001000+00:00 ERROR a"}},
 		"kubectl with both prefixes": {"[pod/w-1/app] 2026-03-01T10:00:00.001000000+01:00 a\n[pod/w-2/app] 2026-03-01T09:00:00.002000000Z   b\n",
 			[]string{"1|[pod/w-1/app]|a", "2|[pod/w-2/app]|  b"}},
-		"a node's file":  {"2026-03-01T09:00:00.001Z stderr F   a\n", []string{"1||  a"}},
-		"docker compose": {"worker-1  | a | b\nworker-2  |   c\n", []string{"|worker-1|a | b", "|worker-2|  c"}},
-		"Docker's JSON":  {`{"log":"  a\n","stream":"stderr","time":"2026-03-01T09:00:00.001Z"}` + "\n", []string{"1||  a\n"}},
+		"kubectl with non-breaking spaces": {"[pod/w-1/app]\u00a02026-03-01T09:00:00.001000000Z\u00a0a\u00a0b\n", []string{"1|[pod/w-1/app]|a b"}},
+		"a node's file":                    {"2026-03-01T09:00:00.001Z stderr F   a\n", []string{"1||  a"}},
+		"docker compose":                   {"worker-1  | a | b\nworker-2  |   c\n", []string{"|worker-1|a | b", "|worker-2|  c"}},
+		"Docker's JSON":                    {`{"log":"  a\n","stream":"stderr","time":"2026-03-01T09:00:00.001Z"}` + "\n", []string{"1||  a\n"}},
 		"filter-log-events, twice": {`{"events":[{"logStreamName":"s","timestamp":1772355600001,"message":"a\"]","eventId":"1"}],"nextToken":"x"}
 			{"searchedLogStreams":[],"events":[]} {"events":[{"timestamp":1772355600002,"message":"b"}]}`, []string{`1|s|a"]`, "2||b"}},
 		"get-query-results": {`{"queryLanguage":"CWLI","results":[[{"field":"@timestamp","value":"2026-03-01 09:00:00.002"},{"field":"@message","value":"b"},{"field":"@ptr","value":"p"}],

@@ -100,9 +100,12 @@ func (c collector) strip(line string) (stream string, at time.Time, text string,
 	return stream, at.UTC(), text, true
 }
 
+// plainSpaces undoes what a web page or a chat does to a log that is copied from it.
+func plainSpaces(text string) string { return strings.ReplaceAll(text, "\u00a0", " ") }
+
 func (f *fileReader) readLines() error {
 	f.text = strings.TrimLeft(f.text, "\x00")
-	prefixes, event := collectorsOf(f.text), Event{Source: f.name}
+	prefixes, event := collectorsOf(plainSpaces(f.text)), Event{Source: f.name}
 	for f.text != "" || !f.ended {
 		line, rest, whole := strings.Cut(f.text, "\n")
 		if !whole && !f.ended && len(line) < maxEventBytes {
@@ -111,7 +114,7 @@ func (f *fileReader) readLines() error {
 			}
 			continue
 		}
-		f.text, event.Text = rest, line
+		f.text, event.Text = rest, plainSpaces(line)
 		// A line without a prefix goes on with the event before it.
 		for _, c := range prefixes {
 			if stream, at, text, ok := c.strip(event.Text); ok {

@@ -1,0 +1,54 @@
+package logs
+
+import (
+	"fmt"
+	"strings"
+)
+
+const (
+	twoFailures = "INFO got ord-1002\nERROR KeyError: 'b'\nINFO got ord-1003\nERROR KeyError: 'c'\n"
+	lastTwo     = " | KeyError: 'b' | KeyError: 'c'"
+)
+
+// crossed has two workers whose lines look like one's, but for their labels.
+func crossed(first, second string) string {
+	return fmt.Sprintf("INFO %[1]s got ord-1001\nERROR %[2]s KeyError: 'b'\nINFO %[2]s got ord-1002\nERROR %[1]s KeyError: 'a'", first, second)
+}
+
+func overlapping(first, second string) string {
+	return fmt.Sprintf("INFO %[1]s got ord-1001\nINFO %[2]s got ord-1002\nERROR %[1]s KeyError: 'a'\nERROR %[2]s KeyError: 'b'", first, second)
+}
+
+var orderCases = []joinCase{
+	{"other work after a silent failure", threeOrders, "", "INFO got ord-1001\nINFO starting refund 77\nERROR KeyError: 'x'\n" + twoFailures, lastTwo},
+	{"other work after each silent attempt", threeOrders, "", strings.Repeat("INFO got ord-1001\nINFO refund rf_77\nERROR KeyError: 'x'\n"+twoFailures, 3), lastTwo},
+	{"other work that is named in its error", threeOrders, "", "INFO got ord-1001\nERROR refund 77 failed: KeyError: 'x'\n" + twoFailures, lastTwo},
+	{"other work that could not be processed", threeOrders, "", "INFO got ord-1001\nERROR could not process refund 77: KeyError: 'x'\n" + twoFailures, lastTwo},
+	{"other work that also follows errors", threeOrders, "", "INFO got ord-1001\nINFO refund 77\nERROR KeyError: 'x'\nINFO got ord-1002\nINFO refund 78\nERROR KeyError: 'x'\n" +
+		"INFO got ord-1003\nERROR KeyError: 'c'\nINFO refund 79", " |  | KeyError: 'c'"},
+	{"other work in every turn", twoOrders, "", "INFO got ord-1001\nERROR KeyError: 'a'\nERROR refund 77 failed: closed\nINFO got ord-1002\nERROR refund 78 failed: closed", " | "},
+	{"a step of every turn, with an ID", twoOrders, "", "INFO got ord-1001\nINFO charging card 4242\nERROR KeyError: 'a'\nINFO got ord-1002\nINFO charging card 1881\nERROR KeyError: 'b'", "KeyError: 'a' | KeyError: 'b'"},
+	{"an ID in the reason", threeOrders, "", "INFO got ord-1001\nERROR sku 77 not found\n" + twoFailures, "sku 77 not found" + lastTwo},
+	{"workers under an unknown label that seem to take turns", twoOrders, "", crossed("job=1", "job=2"), " | "},
+	{"workers with names that seem to take turns", twoOrders, "", crossed("lane=red", "lane=blue"), " | "},
+	{"workers under an unknown label", twoOrders, "", overlapping("slot=1", "slot=2"), "KeyError: 'a' | KeyError: 'b'"},
+	{"a label that two at once share", twoOrders, "", overlapping("shard=1", "shard=1"), " | "},
+	{"a label that counts lines", twoOrders, "", "INFO seq=1 got ord-1001\nERROR seq=2 KeyError: 'a'\nINFO seq=3 got ord-1002\nERROR seq=4 KeyError: 'b'", "KeyError: 'a' | KeyError: 'b'"},
+	{"a gauge in a long log", twoOrders, "", strings.Repeat("INFO heap=1 got ord-1001\nERROR heap=2 KeyError: 'a'\nINFO heap=2 got ord-1002\nERROR heap=1 KeyError: 'b'\n", 10), "KeyError: 'a' | KeyError: 'b'"},
+	{"Elixir's processes", twoOrders, "", overlapping("pid=<0.412.0>", "pid=<0.413.0>"), "KeyError: 'a' | KeyError: 'b'"},
+	{"Elixir's inspected processes", twoOrders, "", overlapping("#PID<0.412.0>", "#PID<0.413.0>"), "KeyError: 'a' | KeyError: 'b'"},
+	{"a silent message among others that recover", threeOrders, "",
+		"INFO got ord-2001\nERROR KeyError: 'x'\nINFO got ord-2001\n" + strings.Repeat(twoFailures+"INFO got ord-1001\nINFO got ord-2002\n", 2), lastTwo},
+	{"errors that each slip by one turn", threeOrders, "",
+		strings.Repeat("INFO got ord-1001\nINFO got ord-1002\nERROR KeyError: 'a'\nINFO got ord-1003\nERROR KeyError: 'b'\nINFO got ord-2001\nERROR KeyError: 'c'\n", 3), " |  | "},
+}
+
+var spellingCases = []joinCase{
+	{"UUIDs in another spelling", []string{`{"orderId":"aaaaaaaa-0000-4000-8000-000000000001"}`, `{"orderId":"bbbbbbbb-0000-4000-8000-000000000002"}`, `{"orderId":"eeeeeeee000040008000000000000003"}`}, "",
+		"ERROR order aaaaaaaa000040008000000000000001 KeyError: 'a'\nERROR order BBBBBBBB-0000-4000-8000-000000000002 KeyError: 'b'\nERROR order @X KeyError: 'c'", "KeyError: 'a'" + lastTwo},
+	{"a job that PHP serialised", []string{`{"command":"O:3:\"Job\":1:{s:7:\"orderId\";s:8:\"ord-1001\";}"}`, `{"command":"O:3:\"Job\":1:{s:10:\"\u0000*\u0000orderId\";s:8:\"ord-1002\";}"}`}, "",
+		"ERROR ord-1001 KeyError: 'a'\nERROR ord-1002 KeyError: 'b'", "KeyError: 'a' | KeyError: 'b'"},
+	{"NestJS, whose lines begin with a bracket", twoOrders, "", "[Nest] 1 - 12/24/2026, 9:00:05 AM LOG [C] got ord-1001\n[Nest] 1 - 12/24/2026, 9:00:05 AM ERROR [S] no stock\n" +
+		"[Nest] 1 - 12/24/2026, 9:00:06 AM LOG [C] got ord-1002\n[Nest] 1 - 12/24/2026, 9:00:06 AM ERROR [S] KeyError: 'b'", "no stock | KeyError: 'b'"},
+	{"Rust's list of causes", twoOrders, "", "ERROR ord-1001 could not charge\n\nCaused by:\n    0: ledger call\n    1: connection refused\nERROR ord-1002 could not charge\n\nCaused by:\n    no stock", "connection refused | no stock"},
+}
