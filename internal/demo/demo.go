@@ -2,7 +2,8 @@
 //
 // A shop publishes orders to the topic order-events, which feeds the queues
 // orders, billing and analytics. Three hours ago the inventory service went down
-// for an hour; since then a producer has changed its schema. Now:
+// for an hour; since then a producer has changed its schema, and orders-worker
+// was rolled back to a version that cannot read the new one. Now:
 //
 //   - orders-dlq holds 300 dead letters of several causes, most of them explained only in logs.
 //   - billing-sns-dlq holds 12 notifications that SNS was not allowed to deliver. That is mended.
@@ -130,6 +131,7 @@ func (in *Incident) wire() {
 	in.Payments.Update(func(o *sandbox.QueueOptions) { o.Visibility, o.MaxReceives = paymentVisibility, paymentReceives })
 	in.Billing, in.Analytics, in.Notifications = consumed("billing", nil), consumed("analytics", nil), consumed("notifications", nil)
 	in.OrdersWorker, in.OrderLogs = sb.CreateFunction("orders-worker", sandbox.FunctionOptions{Timeout: visibility}), sb.LogGroup("/aws/lambda/orders-worker")
+	in.OrdersWorker.Deploy(in.Started.Add(-rolledBack))
 	in.OrdersWorker.Map(in.Orders.ARN, sandbox.MappingOptions{BatchSize: 1})
 	in.PaymentLogs = sb.LogGroup("/ecs/payments-worker")
 	in.paymentsStream = sb.CreateService("payments-worker", sandbox.ServiceOptions{Environment: map[string]string{"QUEUE_URL": in.Payments.URL}, LogGroup: in.PaymentLogs.Name})

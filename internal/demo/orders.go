@@ -70,6 +70,9 @@ var waves = []wave{
 	{NotJSON, 125 * time.Minute, 110 * time.Minute, 1, 0, 18, 2, 0},
 }
 
+// rolledBack is how long ago orders-worker was deployed: after every other wave began, and just before that of SchemaChange.
+const rolledBack = 101 * time.Minute
+
 const (
 	repeats       = 15
 	healthyOrders = 120

@@ -56,13 +56,25 @@ func (s *Snapshot) firstFailure(cause *dlqtype.Cause) time.Time {
 	return cause.First
 }
 
+// sourceOf is where most of a cause's messages came from. For messages that do not say, it is the DLQ's only source queue.
+func (c *collector) sourceOf(ctx context.Context, cause *dlqtype.Cause) string {
+	if len(cause.Sources) > 0 {
+		// An SNS envelope names its topic, and not the queue that it passed through.
+		source := cause.Sources[0].Label
+		if service := awsx.ParseARN(source).Service; service != "" && service != "sns" {
+			return source
+		}
+	}
+	if queues, err := c.ws.Wiring.SourceQueues(ctx, c.queue); err == nil && len(queues) == 1 {
+		return queues[0]
+	}
+	return ""
+}
+
 // consumingFunctions returns the functions in which most of a cause's messages failed.
 func (c *collector) consumingFunctions(ctx context.Context, cause *dlqtype.Cause) (functions []wiring.Function) {
-	if len(cause.Sources) == 0 {
-		return nil
-	}
 	var arns []string
-	switch source := cause.Sources[0].Label; awsx.ParseARN(source).Service {
+	switch source := c.sourceOf(ctx, cause); awsx.ParseARN(source).Service {
 	case "lambda":
 		arns = []string{source}
 	case "sqs":

@@ -43,6 +43,11 @@ func TestPeekNamesThePracticeIncidentsCauses(t *testing.T) {
 		if apart := s.Causes[1].Apart; !strings.HasPrefix(apart, "schemaVersion = 2: 100% here, 0% elsewhere") || !strings.Contains(apart, "no amount") {
 			t.Errorf("set apart by %q", apart)
 		}
+		for _, cause := range s.Causes {
+			if (cause.Deploy != nil) != (cause.Code == string(demo.SchemaChange)) {
+				t.Errorf("%s has the deploy %+v", cause.Title, cause.Deploy)
+			}
+		}
 		if s.Duplicates != 15 || l.Calls("logs:FilterLogEvents") > 3 {
 			t.Errorf("%d duplicates, %d searches", s.Duplicates, l.Calls("logs:FilterLogEvents"))
 		}

@@ -100,6 +100,23 @@ func TestADeployJustBeforeTheFirstFailureIsShown(t *testing.T) {
 	}
 }
 
+func TestMessagesWithoutASourceGetTheDeployOfTheOnlySourceQueue(t *testing.T) {
+	onLookout(t, func(t *testing.T, l *lookout) {
+		worker := l.CreateFunction("worker", sandbox.FunctionOptions{})
+		worker.Map(l.source.ARN, sandbox.MappingOptions{})
+		worker.Deploy(time.Now().Add(-time.Minute))
+		l.dead.Seed(sandbox.Message{Body: "{}"})
+		if got := l.peek(dlqtype.PeekOptions{}).Causes[0].Deploy; got == nil || got.Function != "worker" {
+			t.Errorf("with one source queue: %+v", got)
+		}
+		l.CreateQueue("refunds", sandbox.QueueOptions{DeadLetter: l.dead, MaxReceives: 3})
+		l.ws.Wiring.Forget()
+		if got := l.peek(dlqtype.PeekOptions{}).Causes[0].Deploy; got != nil {
+			t.Errorf("with two source queues: %+v", got)
+		}
+	})
+}
+
 func TestLogsOnStandardInput(t *testing.T) {
 	onLookout(t, func(t *testing.T, l *lookout) {
 		l.ws.Options.Stdin = strings.NewReader("[pod/w-1/app] ERROR " + l.deadOrder(1, time.Now()) + " KeyError: 'a'\n")
