@@ -27,6 +27,7 @@ var orderCases = []joinCase{
 	{"other work that also follows errors", threeOrders, "", "INFO got ord-1001\nINFO refund 77\nERROR KeyError: 'x'\nINFO got ord-1002\nINFO refund 78\nERROR KeyError: 'x'\n" +
 		"INFO got ord-1003\nERROR KeyError: 'c'\nINFO refund 79", " |  | KeyError: 'c'"},
 	{"other work in every turn", twoOrders, "", "INFO got ord-1001\nERROR KeyError: 'a'\nERROR refund 77 failed: closed\nINFO got ord-1002\nERROR refund 78 failed: closed", " | "},
+	{"other work in most turns", threeOrders, "", "INFO got ord-1001\nINFO refund 77\nERROR closed\nINFO got ord-1002\nINFO refund 78\nERROR closed\nINFO got ord-1003\nERROR KeyError: 'c'", " |  | KeyError: 'c'"},
 	{"a step of every turn, with an ID", twoOrders, "", "INFO got ord-1001\nINFO charging card 4242\nERROR KeyError: 'a'\nINFO got ord-1002\nINFO charging card 1881\nERROR KeyError: 'b'", "KeyError: 'a' | KeyError: 'b'"},
 	{"an ID in the reason", threeOrders, "", "INFO got ord-1001\nERROR sku 77 not found\n" + twoFailures, "sku 77 not found" + lastTwo},
 	{"workers under an unknown label that seem to take turns", twoOrders, "", crossed("job=1", "job=2"), " | "},

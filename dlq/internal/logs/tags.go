@@ -84,7 +84,7 @@ func (j *Joiner) followTags(s *stream, m *marks, f *failure) (statements []uint3
 }
 
 // doubtInterrupted gives up each turn whose error came after a line with a new ID, unless that line is a
-// usual step: one that several messages' turns have, and that never begins something once an error has ended a turn.
+// usual step: one that all or many messages' turns have, and that never begins something once an error has ended a turn.
 func (l *linker) doubtInterrupted(turns []turn) {
 	all, having := map[int32]bool{}, map[uint32]map[int32]bool{}
 	for _, t := range turns {
@@ -98,10 +98,10 @@ func (l *linker) doubtInterrupted(turns []turn) {
 			}
 		}
 	}
-	const several = 3
+	const many = 8
 	interrupts := func(statement uint32) bool {
 		n := len(having[statement])
-		return n < 2 || (n*2 <= len(all) && n < several) || l.standalone[statement]
+		return n < max(min(len(all), many), 2) || l.standalone[statement]
 	}
 	for i := range turns {
 		t := &turns[i]
