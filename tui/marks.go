@@ -303,7 +303,7 @@ func markKeys(a *app, w *worksheet, t target) []action {
 		on("S", "", "mark to redrive to another destination", sendTo(dlq.Redrive, "Redrive",
 			"A queue's name, URL or ARN, or the ARN of a function or an event bus. Empty means where each one failed.")),
 		on("t", "", "mark to republish to a topic", sendTo(dlq.Republish, "Republish",
-			"A topic's name or ARN. Empty means the topic in each one's SNS envelope. Every matching subscriber gets it again.")),
+			"A topic's name or ARN. Leave it empty to use the topic in each message's SNS envelope. Every matching subscriber gets the message again.")),
 		on("u", "", "remove the mark", func() { t.set(nil) }).unless(!w.hasMarks(), "Nothing is marked."),
 		on("delete", "", "purge", nil).unless(true, present.NoDelete+": a archives it, and then deletes it."),
 	}

@@ -270,7 +270,7 @@ func (r *repair) status() ui.Line {
 	}
 	parts := []ui.Line{tone.F("changes %d of %s", changed, phrase.Count(len(r.previews), "sample"))}
 	if failed > 0 {
-		parts = append(parts, ui.Bad.S(fmt.Sprintf("fails on %d, which would stay in the queue", failed)))
+		parts = append(parts, ui.Bad.S(fmt.Sprintf("fails on %d, which would not be sent", failed)))
 	}
 	if r.writesAttributes() {
 		parts = append(parts, ui.Warn.S("writes MessageAttributes into the body"))

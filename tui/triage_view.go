@@ -159,9 +159,9 @@ func (t *triage) drawDetail(width, height int) []ui.Line {
 	switch {
 	case row.unseen():
 		s.wrap(ui.Plain.S("A mark here covers every message that is in the queue when the run begins and belongs to none of the causes above."))
-		for _, advice := range t.sheet.snapshot.Advice {
+		if t.sheet.snapshot.Sample {
 			s.gap()
-			s.wrap(ui.Plain.S(advice))
+			s.wrap(tip("SQS shows more only once the messages in front are gone. {A} moves the whole queue to an archive, where every message can be seen and redriven."))
 		}
 		return ui.Panel{Title: ui.Strong.S("Not seen")}.Draw(s.lines, width, height)
 	case row.tail():

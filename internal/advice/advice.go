@@ -25,6 +25,7 @@ var (
 	NameTopic       = Step{"name a topic with --to", "mark it with t to name a topic"}
 	PostTo          = Step{"pass --post-to URL to post it", "set Webhook URL in the plan to post it"}
 	PostToAgain     = Step{"pass its URL again with --post-to", "set Webhook URL in the plan again"}
+	SendEarlier     = Step{"send the earlier message too, or pass --allow-reorder", "send the earlier message too, or turn on Allow reordering in the plan"}
 	SetNoAttribute  = Step{"leave out --set-attr, or name a queue with --to", "undo the attribute edit with f, or mark it with S to name a queue"}
 	SettleConflict  = Step{"choose with --on-conflict send or archive", "set \"If payloads differ\" in the plan to send or archive"}
 	SettleDoubt     = Step{"run again with --in-doubt resend or --in-doubt archive", "resume, and set \"If a send is unconfirmed\" to resend or archive"}

@@ -58,6 +58,8 @@ func Terms(p *dlq.Proposal) []Field {
 func pace(p *dlq.Proposal) Text {
 	plan, text := p.Plan, Plain.S(Rate(p.Plan.Rate))
 	switch {
+	case p.Exact && p.Prediction.Outcomes.Sent == 0:
+		return Warn.S("no message will be sent")
 	case plan.Canary > 0 && plan.Canary >= p.Prediction.Outcomes.Sent && plan.Watch == 0 && p.Exact:
 		// Unless it is told to, the engine watches a canary only for the sake of the messages behind it.
 		return Join("; ", text, Plain.S("too few messages for a canary; failures are not watched for, unless you set a watch time"))

@@ -167,7 +167,6 @@ func newJob(ctx context.Context, ws *workspace.Workspace, plan dlqtype.Plan, res
 	}
 	j := &Job{Workspace: ws, Plan: plan, DryRun: dryRun, Resumed: resumed, Named: map[string]Coverage{}, Expected: make([]int, len(plan.Rules))}
 	j.ownQueues.Workspace, j.lateLogs = ws, newLateLogs()
-	j.blockedReason = Because("an earlier message of the same FIFO group stays in the queue; %s", advice.ArchiveEarlier.In(ctx))
 	if err := j.checkEffects(); err != nil {
 		return nil, err
 	}
@@ -182,7 +181,16 @@ func newJob(ctx context.Context, ws *workspace.Workspace, plan dlqtype.Plan, res
 			return nil, err
 		}
 	}
+	j.blockedReason = Because("an earlier message of the same FIFO group is not sent; %s", j.unblockStep().In(ctx))
 	return j, nil
+}
+
+// unblockStep frees a FIFO group. Archiving does so only in a queue, as an archive or a file is never changed.
+func (j *Job) unblockStep() advice.Step {
+	if j.Queue == nil {
+		return advice.SendEarlier
+	}
+	return advice.ArchiveEarlier
 }
 
 // Close frees the source and the snapshot.

@@ -11,7 +11,6 @@ import (
 	"github.com/undlq/undlq/dlq/dlqtype"
 	"github.com/undlq/undlq/dlq/internal/dest"
 	"github.com/undlq/undlq/dlq/internal/plans"
-	"github.com/undlq/undlq/internal/advice"
 	"github.com/undlq/undlq/internal/awsx"
 )
 
@@ -126,7 +125,7 @@ func (f *forecast) checks(ctx context.Context) []dlqtype.Check {
 		add("fit", dlqtype.CheckOK, "the destinations accept these sizes and this queue type")
 	}
 	if f.behindInGroup > 0 {
-		add("order", dlqtype.CheckWarning, "%d will stay in the queue, behind an earlier message of their FIFO group; %s", f.behindInGroup, advice.ArchiveEarlier.In(ctx))
+		add("order", dlqtype.CheckWarning, "%d will not be sent, as an earlier message of their FIFO group is not sent; %s", f.behindInGroup, f.unblockStep().In(ctx))
 	}
 	if f.unsigned > 0 {
 		add("signature", dlqtype.CheckWarning, "%d fixed SNS envelopes will no longer pass a check of their signature", f.unsigned)

@@ -61,7 +61,7 @@ func (c *canary) run() {
 		c.verdict, c.reason = c.judge()
 		if c.verdict == dlqtype.CanaryUnchecked && c.moreToSend() && !r.watch.waived {
 			if !r.attended {
-				r.stop(guardf("the canary is unchecked, so the other messages stay in the queue. Check the consumer, then %s", advice.SkipCanary.In(r.calls)))
+				r.stop(guardf("the canary is unchecked, so the other messages were not sent. Check the consumer, then %s", advice.SkipCanary.In(r.calls)))
 			}
 			c.state = asking
 			if r.until(func() bool { return r.watch.waived || c.bounced() }); c.bounced() {

@@ -114,6 +114,19 @@ func TestFIFOPoisonIsArchivedOutOfTheWay(t *testing.T) {
 	})
 }
 
+func TestAGroupThatIsBlockedInAnArchiveIsNotToldToArchive(t *testing.T) {
+	drilltest.Run(t, "pay.fifo", func(d *drilltest.Drill) {
+		seedGroups(d, 3, "a")
+		folder := t.TempDir()
+		plan := d.Redrive()
+		plan.Rules = []dlq.Rule{{Action: dlq.Archive, To: folder}}
+		d.Run(plan)
+		plan.Source, plan.Rules = folder, []dlq.Rule{{Action: dlq.Redrive, Select: dlq.Selection{Where: []string{".n > 0"}}}}
+		d.Mentions(fmt.Sprint(d.Run(plan).LeftBecause), "send the earlier message too")
+		arrivedInOrder(d, "a")
+	})
+}
+
 func TestFIFOProgressCountsWhatTheSurveyCouldNotSee(t *testing.T) {
 	drilltest.Run(t, "pay.fifo", func(d *drilltest.Drill) {
 		seedGroups(d, 25, "a")
