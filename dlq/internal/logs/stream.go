@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/undlq/undlq/dlq/internal/logsource"
 )
 
 // maxRecordBytes bounds a stack trace that is put together from lines.
@@ -44,16 +46,13 @@ type draft struct {
 	hasFrames bool
 }
 
-var (
-	lineBreaks = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ")
-	colours    = regexp.MustCompile("\x1b\\[[0-9;]*m")
-)
+var lineBreaks = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ")
 
 // push returns the record that the event ends, if it starts a new one.
 func (s *stream) push(event Event) (whole Event, ok bool) {
-	text := strings.TrimRight(event.Text, " \t\r\n")
-	if strings.IndexByte(text, '\r') >= 0 || strings.IndexByte(text, '\x1b') >= 0 || strings.Contains(text, "\u00a0") {
-		text = colours.ReplaceAllString(lineBreaks.Replace(text), "")
+	text := strings.TrimRight(logsource.Plain(event.Text), " \t\r\n")
+	if strings.IndexByte(text, '\r') >= 0 {
+		text = lineBreaks.Replace(text)
 	}
 	if !event.At.IsZero() {
 		if s.last = event.At.UnixMilli(); s.first == 0 {

@@ -72,7 +72,7 @@ func (j *Joiner) followTags(s *stream, m *marks, f *failure) (statements []uint3
 	case f.strength == none && slices.ContainsFunc(m.tags, isNew):
 		note(m.template)
 	case f.strength != none && isNew(m.topic):
-		note(uint32(m.topic.label)) //nolint:gosec // An index is not negative.
+		note(uint32(m.topic.label))
 	}
 	if f.strength == none {
 		return nil

@@ -61,6 +61,7 @@ func TestEachFormGivesItsEventsOldestFirst(t *testing.T) {
 		"kubectl with both prefixes": {"[pod/w-1/app] 2026-03-01T10:00:00.001000000+01:00 a\n[pod/w-2/app] 2026-03-01T09:00:00.002000000Z   b\n",
 			[]string{"1|[pod/w-1/app]|a", "2|[pod/w-2/app]|  b"}},
 		"kubectl with non-breaking spaces": {"[pod/w-1/app]\u00a02026-03-01T09:00:00.001000000Z\u00a0a\u00a0b\n", []string{"1|[pod/w-1/app]|a b"}},
+		"docker compose in colour":         {"\x1b[36mworker-1  | \x1b[0ma\n", []string{"|worker-1|a"}},
 		"a node's file":                    {"2026-03-01T09:00:00.001Z stderr F   a\n", []string{"1||  a"}},
 		"docker compose":                   {"worker-1  | a | b\nworker-2  |   c\n", []string{"|worker-1|a | b", "|worker-2|  c"}},
 		"Docker's JSON":                    {`{"log":"  a\n","stream":"stderr","time":"2026-03-01T09:00:00.001Z"}` + "\n", []string{"1||  a\n"}},

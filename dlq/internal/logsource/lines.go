@@ -59,7 +59,7 @@ const ownStart = `(\{"|\[?\d{4}-\d\d-\d\d|START RequestId|Traceback \(|\s+(at |F
 // collectorsOf finds the prefixes of a file's lines, outermost first.
 func collectorsOf(head string) (found []collector) {
 	const sampleLines = 50
-	lines := strings.SplitN(head, "\n", sampleLines+1)
+	lines := strings.SplitN(Plain(head), "\n", sampleLines+1)
 	lines = lines[:min(len(lines), sampleLines)]
 	for _, c := range collectors {
 		marked, recognised := 0, false
@@ -100,12 +100,19 @@ func (c collector) strip(line string) (stream string, at time.Time, text string,
 	return stream, at.UTC(), text, true
 }
 
-// plainSpaces undoes what a web page or a chat does to a log that is copied from it.
-func plainSpaces(text string) string { return strings.ReplaceAll(text, "\u00a0", " ") }
+var colours = regexp.MustCompile("\x1b\\[[0-9;]*m")
+
+// Plain removes a terminal's colours, and the non-breaking spaces of Lambda's traces or of a log copied from a web page.
+func Plain(text string) string {
+	if strings.IndexByte(text, '\x1b') >= 0 {
+		text = colours.ReplaceAllString(text, "")
+	}
+	return strings.ReplaceAll(text, "\u00a0", " ")
+}
 
 func (f *fileReader) readLines() error {
 	f.text = strings.TrimLeft(f.text, "\x00")
-	prefixes, event := collectorsOf(plainSpaces(f.text)), Event{Source: f.name}
+	prefixes, event := collectorsOf(f.text), Event{Source: f.name}
 	for f.text != "" || !f.ended {
 		line, rest, whole := strings.Cut(f.text, "\n")
 		if !whole && !f.ended && len(line) < maxEventBytes {
@@ -114,7 +121,7 @@ func (f *fileReader) readLines() error {
 			}
 			continue
 		}
-		f.text, event.Text = rest, plainSpaces(line)
+		f.text, event.Text = rest, Plain(line)
 		// A line without a prefix goes on with the event before it.
 		for _, c := range prefixes {
 			if stream, at, text, ok := c.strip(event.Text); ok {
