@@ -39,7 +39,7 @@ func TestBadValuesAreWrongUsageBeforeAnyCall(t *testing.T) {
 		"is not an archive":      {"restore", "orders-dlq", "--yes"},
 		"cannot select":          {"move", "start", "q", "--yes", "--cause", "abc"},
 		"from 1 to 500":          {"move", "start", "q", "--yes", "--rate", "501"},
-		"no such limit":         {"move", "start", "q", "--yes", "--rate", "max"},
+		"no such limit":          {"move", "start", "q", "--yes", "--rate", "max"},
 		"start, status, cancel":  {"move", "q"},
 		"keeps its rules":        {"resume", "--yes", "--fix", "."},
 		"save the messages":      {"plan", "-"},

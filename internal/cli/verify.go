@@ -58,7 +58,11 @@ func showVerification(s *stream, v *dlq.Verification) {
 func (m *meter) verify(v *dlq.Verification) {
 	lines := []string{m.stream.say(present.Plain.F("%s consumed, %s bounced, %s pending", phrase.Number(v.Consumed), phrase.Number(v.Bounced), phrase.Number(v.Pending)))}
 	if len(v.PendingBecause) > 0 {
-		lines = append(lines, m.stream.say(present.Dim.S(v.PendingBecause[0].Reason)))
+		reason := v.PendingBecause[0].Reason
+		if until := v.PendingBecause[0].Until; !until.IsZero() {
+			reason += "; a result is due by " + present.Clock(until) + " UTC"
+		}
+		lines = append(lines, m.stream.say(present.Dim.S(reason)))
 	}
 	m.show(lines...)
 }

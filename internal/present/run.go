@@ -100,10 +100,14 @@ func Ending(r *dlq.Result) []Field {
 		{"Bounced", when(r.Bounced > 0 && r.Canary != dlq.CanaryBounced, Bad.S(phrase.Count(r.Bounced, "message")), Plain.S(" came back after being sent"))},
 		{"Logged", when(r.LoggedFailures > 0 && why == nil, Bad.S(phrase.Count(r.LoggedFailures, "message")), Plain.S(" failed, says the consumer's log"))},
 		{"Later", when(r.Unwatched, Plain.S("messages that were sent may still fail and come back"))},
-		{"In DLQ", stillQueued(r.InQueue)}}
+		{"In DLQ", stillQueued(r)}}
 }
 
-func stillQueued(q *dlq.Queued) Text {
+func stillQueued(r *dlq.Result) Text {
+	q, undeleted := r.InQueue, "done but not deleted"
+	if r.Complete {
+		undeleted = "copied"
+	}
 	switch {
 	case q == nil:
 		return nil
@@ -112,7 +116,7 @@ func stillQueued(q *dlq.Queued) Text {
 	}
 	return Join(": ", Strong.S(phrase.Number(q.Total)+" still there"), Join(", ",
 		counted(Plain, q.NotSelected, "not selected"), counted(Warn, q.NotDone, "not done"), counted(Warn, q.NotReached, "not reached"),
-		counted(Plain, q.Undeleted, "done but not deleted"), counted(Bad, q.CameBack, "came back"), counted(Plain, q.ArrivedLater, "arrived later")))
+		counted(Plain, q.Undeleted, undeleted), counted(Bad, q.CameBack, "came back"), counted(Plain, q.ArrivedLater, "arrived later")))
 }
 
 // Leftovers count the messages that a run did not act on.

@@ -38,7 +38,7 @@ func NewReader(r io.Reader) (io.Reader, error) {
 	case bytes.HasPrefix(head, []byte("\xff\xfe\x00\x00")), bytes.HasPrefix(head, []byte("\x00\x00\xfe\xff")):
 		decoder = utf32.UTF32(utf32.BigEndian, utf32.ExpectBOM).NewDecoder()
 	case nuls > 0 && nuls < len(head) && head[0] < 0xfe: // A log that was truncated in place begins with nothing but NULs.
-		return nil, errors.New("it is not plain text; unpack it, or save it as UTF-8 text or CSV")
+		return nil, errors.New("it is not plain text; unpack it, or save it as UTF-8 text")
 	}
 	text.in = transform.NewReader(in, decoder)
 	return text, nil

@@ -36,6 +36,8 @@ type canary struct {
 	sent            []*message
 	// unacknowledged counts the picks that got no answer, and so no ID to be known again by.
 	unacknowledged int
+	// depthIsOwn means that nobody else had changed the source's depth by the first send.
+	depthIsOwn bool
 	// sightLosses is the watch's count at the first send.
 	sightLosses              int
 	firstSend, watchingUntil time.Time
@@ -133,6 +135,9 @@ func (c *canary) sendPicks() {
 	picks := map[pickKind]int{}
 	for r.until(func() bool { return c.pending == 0 }) && c.picked < r.Plan.Canary && r.until(readEnough) {
 		before := c.picked
+		if before == 0 {
+			c.depthIsOwn = c.sourceShows(c.onlyOwnDeletes)
+		}
 		for c.picked < r.Plan.Canary && c.pickOne(picks) {
 			c.picked++
 		}

@@ -84,7 +84,7 @@ func TestAMessageThatTurnsUpAfterTheReadingIsNotForgotten(t *testing.T) {
 		proposal := d.Prepare(engine, plan, dlq.PrepareOptions{Survey: true})
 		// Another reader has one message until the run has given up on it, and is only watching.
 		d.Dead.Hold(1, 30*time.Second)
-		run, err := engine.Start(t.Context(), proposal, dlq.RunOptions{})
+		run, err := engine.Start(d.T.Context(), proposal, dlq.RunOptions{})
 		d.Must(err)
 		if result := d.Wait(run); result.Complete || result.Outcomes != (dlq.Outcomes{Sent: 2, NotFound: 1}) {
 			t.Errorf("%+v", *result)

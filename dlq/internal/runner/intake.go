@@ -272,7 +272,8 @@ func (in *intake) decide(letters []*origin.Letter) (_ []decide.Decision, counted
 		case r.Queue == nil:
 		case r.watch.noteIfBounce(c, r.Cutoff):
 			// A bounce of an earlier attempt's send was in the queue when this attempt began.
-			setApart, inDepth = true, !r.owner.Caused(c.Entry) && !lease.Late(m, r.Queue.At)
+			// So can be that of a FIFO retry, which SQS answers with the first send's ID.
+			setApart, inDepth = true, m.SentAt().Before(r.Queue.At) || (!r.owner.Caused(c.Entry) && !lease.Late(m, r.Queue.At))
 		case r.closer.handled(c):
 			strays = append(strays, decide.StrayCopy(c))
 			setApart, inDepth = true, r.recovery.awaitsDelete(m.ID)

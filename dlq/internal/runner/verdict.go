@@ -191,7 +191,13 @@ func (c *canary) othersHold(now *awsx.Queue, _, deleted int) bool {
 
 // depthFellByAll is the evidence that is left when the end of the queue is out of sight.
 func (c *canary) depthFellByAll(now *awsx.Queue, _, deleted int) bool {
-	return deleted > 0 && now.Depth() == c.r.Queue.Depth()-deleted
+	return c.depthIsOwn && deleted > 0 && now.Depth() == c.r.Queue.Depth()-deleted
+}
+
+// onlyOwnDeletes allows for counts that lag. Another reader's deletes could make up for bounces in depthFellByAll.
+func (c *canary) onlyOwnDeletes(now *awsx.Queue, _, deleted int) bool {
+	fell := c.r.Queue.Depth() - now.Depth()
+	return fell >= 0 && fell <= deleted
 }
 
 // countsKeepUp reports whether the counts show this run's own deletes or holds, and so do not lag the canary's sends.
