@@ -5,6 +5,12 @@ run:
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, depguard, durationcheck, errorlint, misspell, nolintlint, rowserrcheck, unconvert, usestdlibvars, wastedassign]
+  exclusions:
+    rules:
+      # The linter does not follow private.Of to the generic field that it opens.
+      - linters: [unused]
+        path: ^dlq/(dlqtype|internal/private)/
+        text: (move|proposal|snapshot)State|field value|Field\[T\]\)\.pointer
   settings:
     errcheck:
       # A failed write to the terminal has nowhere to be reported.
