@@ -205,3 +205,18 @@ func TestTheConfirmationSaysWhenNoVerdictIsPossible(t *testing.T) {
 		})
 	}
 }
+
+func TestARunNeedsNoRightToLogsOrMetrics(t *testing.T) {
+	drilltest.Run(t, "orders", func(d *drilltest.Drill) {
+		plan := realConsumer{handle: deletes}.start(d, 0)
+		d.Sandbox.CreateService("orders", sandbox.ServiceOptions{Environment: map[string]string{"QUEUE": d.Source.URL}, LogGroup: "/ecs/orders"})
+		d.Sandbox.Deny("logs:FilterLogEvents", "logs:StartQuery", "logs:DescribeLogGroups", "cloudwatch:GetMetricData")
+		result := d.Run(plan)
+		if d.Expect(result, dlq.Outcomes{Sent: 30}, 0); result.Canary != dlq.CanaryPassed {
+			t.Errorf("%+v", *result)
+		}
+		report, err := d.Engine().Report(d.T.Context(), dlq.ReportOptions{})
+		d.Must(err)
+		d.Mentions(report.Markdown(), "logs not searched")
+	})
+}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/undlq/undlq/dlq/internal/evidence"
 	"github.com/undlq/undlq/dlq/internal/jq"
 	"github.com/undlq/undlq/dlq/internal/origin"
+	"github.com/undlq/undlq/dlq/internal/shape"
 	"github.com/undlq/undlq/dlq/internal/spool"
 	"github.com/undlq/undlq/dlq/internal/workspace"
 )
@@ -221,7 +223,11 @@ func (s *Snapshot) CauseWith(letter *origin.Letter, logged Logged) (id, title st
 	if logged.note.outranks(clue) {
 		clue = logged.note.clue()
 	}
-	return index.Place(clue)
+	if id, title = index.Place(clue); s == nil && clue.Kind == evidence.Shape {
+		// Without a scan, nobody has looked for the error in the logs.
+		title = "logs not searched: " + strings.TrimPrefix(title, shape.NoError)
+	}
+	return id, title
 }
 
 func (s *Snapshot) causesIndex() *evidence.Index {

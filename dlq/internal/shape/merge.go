@@ -155,12 +155,12 @@ func Title(signature string) string {
 	return (&cluster{required: own, all: own}).title(nil)
 }
 
-// noError begins every title, as a shape groups only what nothing explains.
-const noError = "no error found: "
+// NoError begins every title, as a shape groups only what nothing explains.
+const NoError = "no error found: "
 
 func (c *cluster) title(others []*cluster) string {
 	if c.all[""] != object {
-		return noError + "payload is " + c.all[""].String()
+		return NoError + "payload is " + c.all[""].String()
 	}
 	const shown = 5
 	var names, differences []string
@@ -188,10 +188,10 @@ func (c *cluster) title(others []*cluster) string {
 	}
 	list := "{" + strings.Join(names, ", ") + "}"
 	if len(differences) > 0 {
-		return noError + strings.Join(differences, " and ") + " in " + list
+		return NoError + strings.Join(differences, " and ") + " in " + list
 	}
-	return noError + list
+	return NoError + list
 }
 
 // IsTitle reports whether a cause's title names a shape, and so no error.
-func IsTitle(title string) bool { return strings.HasPrefix(title, noError) }
+func IsTitle(title string) bool { return strings.HasPrefix(title, NoError) }
