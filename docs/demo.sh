@@ -51,11 +51,11 @@ step 'All are marked' 1.5 Enter
 step 'sets a dedupe key' 1.5 p
 step 'archive duplicates' 3 Tab Enter Enter
 step 'enter: orders-dlq' 1 orders-dlq
-step 'watching for any' 2 Enter
+step 'waiting for evidence' 2 Enter
 await 'Running'
 for _ in 1 2 3 4; do frame 0.6 && sleep 0.6; done
 await 'Done:' && frame 2.5
-step 'All are accounted for' 4 Enter
+step 'Dead-letter report' 4 Enter
 
 # The loop starts on the causes, as that frame stands alone where nothing is animated.
 "$work/screenshot" -size ${columns}x$rows "${frames[@]:2}" "${frames[@]:0:2}" >docs/demo.svg
