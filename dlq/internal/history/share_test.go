@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -83,11 +84,12 @@ func (m machine) run(plan dlq.Plan) *dlq.Result {
 
 // die runs a plan until the nth call of an action, from which on the machine reaches nothing.
 func (m machine) die(plan dlq.Plan, action string, n int) {
+	var made atomic.Int64
 	revive := m.Sandbox.Hook(func(call sandbox.Call) *sandbox.Fault {
 		if strings.HasPrefix(call.Action, action) {
-			n--
+			made.Add(1)
 		}
-		if n <= 0 {
+		if made.Load() >= int64(n) {
 			return &sandbox.Fault{Err: sandbox.ErrDenied}
 		}
 		return nil

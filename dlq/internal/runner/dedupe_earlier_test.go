@@ -2,6 +2,7 @@ package runner_test
 
 import (
 	"fmt"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -25,8 +26,9 @@ func deduped(d *drilltest.Drill, by string) dlq.Plan {
 
 // killAt lets a run make this many calls to AWS, where its ledger is too, and no more.
 func killAt(d *drilltest.Drill, calls int, plan dlq.Plan) {
+	var made atomic.Int64
 	revive := d.Sandbox.Hook(func(sandbox.Call) *sandbox.Fault {
-		if calls--; calls < 0 {
+		if made.Add(1) > int64(calls) {
 			return &sandbox.Fault{Err: sandbox.ErrDenied}
 		}
 		return nil

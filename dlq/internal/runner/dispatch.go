@@ -99,6 +99,10 @@ func (s *sender) dispatch() {
 			r.untilTime(safe, func() bool { return r.intake.wasOver })
 			continue
 		}
+		if r.canary.gating() && !r.watch.covers(q.to) {
+			r.until(func() bool { return r.watch.covers(q.to) })
+			continue
+		}
 		if time.Now().Before(q.notBefore) {
 			r.untilTime(q.notBefore, func() bool { return false })
 			continue

@@ -203,6 +203,16 @@ func (w *watch) addDestination(to *dest.Destination) {
 	})
 }
 
+// covers reports whether the watch on a destination's dead-letter queues has begun, or cannot.
+// A canary waits for that, as a sleep before it would be no loss of sight.
+func (w *watch) covers(to *dest.Destination) bool {
+	returns, known := w.returns[to]
+	return known && !slices.ContainsFunc(returns, func(back dest.Return) bool {
+		q := w.queues[back.DeadLetterARN]
+		return q != nil && q.holder == nil && q.unseen == ""
+	})
+}
+
 // follow holds what is in another dead-letter queue, so as to receive what lands behind it. Unlocked.
 func (w *watch) follow(q *watchedQueue, clients *awsx.Clients, queueARN string) error {
 	r := w.r
@@ -220,7 +230,7 @@ func (w *watch) follow(q *watchedQueue, clients *awsx.Clients, queueARN string) 
 	}
 	holder := r.hold(clients, queue)
 	defer holder.Release()
-	r.locked(func() { q.holder, q.reading = holder, true })
+	r.locked(func() { q.holder, q.reading = holder, true; r.changed.Broadcast() })
 	decoder := origin.NewBatchDecoder(nil, false)
 	return holder.Follow(r.reading, lease.Reader{Outage: maxOutage, Take: func(batch []*dlqtype.Message) (int, error) {
 		r.sender.awaitSettlements()
