@@ -48,7 +48,7 @@ func (m *model) checkForecast(p *process, kind string, forecast *dlq.Proposal, r
 	case result.Canary != dlq.CanaryNone && result.Canary != dlq.CanaryPassed, result.Bounced > 0:
 		return
 	// What a FIFO group hides behind messages that stay differs from one reading to the next.
-	case m.fifo && (!forecast.Exact || (result.InQueue != nil && (result.InQueue.Total > 0 || len(p.only.IDs) > 0))):
+	case m.fifo && (!forecast.Exact || forecast.Prediction.Outcomes.NotFound > 0 || (result.InQueue != nil && (result.InQueue.Total > 0 || len(p.only.IDs) > 0))):
 		return
 	// A copy of a deleted message turns up in one reading and not in the next.
 	case forecast.Plan.Source == m.Dead.ARN && (m.conditions.Duplicates > 0 || m.conditions.IgnoreStaleDeletes):

@@ -111,6 +111,10 @@ func (m *model) leftBy(p *process, result *dlq.Result) (left []string) {
 		return nil
 	}
 	for id, covered := range m.covered[result.Run] {
+		// SQS answers a FIFO retry with the first send's ID, so the run rightly takes that send's bounce for its own.
+		if _, cameBack := m.deliveries[id]; cameBack && m.fifo && result.Bounced > 0 {
+			continue
+		}
 		if covered && !done(id) && (len(plan.Only.IDs) == 0 || slices.Contains(plan.Only.IDs, id)) {
 			left = append(left, id)
 		}

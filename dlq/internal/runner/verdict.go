@@ -161,7 +161,7 @@ func (c *canary) hiddenIn(back dest.Return, deadline time.Time, countsSettled bo
 		unseen = lease.FIFOHides
 	case !caughtUp() && (!source || !c.sourceShows(c.depthFellByAll)):
 		unseen = errTooDeep.Error()
-	case source && countsSettled && c.sourceShows(c.othersHold):
+	case countsSettled && c.othersHold(q):
 		unseen = "another reader has messages of that queue in flight"
 	}
 	if unseen == "" {
@@ -184,9 +184,17 @@ func (c *canary) sourceShows(test func(now *awsx.Queue, held, deleted int) bool)
 	return shown
 }
 
-// othersHold reports whether more of the source is in flight than this run has ever held.
-func (c *canary) othersHold(now *awsx.Queue, _, deleted int) bool {
-	return now.InFlight > c.r.holder.Held()+deleted
+// othersHold reports whether more of a watched queue is in flight than this run has ever held.
+func (c *canary) othersHold(q *watchedQueue) (hold bool) {
+	r := c.r
+	if q.queue == nil {
+		return c.sourceShows(func(now *awsx.Queue, _, deleted int) bool { return now.InFlight > r.holder.Held()+deleted })
+	}
+	r.unlocked(func() {
+		now, err := q.clients.Refresh(r.reading, q.queue)
+		hold = err == nil && now.InFlight > q.holder.Held()
+	})
+	return hold
 }
 
 // depthFellByAll is the evidence that is left when the end of the queue is out of sight.

@@ -57,6 +57,9 @@ type watchedQueue struct {
 	// holder is nil until the reading starts, and reading false once it has ended.
 	holder  *lease.Holder
 	reading bool
+	// clients and queue are nil for the source.
+	clients *awsx.Clients
+	queue   *awsx.Queue
 	// unseen is why no bounce there can be seen, if that is known.
 	unseen string
 }
@@ -230,7 +233,10 @@ func (w *watch) follow(q *watchedQueue, clients *awsx.Clients, queueARN string) 
 	}
 	holder := r.hold(clients, queue)
 	defer holder.Release()
-	r.locked(func() { q.holder, q.reading = holder, true; r.changed.Broadcast() })
+	r.locked(func() {
+		q.holder, q.reading, q.clients, q.queue = holder, true, clients, queue
+		r.changed.Broadcast()
+	})
 	decoder := origin.NewBatchDecoder(nil, false)
 	return holder.Follow(r.reading, lease.Reader{Outage: maxOutage, Take: func(batch []*dlqtype.Message) (int, error) {
 		r.sender.awaitSettlements()
