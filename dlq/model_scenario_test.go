@@ -71,6 +71,9 @@ type model struct {
 	covered    map[string]map[string]bool
 	violations []string
 	counts     map[string]int
+
+	// archiveToReplay is set while the queue is finished before the archive.
+	archiveToReplay bool
 }
 
 // letter is a dead letter. A duplicate has the order and the group of an earlier one.

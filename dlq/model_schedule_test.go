@@ -40,9 +40,13 @@ func (m *model) play() {
 	if m.chance(0.6) {
 		m.foretell(m.anyPlan(source))
 	}
+	m.archiveToReplay = len(m.lines) > 0
 	m.calmly(m.plan(m.Dead.Name, dlq.Redrive))
-	if len(m.lines) > 0 {
+	if m.archiveToReplay = false; len(m.lines) > 0 {
 		m.calmly(m.plan(m.place, dlq.Redrive))
+	}
+	if m.dedupe && m.Dead.Len() > 0 {
+		m.calmly(m.plan(m.Dead.Name, dlq.Redrive))
 	}
 	m.checkEnd()
 }
@@ -253,6 +257,10 @@ func (m *model) calmly(plan dlq.Plan) {
 
 func (m *model) finished(result *dlq.Result, plan dlq.Plan) bool {
 	if plan.Source == m.Dead.Name {
+		// Duplicates rightly wait while their keeper is in doubt in the archive.
+		if m.dedupe && m.archiveToReplay && result.Remaining > 0 && result.Remaining == result.Outcomes.Left {
+			return true
+		}
 		// A survey can name a stray copy of a deleted message, which the run then does not find.
 		return m.Dead.Len() == 0 && (result.Complete || result.Remaining == result.Outcomes.NotFound)
 	}

@@ -111,7 +111,8 @@ func (rec *recovery) account(sawAll bool) (lines []history.Line) {
 		if !receivedAgain {
 			r.tally.Exposed = append(r.tally.Exposed, id)
 		}
-		if line := rec.undeleted[id]; receivedAgain || !sawAll {
+		// A run that has stopped does not read again, so its reading may be older than the lapse.
+		if line := rec.undeleted[id]; receivedAgain || !sawAll || r.stopReason != nil {
 			line.Undeleted, line.Reason = true, "the visibility timeout ran out before the delete, so the message may still be in the queue"
 			r.tally.AddUndeleted(line)
 			lines = append(lines, line)
