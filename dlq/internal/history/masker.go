@@ -12,6 +12,7 @@ import (
 // Masker keeps messages' own values out of the history, and so out of every report. The run
 // itself still shows each text in full. It is safe for concurrent use, and nil masks nothing.
 type Masker struct {
+	learning sync.Mutex
 	// noSave leaves out all that a text quotes, and not only the values.
 	noSave bool
 	// masked maps each text that was learnt to its masked form.
@@ -23,7 +24,13 @@ func NewMasker(noSave bool) *Masker { return &Masker{noSave: noSave} }
 
 // Learn notes how a text is to be written. It calls mask only for a new text.
 func (m *Masker) Learn(text string, mask func() string) {
-	if _, known := m.masked.Load(text); !known && !m.noSave && text != "" {
+	if _, known := m.masked.Load(text); known || m.noSave || text == "" {
+		return
+	}
+	// A mask can read many messages, and every batch in flight meets a new title at once.
+	m.learning.Lock()
+	defer m.learning.Unlock()
+	if _, known := m.masked.Load(text); !known {
 		m.masked.Store(text, mask())
 	}
 }

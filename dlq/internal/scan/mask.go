@@ -12,18 +12,18 @@ import (
 func (s *Snapshot) MaskedTitle(id, title string) string {
 	// A title has only the words that all of a cause's errors share, but an error that
 	// covers a whole batch quotes just one of its messages.
-	const mostRead = 200
+	const mostRead, mostBytes = 200, 16 << 20
 	if s == nil || s.causeIndex(id) < 0 {
 		return title
 	}
-	ids := s.Causes[s.causeIndex(id)].MessageIDs
+	ids, read := s.Causes[s.causeIndex(id)].MessageIDs, 0
 	for _, messageID := range ids[:min(len(ids), mostRead)] {
 		i, _ := s.Find(messageID)
 		letter, err := s.letter(i)
-		if err != nil {
+		if err != nil || read > mostBytes {
 			break
 		}
-		title = MaskValues(title, letter)
+		title, read = MaskValues(title, letter), read+len(letter.Payload)
 	}
 	return title
 }
