@@ -9,9 +9,13 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
-var columnName = regexp.MustCompile(`^\s*([@_\pL][\pL\d _.@:/(){}-]{0,80})?$`)
+// columnName is compiled on first use, as it would slow the start of every command.
+var columnName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^\s*([@_\pL][\pL\d _.@:/(){}-]{0,80})?$`)
+})
 
 // findHeader looks for the names of a log export's columns. A title and a few blank rows may come first.
 func findHeader(head string) (start int, comma rune, found bool) {
@@ -37,7 +41,7 @@ func isHeader(names []string, first bool) bool {
 	switch {
 	case slices.Contains(names, "@message"), slices.Contains(names, "_raw"):
 		return true
-	case slices.ContainsFunc(names, func(name string) bool { return !columnName.MatchString(name) }):
+	case slices.ContainsFunc(names, func(name string) bool { return !columnName().MatchString(name) }):
 		return false
 	}
 	return (has(timeColumn) && len(names) > 1) || ((has(textColumn) || has(rawColumn)) && first)
