@@ -15,6 +15,7 @@ import (
 	"github.com/undlq/undlq/dlq/internal/report"
 	"github.com/undlq/undlq/dlq/internal/runner"
 	"github.com/undlq/undlq/dlq/internal/scan"
+	"github.com/undlq/undlq/dlq/internal/trial"
 	"github.com/undlq/undlq/dlq/internal/verify"
 	"github.com/undlq/undlq/dlq/internal/workspace"
 )
@@ -67,6 +68,15 @@ func (e *Engine) QueueNames(ctx context.Context, prefix string) ([]string, error
 // messages or up to a limit leaves the last one in place. Close it when done.
 func (e *Engine) Peek(ctx context.Context, options PeekOptions) (*Snapshot, error) {
 	return scan.Public(scan.Peek(ctx, e.ws, options))
+}
+
+// Try runs messages through a handler on this machine, and saves them grouped
+// by what it made of them. It changes nothing in AWS or in the ledger, so it works in
+// read-only mode, but the handler's own side effects are real. If the trial stops
+// partway, as when the context ends, it returns the results so far beside the error.
+// Close the Trial when done.
+func (e *Engine) Try(ctx context.Context, options TryOptions) (*Trial, error) {
+	return trial.Run(ctx, e.ws, options)
 }
 
 // LogGroups lists log groups for PeekOptions.Logs, with the likeliest to be that of the source's

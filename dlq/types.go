@@ -50,6 +50,12 @@ type (
 	Trait    = dlqtype.Trait
 	Tail     = dlqtype.Tail
 
+	TryOptions  = dlqtype.TryOptions
+	TryFormat   = dlqtype.TryFormat
+	TryProgress = dlqtype.TryProgress
+	Trial       = dlqtype.Trial
+	Edits       = dlqtype.Edits
+
 	Action    = dlqtype.Action
 	Choice    = dlqtype.Choice
 	Rate      = dlqtype.Rate
@@ -119,6 +125,13 @@ const (
 	EvidenceLogs       = dlqtype.EvidenceLogs
 	EvidencePayload    = dlqtype.EvidencePayload
 	EvidenceShape      = dlqtype.EvidenceShape
+	EvidenceTrial      = dlqtype.EvidenceTrial
+
+	CodePassed        = dlqtype.CodePassed
+	TryEvent          = dlqtype.TryEvent
+	TryBody           = dlqtype.TryBody
+	TryPayload        = dlqtype.TryPayload
+	DefaultTryTimeout = dlqtype.DefaultTryTimeout
 
 	HintTransient = dlqtype.HintTransient
 	HintPoison    = dlqtype.HintPoison

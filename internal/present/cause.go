@@ -3,6 +3,7 @@ package present
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/dustin/go-humanize"
 
@@ -89,6 +90,8 @@ func Cause(cause *dlq.Cause) []Field {
 	}
 	if cause.OnlySource != "" {
 		sources = []string{"probably " + awsx.Name(cause.OnlySource) + ", this DLQ's only source queue"}
+	} else if slices.Equal(sources, []string{"unknown"}) {
+		sources = nil
 	}
 	returns := "once"
 	if cause.Laps > 1 {

@@ -100,7 +100,8 @@ func TestALogReaderGivesPeeksCausesForLinesAfterItBegan(t *testing.T) {
 		if err != nil || !logged[0].Failed || logged[0].Error != "KeyError: 'a'" || !logged[1].Succeeded || logged[1].Failed || logged[2].Mentioned {
 			t.Fatalf("%+v, %v", logged, err)
 		}
-		with, _ := s.CauseWith(letters[0], logged[0])
+		mustGet(0, s.ReadLogged(t.Context(), reader, letters))(t)
+		with, _ := s.CauseOf(letters[0])
 		if alone, _ := s.CauseOfError(logged[0]); with != s.Causes[0].ID || alone != with {
 			t.Errorf("causes %s and %s, want %s", with, alone, s.Causes[0].ID)
 		}

@@ -203,13 +203,8 @@ func (s *Snapshot) Close() (err error) {
 
 var noCauses = evidence.NewIndex(nil)
 
-// CauseOf finds a message's cause by its ID, or else by its own evidence. The snapshot may be nil.
+// CauseOf finds a message's cause by its ID, or else by its own evidence and what ReadLogged found. The snapshot may be nil.
 func (s *Snapshot) CauseOf(letter *origin.Letter) (id, title string) {
-	return s.CauseWith(letter, s.loggedOf(letter))
-}
-
-// CauseWith is CauseOf with what the logs say of the message as further evidence.
-func (s *Snapshot) CauseWith(letter *origin.Letter, logged Logged) (id, title string) {
 	index, groupBy := noCauses, (*jq.Program)(nil)
 	if s != nil {
 		if i, ok := s.Find(letter.Message.ID); ok {
@@ -220,7 +215,7 @@ func (s *Snapshot) CauseWith(letter *origin.Letter, logged Logged) (id, title st
 	}
 	// Only an expression takes the context, and it has a time limit of its own.
 	clue := evidence.Of(context.Background(), letter, groupBy)
-	if logged.note.outranks(clue) {
+	if logged := s.loggedOf(letter); logged.note.outranks(clue) {
 		clue = logged.note.clue()
 	}
 	if id, title = index.Place(clue); s == nil && clue.Kind == evidence.Shape {
