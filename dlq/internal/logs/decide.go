@@ -45,6 +45,18 @@ func (l *linker) corroborated(links []link, candidate link) bool {
 	}) {
 		return false // A batch with several errors has one for each of some messages.
 	}
+	if candidate.via <= viaRequest && len(k.holders) == 1 && l.isSeenTooOften(candidate.key, attemptsIn(links)) {
+		// The other message did not die, so only an error that came often enough is this one's.
+		same := 0
+		for _, other := range links {
+			if other.found != nil && other.found.sameAs(candidate.found) {
+				same++
+			}
+		}
+		if same < l.usualAttempts {
+			return false
+		}
+	}
 	needed := len(k.holders)
 	if k.field.grade != assigned && slices.ContainsFunc(links, func(other link) bool { return other.succeeded && other.key == candidate.key }) {
 		needed++ // A dead letter never succeeded, so another message has this value too.
@@ -61,6 +73,32 @@ func (l *linker) corroborated(links []link, candidate link) bool {
 		}
 	}
 	return count >= needed || candidate.via != viaNothing
+}
+
+// attemptsIn counts the lines like a message's first, unless that is an error.
+func attemptsIn(links []link) (count int) {
+	for _, k := range links {
+		if k.failure == nil && k.template == links[0].template {
+			count++
+		}
+	}
+	return count
+}
+
+func (l *linker) learnAttempts() {
+	var attempts []int
+	for _, links := range l.links {
+		attempts = append(attempts, attemptsIn(links))
+	}
+	// The lower quartile, as the log may start late, and shared values add to the count.
+	if slices.Sort(attempts); len(attempts) > 0 {
+		l.usualAttempts = attempts[len(attempts)/4]
+	}
+}
+
+// isSeenTooOften reports a value that was taken up more often than a dead letter is, and so is another message's too.
+func (l *linker) isSeenTooOften(key int32, attempts int) bool {
+	return l.keys[key].field.grade != assigned && l.usualAttempts > 0 && attempts > l.usualAttempts
 }
 
 // rank puts a message's own error above one that may be its batch's or its customer's.

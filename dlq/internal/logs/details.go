@@ -1,8 +1,11 @@
 package logs
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
 // Most exceptions say what is wrong on their first line. A validator's first
@@ -28,10 +31,17 @@ func withDetails(lines []string) string {
 	return strings.TrimSpace(strings.Join(lines[:end], "\n"))
 }
 
-var pydanticDetail = regexp.MustCompile(`\n([\w.-]+)\n +(.*?)(?m: [\[(]type=.*)?(?m:$)`)
+var pydanticDetail = regexp.MustCompile(`\n([\w.-]+(?: -> [\w.-]+)*)\n +(.*?)(?m: [\[(]type=.*)?(?m:$)`)
 
-// withFields cuts Pydantic's report down to its fields and their faults, as the rest quotes the payload.
+// withFields cuts Zod's or Pydantic's report down to its fields and their faults, as the rest quotes the payload.
 func withFields(text string) string {
+	if issues := gjson.Parse(text); strings.HasPrefix(text, "[") && issues.Get("0.path").IsArray() && issues.Get("0.message").Exists() {
+		var faults []string
+		for _, issue := range issues.Array() {
+			faults = append(faults, "field "+cmp.Or(pathOf(issue), "root")+": "+issue.Get("message").Str)
+		}
+		return strings.Join(faults, "; ")
+	}
 	heading, _, found := strings.Cut(text, "\n")
 	if !found || !pydanticHeading.MatchString(heading) {
 		return text
@@ -40,4 +50,14 @@ func withFields(text string) string {
 		heading += "; field " + detail[1] + ": " + detail[2]
 	}
 	return heading
+}
+
+func pathOf(issue gjson.Result) string {
+	var names []string
+	for _, name := range issue.Get("path").Array() {
+		if name.Type == gjson.String {
+			names = append(names, name.Str)
+		}
+	}
+	return strings.Join(names, ".")
 }

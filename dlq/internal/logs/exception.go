@@ -138,6 +138,12 @@ func scriptException(line string) (failure, bool) {
 			return thrown(parts[2], parts[1]), true
 		}
 	}
+	// Ruby's Logger writes the same without the place.
+	if text, class, found := cutLast(line, " ("); found && strings.HasSuffix(class, ")") && !strings.Contains(text, ": ") {
+		if class = class[:len(class)-1]; isException(class) || (strings.Contains(class, "::") && isQualified(class)) {
+			return thrown(class, withoutPrefix(text)), true
+		}
+	}
 	if strings.Contains(line, "** (") || (strings.Count(line, "#<") == 1 && !strings.Contains(line, " for #<")) {
 		if parts := markedException.FindStringSubmatch(line); parts != nil {
 			return thrown(parts[1]+parts[3], parts[2]+parts[4]), true
@@ -174,10 +180,11 @@ func inlineException(line string) (failure, bool) {
 		if last := strings.LastIndexByte(rest, ')'); rails && last > 0 {
 			return thrown(name, rest[len(" ("):last]), true
 		} else if !bare && last > 0 && rest[0] == '(' {
-			if name == "KeyError" {
-				return thrown(name, rest[1:last]), true
+			text := rest[1:last]
+			if n := len(text) - 1; name != "KeyError" && n > 0 && text[0] == text[n] && (text[0] == '\'' || text[0] == '"') {
+				text = text[1:n]
 			}
-			return thrown(name, strings.Trim(rest[1:last], `'"`)), true
+			return thrown(name, text), true
 		}
 	}
 	return failure{}, false
@@ -198,6 +205,11 @@ func stackException(text string) (failure, bool) {
 		var f failure
 		var ok bool
 		switch {
+		case strings.HasPrefix(trimmed, "╰─") && i+1 < len(lines):
+			// Rich draws a box around the frames, and wraps the exception's text below it.
+			if last, ok := named(strings.Join(strings.Fields(strings.Join(untilBlank(lines[i+1:]), " ")), " ")); ok {
+				python = append(python, last)
+			}
 		case strings.HasSuffix(line, traceback):
 			if inTraceback = true; i == 1 && strings.HasPrefix(lines[0], "[ERROR] ") {
 				// Lambda's Python runtime puts an unhandled exception above its frames.
@@ -234,8 +246,8 @@ func stackException(text string) (failure, bool) {
 	if len(python) > 0 {
 		chain = python
 	}
-	for _, f := range slices.Backward(chain) {
-		if f.strength > vague && !f.onlyWraps() {
+	for i, f := range slices.Backward(chain) {
+		if f.strength > vague && !f.onlyWraps() && (len(python) == 0 || i == 0 || !f.leavesReasonTo(&chain[i-1])) {
 			return f, true
 		}
 	}
@@ -245,9 +257,23 @@ func stackException(text string) (failure, bool) {
 	return chain[len(chain)-1], true
 }
 
+func untilBlank(lines []string) []string {
+	if end := slices.IndexFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" }); end >= 0 {
+		return lines[:end]
+	}
+	return lines
+}
+
 // onlyWraps reports an exception such as "ProcessingError: failed to process order 12", which leaves the reason to its cause.
 func (f *failure) onlyWraps() bool {
 	return shortName(f.code) == "RetryError" || isVague(strings.Join(nameParts(shortName(f.code)), " ")+" "+f.text)
+}
+
+var couldNot = regexp.MustCompile(`(?i)\b(?:fail(?:ed|ure)?|could ?n[o']t|unable to|cannot|error (?:while|when|in|\w+ing))\b`)
+
+// leavesReasonTo reports an exception that says what could not be done, and does not quote its cause.
+func (f *failure) leavesReasonTo(cause *failure) bool {
+	return cause.strength > vague && !strings.Contains(f.text, ": ") && !strings.Contains(f.text, cause.text) && (f.text == "" || couldNot.MatchString(f.text))
 }
 
 // exceptionAbove reads the lines above the first frame. An exception's text can run over several of them.
@@ -315,7 +341,7 @@ var (
 	// prefixPart is a time, a level, an ID, a [thread], or a logger's name with the mark after it.
 	prefixPart = regexp.MustCompile(`^(?:\[[^\]]*\]|\d[\w:.,+/-]{4,}|[0-9a-f]{8}-[0-9a-f-]{27}|\d+ +-+|[AP]M|[\w.]+:[\w<>]+:\d+|[\w.-]+ - (?:ERROR|WARNING|CRITICAL)|` +
 		`(?i:error|err|warn|warning|fatal|critical|severe|fail)\b:(?:[\w.]+:)?|` +
-		`(?:ERROR|WARN|WARNING|FATAL|CRITICAL|SEVERE|INFO)\b|[\w$]+(?:\.[\w$]+)+ +[-:]|[\w.]+\.(?:go|py|js):\d+:?|` +
+		`(?:ERROR|WARN|WARNING|FATAL|CRITICAL|SEVERE|INFO)\b|[\w$]+(?:\.[\w$]+)+ +[-:]|[\w./-]+\.(?:go|py|js):\d+(?::| >)?|[\w.]+\[\d+\]|-- [\w.-]*:|` +
 		`(?:[\w.]*(?i:id)|req|trace)=\S+|(?i:(?:request|trace|correlation|message)[ _-]?id): \S+|[-|:])(?:\s+|$)|^[A-Z]+:[\w.]+:|^(?:[\w.:]+\|){2,}`)
 	trailingContext = regexp.MustCompile(`(?i)[\s,;]+(?:[(\[]?[\w.]*(?:id|attempts?|retry|retries|count|duration|elapsed)=[^\s=]+|` +
 		`[(\[](?:attempt|retry|try|request ?id|message ?id)\b[^()\[\]]*[)\]]|[-;] (?:will retry|retrying|giving up)\b.*|\{)$`)

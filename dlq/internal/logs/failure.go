@@ -41,6 +41,10 @@ type failure struct {
 	inner      []innerError
 	// after holds the statements that brought up a new ID since a wanted message was named.
 	after []uint32
+	// statement is the same for the errors that the logger introduces with the same words.
+	statement uint32
+	// fielded means that the logger gave the exception's class and text fields of their own.
+	fielded bool
 	// endpoint is set for SNS's record of a failed delivery.
 	endpoint string
 }
@@ -51,6 +55,18 @@ func (f *failure) weight() int {
 		return int(f.strength)
 	}
 	return int(f.strength + exception)
+}
+
+// leadIn returns how much of the record's first line comes before the error.
+func (f *failure) leadIn(record string) int {
+	lead := firstLine(record)
+	for _, part := range [...]string{shortName(f.code), f.text[:min(len(f.text), 12)]} {
+		if at := strings.Index(lead, part); part != "" && at >= 0 {
+			lead = lead[:at]
+		}
+	}
+	// An exception's package is no more the logger's than its name is.
+	return strings.LastIndexAny(lead, " \t\"'=(") + 1
 }
 
 // sameAs ignores the parts that vary, such as IDs and times.
@@ -193,11 +209,17 @@ func loggedFailure(text string) failure {
 		f.level, f.ofBatch = line.level, isOfBatch(firstLine(text))
 		return f
 	}
+	if strings.Contains(text, "[object] (") && line.level != routine {
+		if f, ok := scriptException(text); ok {
+			f.level = cmp.Or(line.level, levelNamed(gjson.Get(text, "level").String()))
+			return f
+		}
+	}
 	// Monolog ends a line with the extra data, of which there is seldom any.
 	text = strings.TrimSuffix(strings.TrimSuffix(strings.TrimSpace(text), " []"), " []")
-	brace := strings.IndexByte(text, '{')
+	brace, isDocument := lastDocument(text)
 	switch {
-	case brace >= 0 && origin.IsDocument(text[brace:]):
+	case isDocument:
 		document := gjson.Parse(text[brace:])
 		if f, ok := deliveryFailure(document); ok {
 			return f
@@ -221,6 +243,22 @@ func loggedFailure(text string) failure {
 	}
 	line.message = cmp.Or(line.message, text)
 	return line.failure()
+}
+
+// lastDocument finds the JSON object that ends a line, or else the line's first brace.
+func lastDocument(text string) (brace int, found bool) {
+	const mostTries = 4
+	brace = strings.IndexByte(text, '{')
+	for at, tries := brace, 0; at >= 0 && tries < mostTries && strings.HasSuffix(text, "}"); tries++ {
+		if origin.IsDocument(text[at:]) {
+			return at, true
+		}
+		next := strings.Index(text[at:], " {")
+		if at += next + 1; next < 0 {
+			break
+		}
+	}
+	return brace, false
 }
 
 // deliveryFailure reads a record of SNS's delivery logs.
@@ -284,7 +322,7 @@ func (l *fields) fromMessage() failure {
 	switch {
 	case l.class != "":
 		return thrown(l.class, text)
-	case l.level < severe && !admitsFailure(text):
+	case l.level < severe && !admitsFailure(text) && (l.level != warning || !warnsOfFailure(text)):
 		return failure{}
 	}
 	return described(text)

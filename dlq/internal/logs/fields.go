@@ -14,6 +14,8 @@ import (
 type fields struct {
 	level                       level
 	class, text, stack, message string
+	// event is the message until a field with a plainer name is found.
+	event string
 	// reason is from a field that may hold the error. It counts only if the rest does not say why.
 	reason string
 	// status is an HTTP status of 400 or more.
@@ -34,7 +36,7 @@ func isErrorKey(key string) bool {
 
 // isReasonKey knows names such as "lastError", "failure_reason" and "errDetail".
 func isReasonKey(key string) bool {
-	return key == "cause" || key == "errors" || key == "e" || key == "ex" || key == "errmsg" ||
+	return key == "cause" || key == "errors" || key == "e" || key == "ex" || key == "errmsg" || key == "panic" || key == "recover" || key == "recovered" ||
 		strings.HasSuffix(key, "reason") || strings.HasSuffix(key, "error") || strings.HasSuffix(key, "exception") ||
 		((strings.HasPrefix(key, "err") || strings.HasPrefix(key, "fail")) && errorParts[strings.TrimPrefix(strings.TrimPrefix(strings.TrimPrefix(key, "failure"), "error"), "err")])
 }
@@ -91,13 +93,16 @@ func (l *fields) set(key, value string, inError bool) {
 		return
 	}
 	switch key = plainKey(key); {
-	case key == "level" || key == "levelname" || key == "severity" || key == "severitytext" || key == "loglevel" || key == "@l":
+	case key == "level" || key == "levelname" || key == "severity" || key == "severitytext" || key == "loglevel" || key == "@l" || key == "lvl" || (key == "at" && !hasDigit(value)):
 		l.level = levelNamed(value)
-	case key == "errortype" || key == "exceptionname" || key == "exceptiontype" || key == "exceptionclass" || key == "errorkind" || key == "exctype",
+	case key == "errortype" || key == "exceptionname" || key == "exceptiontype" || key == "exceptionclass" || key == "errorkind" || key == "exctype" || key == "errorclass",
+		key == "class" && isException(value),
 		inError && (key == "type" || key == "name" || key == "class" || key == "kind"):
 		l.class = value
 	case key == "errormessage" || key == "exceptionmessage" || key == "errormsg" || key == "excvalue", inError && (key == "message" || key == "msg" || key == "value"):
 		l.text = value
+	case isErrorKey(key) && strings.Contains(value, "\n") && !hasTrace(value):
+		l.text = cmp.Or(l.text, value)
 	case strings.Contains(key, "stack") || key == "traceback" || key == "excinfo" || key == "@x",
 		isErrorKey(key) && strings.Contains(value, "\n"):
 		l.stack = cmp.Or(l.stack, value)
@@ -113,9 +118,18 @@ func (l *fields) set(key, value string, inError bool) {
 		}
 	case key == "log":
 		l.message, l.wrapped = value, true
-	case key == "message" || key == "msg" || key == "@m" || key == "renderedmessage" || key == "body" && l.level >= warning && !origin.IsDocument(value) || key == "event":
-		l.message = cmp.Or(l.message, value)
+	case key == "message" || key == "msg" || key == "@m" || key == "renderedmessage" || key == "body" && l.level >= warning && !origin.IsDocument(value):
+		if l.message == l.event {
+			l.message = value
+		}
+	case key == "event" && l.message == "":
+		l.message, l.event = value, value
 	}
+}
+
+func hasTrace(text string) bool {
+	_, found := stackException(lineBreaks.Replace(text))
+	return found
 }
 
 // levelNamed also takes a number. A warning is 40 to pino and bunyan, and 300 to Monolog.
@@ -160,8 +174,10 @@ func (l *fields) ownFailure() failure {
 	switch {
 	case hasStack && (l.class == "" || l.text == "" || strings.Contains(l.stack, "Caused by") || strings.Contains(l.stack, "[cause]") || strings.Contains(l.stack, "caused by: ") || strings.Contains(l.stack, "---> ")):
 		return fromStack
-	case l.class != "" && l.text != "" && (isException(l.class) || l.class[0] <= 'Z' && l.class[0] >= 'A'):
-		return thrown(l.class, l.text)
+	case l.class != "" && l.text != "" && (isQualified(l.class) || l.class[0] <= 'Z' && l.class[0] >= 'A'):
+		f := thrown(l.class, l.text)
+		f.fielded = true
+		return f
 	case l.text != "":
 		return described(l.text)
 	case l.stack != "" && l.level != routine:

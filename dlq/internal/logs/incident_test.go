@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,6 +27,12 @@ var faults = []fault{
 
 // passing is the fault of a message that succeeds when it is tried again. It is no dead letter's cause.
 var passing = fault{"LockException", "deadlock detected", "deadlock"}
+
+// unlogged is the fault of a message that fails without a word, and chore that of a scheduled job.
+var (
+	unlogged = fault{mark: "an error that was never logged"}
+	chore    = fault{"IOException", "no space left for the nightly report", "nightly"}
+)
 
 // identifier is what a consumer calls a message by.
 type identifier struct {
@@ -62,6 +69,8 @@ type incident struct {
 	// customers is how many the orders share. twins means that some orders have two messages.
 	customers int
 	twins     bool
+	// silent means that some dead letters have no error in the log, and chores that a scheduled job fails now and then.
+	silent, chores bool
 }
 
 var incidentStart = time.Date(2026, 12, 25, 3, 0, 0, 0, time.UTC)
@@ -81,7 +90,9 @@ func (in incident) place(random *rand.Rand) (orders []*order) {
 			o.orderID, o.invoice, o.customer = orders[i-1].orderID, orders[i-1].invoice, orders[i-1].customer
 		}
 		if random.IntN(in.deadOneIn) == 0 {
-			o.fault, o.failures = &faults[random.IntN(len(faults))], in.attempts
+			if o.fault, o.failures = &faults[random.IntN(len(faults))], in.attempts; in.silent && random.IntN(5) == 0 {
+				o.fault = &unlogged
+			}
 		} else if in.attempts > 1 && random.IntN(12) == 0 {
 			o.fault, o.failures = &passing, 1
 		}
@@ -93,7 +104,9 @@ func (in incident) place(random *rand.Rand) (orders []*order) {
 // attempt returns the writes of one attempt, with their times still to be filled in.
 func (in incident) attempt(o *order, worker int, request string, random *rand.Rand) (writes []string) {
 	templates, f := []string{in.start, in.done}, fault{}
-	if o.failures > 0 {
+	if o.fault == &unlogged {
+		templates = templates[:1]
+	} else if o.failures > 0 {
 		templates, f = append(templates[:1], in.fail...), *o.fault
 	}
 	text := strings.NewReplacer("$CUSTOMER", o.customer, "$AMOUNT", o.amount, "$DELAY", fmt.Sprint(3000+random.IntN(90))).Replace(f.text)
@@ -109,6 +122,16 @@ func (in incident) attempt(o *order, worker int, request string, random *rand.Ra
 		}
 	}
 	return writes
+}
+
+var leadWords = regexp.MustCompile(`(?i)(handler.)?(failed|crashed|caught|raised)( to process)?|could not \w+|error (processing|consuming)|unhandled exception`)
+
+// chore returns a scheduled job's error, logged as the consumer's are but for its thread and any words of introduction.
+func (in incident) chore(random *rand.Rand) string {
+	in.named, in.start = false, ""
+	at := slices.IndexFunc(in.fail, func(template string) bool { return strings.Contains(template, "$TEXT") })
+	in.fail = []string{leadWords.ReplaceAllString(in.fail[at], "report job failed")}
+	return in.attempt(&order{fault: &chore, failures: 1}, in.workers, uuid(random), random)[0]
 }
 
 func stamped(text string, at time.Time) string {
@@ -145,6 +168,9 @@ func (in incident) run(orders []*order, random *rand.Rand, write func(Event)) {
 		}
 		if len(pending[worker]) == 0 {
 			continue
+		}
+		if in.chores && !in.lambda && random.IntN(25) == 0 {
+			pending[worker] = slices.Insert(pending[worker], 0, in.chore(random))
 		}
 		at = at.Add(time.Duration(random.IntN(40)) * time.Millisecond)
 		text := stamped(pending[worker][0], at)
@@ -183,12 +209,12 @@ func (in incident) score(seed uint64) (dead, right int, wrong []string) {
 			wrong = append(wrong, fmt.Sprintf("%s died of %q, and got %q on %s", in.of(o), o.fault.mark, f.Code+": "+f.Text, f.JoinedOn))
 		}
 	}
-	return len(wanted), right, wrong
+	return len(slices.DeleteFunc(wanted, func(o *order) bool { return o.fault == &unlogged })), right, wrong
 }
 
 func (in incident) String() string {
-	return fmt.Sprintf("%s by %s (named %v, %d orders, %d workers, %d attempts, 1 in %d dead, %d customers, twins %v)",
-		in.layout.name, in.identifier.name, in.named, in.orders, in.workers, in.attempts, in.deadOneIn, in.customers, in.twins)
+	return fmt.Sprintf("%s by %s (named %v, %d orders, %d workers, %d attempts, 1 in %d dead, %d customers, twins %v, silent %v, chores %v)",
+		in.layout.name, in.identifier.name, in.named, in.orders, in.workers, in.attempts, in.deadOneIn, in.customers, in.twins, in.silent, in.chores)
 }
 
 // explainable reports that each error can be traced to its message: by its own line, its thread or request, or the order of one worker's lines.
@@ -227,7 +253,7 @@ func randomIncident(seed uint64) incident {
 	return incident{
 		layout: layouts[random.IntN(len(layouts))], identifier: identifiers[random.IntN(len(identifiers))], named: random.IntN(3) == 0,
 		orders: pick(6, 15, 40, 80), workers: pick(1, 2, 3, 10), attempts: pick(1, 2, 3), deadOneIn: pick(1, 2, 8),
-		customers: pick(3, 30, 5000), twins: random.IntN(3) == 0,
+		customers: pick(3, 30, 5000), twins: random.IntN(3) == 0, silent: random.IntN(4) == 0, chores: random.IntN(3) == 0,
 	}
 }
 

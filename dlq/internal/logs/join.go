@@ -61,6 +61,8 @@ type record struct {
 	text             textPlace
 	order            int
 	thread, template uint32
+	// previous is the template of the line before it on its thread, kept or not.
+	previous uint32
 	// gaps counts the times that its stream had left out lines about other messages.
 	gaps uint32
 	// scoped means that its first request is the invocation or request that logged it.
@@ -103,13 +105,15 @@ type Joiner struct {
 	followed map[uint64]bool
 	// standalone holds the statements that were seen to bring up a new ID straight after an error.
 	standalone map[uint32]bool
+	// naming holds the statements, other than errors, that were seen with a wanted message's value.
+	naming map[uint32]bool
 	// linked is nil until links are asked for, and again after an event is added.
 	linked *linker
 }
 
 // NewJoiner returns a Joiner that has no messages yet.
 func NewJoiner(query Query) *Joiner {
-	return &Joiner{scanner: newScanner(newIndex()), query: query, streams: map[streamKey]*stream{}, followed: map[uint64]bool{}, standalone: map[uint32]bool{}}
+	return &Joiner{scanner: newScanner(newIndex()), query: query, streams: map[streamKey]*stream{}, followed: map[uint64]bool{}, standalone: map[uint32]bool{}, naming: map[uint32]bool{}}
 }
 
 // Want adds a message to look for. All must be added before the first event.
@@ -130,7 +134,7 @@ func (j *Joiner) Add(event Event) {
 		}
 		if j.latest = j.streams[key]; j.latest == nil {
 			key.name = strings.Clone(key.name)
-			j.latest = &stream{streamKey: key, interludes: map[uint32]*interlude{}}
+			j.latest = &stream{streamKey: key, interludes: map[uint32]*interlude{}, templates: map[uint32]uint32{}}
 			j.streams[key] = j.latest
 		}
 	}
@@ -152,13 +156,14 @@ func (j *Joiner) take(s *stream, event Event) {
 		f = failureOf(event)
 	}
 	f.after = j.followTags(s, marks, &f)
-	if (len(marks.mentions) == 0 && f.strength == none) || j.tooOld(s, event) {
+	previous := s.lastStatement(marks)
+	if (len(marks.mentions) == 0 && f.strength == none && !j.naming[marks.template]) || j.tooOld(s, event) {
 		return
 	}
 	j.count++
 	r := record{
 		stamp: s.now, stream: s, mentions: marks.mentions, requests: marks.requests, tags: marks.tags, order: j.count,
-		thread: marks.thread, template: marks.template, scoped: marks.leading, closes: marks.closes, succeeded: marks.senses == succeeding && f.strength == none,
+		thread: marks.thread, template: marks.template, previous: previous, scoped: marks.leading, closes: marks.closes, succeeded: marks.senses == succeeding && f.strength == none,
 	}
 	if f.strength == none && !slices.ContainsFunc(r.mentions, j.isTelling) {
 		if !event.At.IsZero() {
@@ -177,7 +182,10 @@ func (j *Joiner) take(s *stream, event Event) {
 		})
 	}
 	if f.strength != none {
+		f.statement = j.statementUpTo(f.leadIn(text))
 		r.failure = j.keep(f, text, marks)
+	} else if len(j.naming) < maxLabels {
+		j.naming[marks.template] = true
 	}
 	if len(text) > maxLineBytes {
 		text = strings.ToValidUTF8(text[:maxLineBytes/2]+"\n…\n"+text[len(text)-maxLineBytes/2:], "")
@@ -201,7 +209,7 @@ func (j *Joiner) tooOld(s *stream, event Event) bool {
 // keep copies a failure out of its record's text, with the errors that it lists.
 func (j *Joiner) keep(f failure, text string, marks *marks) *failure {
 	f.code, f.text = strings.Clone(f.code), strings.Clone(f.text)
-	if f.inner = innerErrors(text); f.inner == nil {
+	if f.inner = innerErrors(text); f.inner == nil && !f.fielded {
 		f.inner = errorsByMention(text, marks)
 	}
 	f.listsBatch = f.inner != nil && strings.Contains(text, "Batch")
@@ -210,8 +218,13 @@ func (j *Joiner) keep(f failure, text string, marks *marks) *failure {
 		inner.mentions = slices.Clone(j.scan(inner.source).mentions)
 		inner.code, inner.text, inner.source = strings.Clone(inner.code), strings.Clone(inner.text), ""
 	}
-	// One error in several forms, such as a refusal from each of a host's addresses, is no batch's list.
-	if len(f.inner) > 0 && !f.listsBatch && !slices.ContainsFunc(f.inner, func(e innerError) bool { return len(e.mentions) > 0 || !e.sameAs(&f.inner[0].failure) }) {
+	if len(f.inner) == 0 || f.listsBatch || slices.ContainsFunc(f.inner, func(e innerError) bool { return len(e.mentions) > 0 }) {
+		return &f
+	}
+	if f.fielded && f.strength == exception && !containsAny(f.code, "Aggregate", "Group") {
+		f.inner = nil // A validator's error lists its own details.
+	} else if !slices.ContainsFunc(f.inner, func(e innerError) bool { return !e.sameAs(&f.inner[0].failure) }) {
+		// One error in several forms, such as a refusal from each of a host's addresses, is no batch's list.
 		f.code, f.text, f.strength, f.inner = f.inner[0].code, f.inner[0].text, f.inner[0].strength, nil
 	}
 	return &f

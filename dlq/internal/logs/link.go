@@ -59,6 +59,10 @@ type linker struct {
 	links      map[int32][]link
 	// tied holds the records whose error has a message, wanted or not.
 	tied map[*record]bool
+	// naming holds the statements, other than errors, that named a wanted message.
+	naming map[uint32]bool
+	// usualAttempts is how many times the log shows most dead letters being taken up, or zero.
+	usualAttempts int
 	// anyLoose means that some error says why and not whose.
 	anyLoose bool
 }
@@ -68,7 +72,7 @@ func (j *Joiner) link() *linker {
 		return j.linked
 	}
 	records := j.current()
-	l := &linker{subjects: newSubjects(j.scanner, records), records: records, followed: j.followed, standalone: j.standalone, links: map[int32][]link{}, tied: map[*record]bool{}}
+	l := &linker{subjects: newSubjects(j.scanner, records), records: records, followed: j.followed, standalone: j.standalone, links: map[int32][]link{}, tied: map[*record]bool{}, naming: map[uint32]bool{}}
 	j.linked = l
 	// Only the requests and threads that have both a wanted message and an error without one need following.
 	requests, lanes, anyUntied := map[uint64][]line{}, map[laneKey][]line{}, false
@@ -80,6 +84,9 @@ func (j *Joiner) link() *linker {
 		l.linkNamed(line)
 		anyUntied = anyUntied || line.untied() || (r.failure != nil && r.failure.inner != nil)
 		l.anyLoose = l.anyLoose || line.isLooseError()
+		if line.namesWanted() && r.failure == nil {
+			l.naming[r.template] = true
+		}
 		if line.namesWanted() && !r.scoped {
 			lanes[laneKey{r.stream, r.thread}] = nil
 		}
@@ -89,6 +96,7 @@ func (j *Joiner) link() *linker {
 			}
 		}
 	}
+	l.learnAttempts()
 	if anyUntied {
 		l.linkRequests(requests)
 		l.linkLanes(lanes, requests)
@@ -97,6 +105,15 @@ func (j *Joiner) link() *linker {
 }
 
 func (l *linker) line(r *record) line { return line{r, l.of(r, r.mentions)} }
+
+// laneLine also knows a line about another message by its statement, when its value looks like no ID.
+func (l *linker) laneLine(r *record) line {
+	n := l.line(r)
+	if len(n.subjects) == 0 && r.failure == nil && l.naming[r.template] {
+		n.subjects = []subject{{key: noKey, value: uint32(r.order), field: unknownID}}
+	}
+	return n
+}
 
 func (l *linker) add(s subject, r *record, f *failure, how via) {
 	if !s.sure {

@@ -71,7 +71,7 @@ java.lang.NullPointerException
 RequestId: @R Error: Runtime exited with error: exit status 1
 Runtime.ExitError
 END RequestId: @R`,
-		"plainError: assignment to entry in nil map"},
+		"assignment to entry in nil map"},
 	{".NET's JSON console, and NLog", `{"EventId":0,"LogLevel":"Error","Category":"Shop.Worker","Message":"Failed @A","Exception":"System.TimeoutException: The operation has timed out.    at Shop.Worker.Run() in /src/W.cs:line 20    at Shop.Worker.Loop()","State":{"Message":"Failed"}}
 2026-12-25 03:14:00.1200|ERROR|Shop.Worker|Failed to handle @B: card declined`,
 		"System.TimeoutException: The operation has timed out. | card declined"},
@@ -104,12 +104,7 @@ REPORT RequestId: @R	Duration: 9 ms	Status: error	Error Type: Runtime.ExitError`
   }
 ]
     at parse (zod.js:43:31)`,
-		`ZodError: [
-  {
-    "path": ["amount"],
-    "message": "Required"
-  }
-]`},
+		"ZodError: field amount: Required"},
 	{"Log4j", `{"level":"ERROR","message":"Failed @A","thrown":{"message":"no stock","name":"java.lang.IllegalStateException"}}`,
 		"java.lang.IllegalStateException: no stock"},
 }

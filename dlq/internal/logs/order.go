@@ -1,6 +1,8 @@
 package logs
 
-import "slices"
+import (
+	"slices"
+)
 
 // A lane is the lines of one request, thread or stream. An error in a lane may be that of the message named
 // before it, if the lane handles one message at a time. Dead letters put that to a test, as each of them failed:
@@ -25,7 +27,7 @@ func (l *linker) linkLanes(lanes map[laneKey][]line, requests map[uint64][]line)
 	}
 	for _, r := range l.records {
 		if inLane(r) {
-			if n := l.line(r); isLoose(n) || (len(n.subjects) > 0 && !n.untied()) {
+			if n := l.laneLine(r); isLoose(n) || (len(n.subjects) > 0 && !n.untied()) {
 				lanes[laneKey{r.stream, r.thread}] = append(lanes[laneKey{r.stream, r.thread}], n)
 			}
 		}
@@ -41,9 +43,15 @@ func (l *linker) linkLanes(lanes map[laneKey][]line, requests map[uint64][]line)
 		if key.thread == 0 {
 			f.via = viaOrder
 		}
-		families[f] = append(families[f], lines)
+		if len(lines) > 0 {
+			families[f] = append(families[f], lines)
+		}
 	}
 	for f, alike := range families {
+		// A label that all lines share tells no threads apart.
+		if !slices.ContainsFunc(alike, func(lines []line) bool { return lines[0].thread != alike[0][0].thread }) {
+			f.via = viaOrder
+		}
 		l.linkInOrder(alike, f.via)
 	}
 }
@@ -75,6 +83,8 @@ type turn struct {
 	strays int
 	// unsure means that an error may have slipped from one turn to another here.
 	unsure bool
+	// afterSilence means that the turn before is a dead letter's with no error.
+	afterSilence bool
 }
 
 // evidence is what the lanes of one family show.
@@ -82,6 +92,8 @@ type evidence struct {
 	turns []turn
 	// overlaps counts the signs of two messages at once, missing the wanted turns without an error, and surplus the errors beyond one for each.
 	overlaps, missing, surplus int
+	// healthyEnds and silentEnds count, by their last statement, the turns without an error: other messages', and dead letters'.
+	healthyEnds, silentEnds map[uint32]int
 	// scopes are the labels under which an error must agree with its message's line.
 	scopes map[int32]int
 	// byTag means that the lanes were split by such a label.
@@ -94,7 +106,20 @@ const enoughTurns = 20
 // holds reports that messages take turns. One turn alone does not show it.
 func (e *evidence) holds(how via) bool {
 	const turnsPerOverlap = 50
-	return e.overlaps*turnsPerOverlap <= len(e.turns) && e.missing*2 <= len(e.turns) && (len(e.turns) >= 2 || how != viaOrder)
+	return e.overlaps*turnsPerOverlap <= len(e.turns) && (e.missing*2 <= len(e.turns) || e.silenceIsFailure()) && (len(e.turns) >= 2 || how != viaOrder)
+}
+
+// silenceIsFailure reports that healthy messages end with a line that dead letters never have, such as "saved". Then a
+// turn without an error is one that failed without a word, and not one that is still under way.
+func (e *evidence) silenceIsFailure() bool {
+	const fewestEnds = 8
+	all, most := 0, 0
+	for statement, count := range e.healthyEnds {
+		if all += count; e.silentEnds[statement] == 0 {
+			most = max(most, count)
+		}
+	}
+	return e.overlaps == 0 && most >= fewestEnds && most*4 >= all*3
 }
 
 // weigh reads the lanes as they are or, if messages overlap there, by the label that best tells workers apart.
@@ -103,6 +128,7 @@ func (l *linker) weigh(lanes [][]line, how via) (evidence, via) {
 	e, paired := l.pairNotices(lanes, scopes)
 	if !paired {
 		// Where many turns have one error each, a label that differs is a gauge or a clock.
+		lanes = l.withoutOtherWork(lanes)
 		e = l.allTurns(lanes, evidence{})
 		if proven := len(e.turns) >= enoughTurns && e.overlaps+e.missing == 0; !proven && len(scopes) > 0 {
 			e = l.allTurns(lanes, evidence{scopes: scopes})
@@ -126,6 +152,7 @@ func (l *linker) weigh(lanes [][]line, how via) (evidence, via) {
 
 func (l *linker) allTurns(lanes [][]line, e evidence) evidence {
 	turns, attempts, failed := make([][]turn, len(lanes)), map[int32]int{}, map[int32]bool{}
+	e.healthyEnds, e.silentEnds = map[uint32]int{}, map[uint32]int{}
 	for i, lines := range lanes {
 		turns[i] = l.takeTurns(lines, &e)
 		for _, t := range turns[i] {
@@ -136,6 +163,12 @@ func (l *linker) allTurns(lanes [][]line, e evidence) evidence {
 	for _, lane := range turns {
 		e.balance(lane, func(t *turn) bool { return attempts[t.key] > 1 && !failed[t.key] })
 	}
+	if !e.silenceIsFailure() {
+		for i := range e.turns {
+			// Its error may be that of the turn before.
+			e.turns[i].unsure = e.turns[i].unsure || e.turns[i].afterSilence
+		}
+	}
 	l.doubtInterrupted(e.turns)
 	return e
 }
@@ -145,23 +178,26 @@ func (l *linker) linkInOrder(lanes [][]line, how via) {
 	if !e.holds(how) {
 		return
 	}
-	byKey, doubles := map[int32][]turn{}, 0
+	byKey, statements := map[int32][]turn{}, map[uint32]int{}
 	for _, t := range e.turns {
-		if byKey[t.key] = append(byKey[t.key], t); len(distinct(t.errors)) > 1 {
-			doubles++
+		byKey[t.key] = append(byKey[t.key], t)
+		for _, n := range distinct(t.errors) {
+			statements[n.failure.statement]++
 		}
 	}
+	// In a short log, one turn with two messages' worth of errors may be the only sign of a second worker.
+	suspect := how == viaOrder && len(e.turns) < enoughTurns && slices.ContainsFunc(e.turns, turn.isDoubled)
 	spotless := e.overlaps+e.missing == 0 && (e.surplus == 0 || len(e.turns) >= enoughTurns)
 	for _, turns := range byKey {
 		slices.SortFunc(turns, func(a, b turn) int { return chronological(a.opener, b.opener) })
-		if last := turns[len(turns)-1]; spotless && len(distinct(last.errors)) == 1 && len(l.keys[last.key].holders) == 1 {
+		if last := turns[len(turns)-1]; spotless && len(distinct(last.errors)) == 1 && len(l.keys[last.key].holders) == 1 && !l.isSeenTooOften(last.key, len(turns)) {
 			turns = turns[len(turns)-1:]
 		}
-		turns = slices.DeleteFunc(turns, func(t turn) bool { return t.unsure || t.explained })
-		if len(turns) == 0 || (e.overlaps > 0 && len(turns) < 2) {
+		turns = slices.DeleteFunc(turns, func(t turn) bool { return t.unsure || t.explained || (suspect && t.isDoubled()) })
+		if len(turns) == 0 || ((e.overlaps > 0 || suspect) && len(turns) < 2) {
 			continue
 		}
-		if found, ok := commonError(turns, doubles*2 > len(e.turns)); ok {
+		if found, ok := commonError(turns, statements); ok {
 			l.add(turns[0].subject, found.record, found.failure, how)
 			for _, t := range turns {
 				for _, n := range t.errors {
@@ -172,21 +208,37 @@ func (l *linker) linkInOrder(lanes [][]line, how via) {
 	}
 }
 
-// commonError returns the one error that every attempt had. If attempts usually log several, it takes the one that says most.
-func commonError(turns []turn, severalUsual bool) (line, bool) {
+// commonError returns the error that every attempt had. Several must plainly be one failure told in parts, and
+// then it takes the one that says most. statements counts how often dead letters' turns have each.
+func commonError(turns []turn, statements map[uint32]int) (line, bool) {
 	kinds := slices.DeleteFunc(distinct(turns[len(turns)-1].errors), func(kind line) bool {
 		return slices.ContainsFunc(turns, func(t turn) bool {
 			return !slices.ContainsFunc(t.errors, func(n line) bool { return n.failure.sameAs(kind.failure) })
 		})
 	})
-	if len(kinds) > 1 && severalUsual {
-		most := slices.MaxFunc(kinds, func(a, b line) int { return a.failure.weight() - b.failure.weight() })
-		kinds = slices.DeleteFunc(kinds, func(kind line) bool { return kind.failure.weight() < most.failure.weight() })
+	most := 0
+	for _, kind := range kinds {
+		if kind.failure.level != warning {
+			most = max(most, statements[kind.failure.statement])
+		}
 	}
-	if len(kinds) != 1 {
+	// Beside a usual statement, a rare one may be other work's.
+	if kinds = slices.DeleteFunc(kinds, func(kind line) bool { return statements[kind.failure.statement]*2 < most }); len(kinds) == 0 {
 		return line{}, false
 	}
-	return kinds[0], true
+	// The first to be logged is the closest to the fault.
+	slices.Reverse(kinds)
+	best := slices.MaxFunc(kinds, func(a, b line) int { return a.failure.weight() - b.failure.weight() })
+	return best, !slices.ContainsFunc(kinds, func(other line) bool {
+		switch f, b := other.failure, best.failure; {
+		case f == b, f.level == warning && b.level == severe:
+			return false
+		case f.weight() == b.weight() && f.statement == b.statement:
+			return true
+		default:
+			return len(turns) < 2 && min(statements[f.statement], statements[b.statement]) < 2
+		}
+	})
 }
 
 // isNotice reports a line that says that a message failed, and not why.
@@ -290,7 +342,17 @@ func (l *linker) fitsTurn(e line, t *turn, scopes map[int32]int) bool {
 		(len(own) == 0 || len(e.requests) == 0 || slices.ContainsFunc(e.requests, func(id uint64) bool { return slices.Contains(own, id) }))
 }
 
-func (t *turn) failed() bool { return t.explained || len(t.errors)+t.strays > 0 }
+// isDoubled reports different errors from one statement.
+func (t turn) isDoubled() bool {
+	kinds := distinct(t.errors)
+	return slices.ContainsFunc(kinds, func(a line) bool {
+		return slices.ContainsFunc(kinds, func(b line) bool {
+			return a.record != b.record && a.failure.statement == b.failure.statement && a.failure.weight() == b.failure.weight()
+		})
+	})
+}
+
+func (t turn) failed() bool { return t.explained || len(t.errors)+t.strays > 0 }
 
 // resumed returns the recent turn that next goes on with. A new attempt starts with the same line as the last did.
 func (l *linker) resumed(turns []turn, next turn) *turn {
@@ -330,9 +392,11 @@ func (e *evidence) balance(turns []turn, isSilent func(*turn) bool) {
 		extra := len(t.errors) + t.strays
 		if t.sure && !t.explained {
 			if len(t.errors) == 0 {
-				// The next turn's error may be this one's.
-				e.missing++
-				turns[min(i+1, len(turns)-1)].unsure = true
+				// A request or a label that only this message had shows nothing by its silence.
+				if len(turns) > 2 || !e.byTag {
+					e.missing++
+				}
+				turns[min(i+1, len(turns)-1)].afterSilence = true
 				if isSilent(t) {
 					pair(i, &silent, &spare)
 				} else {
@@ -344,7 +408,13 @@ func (e *evidence) balance(turns []turn, isSilent func(*turn) bool) {
 		}
 		switch {
 		case !t.failed():
-			lastClean = i
+			if lastClean = i; t.opener != nil && i+1 < len(turns) && turns[i+1].opener != nil {
+				ends := e.healthyEnds
+				if t.sure {
+					ends = e.silentEnds
+				}
+				ends[turns[i+1].opener.previous]++
+			}
 		case extra > 0 && !t.sure && t.opener != nil && !t.explained && extra == 1:
 			e.surplus++
 			pair(i, &others, &lacking)

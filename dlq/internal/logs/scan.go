@@ -111,6 +111,8 @@ type scanner struct {
 
 	text  string
 	words []word
+	// pastHeader means that no thread's name can follow, as after a run of ordinary words.
+	pastHeader bool
 	marks
 	traces []uint64
 	cache  senseCache
@@ -130,15 +132,15 @@ func newScanner(x *index) *scanner {
 }
 
 func (s *scanner) scan(text string) *marks {
-	const templateWords = 12
 	s.text, s.words, s.traces = text, appendWords(s.words[:0], text), s.traces[:0]
 	s.marks = marks{mentions: s.mentions[:0], offsets: s.offsets[:0], requests: s.requests[:0], tags: s.tags[:0]}
 	if isGlog(text) && text[0] != 'I' {
 		s.senses = troubled
 	}
 	firstLineEnd := int32(len(firstLine(text)))
-	var template uint64
-	inPrefix, plain, lastMention := true, 0, -9
+	s.template = s.statementUpTo(int(firstLineEnd))
+	inPrefix, lastMention := true, -9
+	s.pastHeader = false
 	for i := 0; i < len(s.words); i++ {
 		w := s.words[i]
 		if len(s.phrases) > 0 {
@@ -155,9 +157,8 @@ func (s *scanner) scan(text string) *marks {
 			if s.senses |= sense &^ closing; w.hash == levelHash && i+1 < len(s.words) && s.words[i+1].has == digits && levelNamed(s.words[i+1].in(text)) > routine {
 				s.senses |= troubled
 			}
-			if inPrefix = inPrefix && levels[w.in(text)] != unlevelled; plain < templateWords {
-				template, plain = mix(template, w.hash), plain+1
-			}
+			inPrefix = inPrefix && levels[w.in(text)] != unlevelled
+			s.pastHeader = s.pastHeader || w.start >= headerBytes || (i > 1 && s.isLowerWord(i) && s.isLowerWord(i-1) && s.isLowerWord(i-2))
 			// Most words are plain, and are of interest only as a field's value.
 			if w.has&dashes == 0 && s.before(i) != '[' && !s.isValue(i) && !s.isKey(w) || w.end-w.start < 2 {
 				continue
@@ -171,7 +172,7 @@ func (s *scanner) scan(text string) *marks {
 		label := s.labelOf(i)
 		isScope := s.scanScope(i, s.labels[label], inPrefix, w.start < firstLineEnd)
 		m, ok := s.mentionOf(i, label)
-		if (!ok || m.key == noKey) && (!isScope || s.labels[label].kind == traceLabel) && w.start < firstLineEnd && (w.has&digits != 0 || s.before(i) == '=') {
+		if (!ok || m.key == noKey) && (!isScope || s.labels[label].kind == traceLabel) && w.start < firstLineEnd && (w.has&digits != 0 || s.before(i) == '=' || isScrambled(w.in(text))) {
 			s.scanTag(i, label)
 		}
 		if ok && (m.key != noKey || !isScope || s.labels[label].kind == traceLabel) {
@@ -185,8 +186,29 @@ func (s *scanner) scan(text string) *marks {
 	for _, id := range s.traces {
 		s.addRequest(id)
 	}
-	s.template = short(template)
 	return &s.marks
+}
+
+var messageHashes = [...]uint64{hashOf("msg"), hashOf("message"), hashOf("event"), levelHash}
+
+// statementUpTo hashes the words that the program, and not its data, put before an offset.
+func (s *scanner) statementUpTo(end int) uint32 {
+	const mostWords = 24
+	if brace := strings.IndexByte(s.text[:end], '{'); brace > 0 && !strings.Contains(s.text[brace:end], `"msg"`) && !strings.Contains(s.text[brace:end], `"message"`) {
+		end = brace // What follows is a payload, or the logger's context.
+	}
+	var hash uint64
+	for i, count := 0, 0; i < len(s.words) && int(s.words[i].start) < end && count < mostWords; i++ {
+		if w := s.words[i]; w.has&digits == 0 && (!s.isValue(i) || slices.Contains(messageHashes[:], s.words[i-1].hash)) {
+			hash, count = mix(hash, w.hash), count+1
+		}
+	}
+	return short(hash)
+}
+
+func (s *scanner) isLowerWord(i int) bool {
+	w := s.words[i]
+	return w.has == letters && s.before(i) == ' ' && s.text[w.start] >= 'a'
 }
 
 // isPartOfTime also takes the parts of an address or a decimal.
@@ -266,7 +288,7 @@ func (s *scanner) scanScope(i int, l label, inPrefix, inFirstLine bool) bool {
 	numbered := w.has&digits != 0
 	// Without "ID" a label is an ordinary word, so the value must look like an ID.
 	labelled := len(text) >= 2 && ((l.saysID && (numbered || len(text) >= 5)) || (numbered && w.has&letters != 0 && len(text) >= 3 && (text[0] > '9' || isHexID(text))))
-	inHeader := inFirstLine && w.start < headerBytes && s.text[0] != '{'
+	inHeader := inFirstLine && w.start < headerBytes && !s.pastHeader && s.text[0] != '{'
 	bracketed := s.before(i) == '[' && strings.IndexByte("], ", s.after(i)) >= 0
 	switch trace := w3cTrace(text); {
 	case trace != "":
@@ -281,7 +303,7 @@ func (s *scanner) scanScope(i int, l label, inPrefix, inFirstLine bool) bool {
 			at := max(slices.Index(s.requests, w.hash), 0)
 			s.requests[0], s.requests[at] = s.requests[at], s.requests[0]
 		}
-	case inFirstLine && l.kind == threadLabel && (s.isValue(i) || (inHeader && numbered && len(text) <= 3)), inHeader && s.isThreadName(i):
+	case inFirstLine && l.kind == threadLabel && (s.isValue(i) || (inHeader && numbered && len(text) <= 3 && s.before(i) != ':')), inHeader && s.isThreadName(i):
 		if !s.isKey(w) && (len(text) < 6 || !s.shapes[shapeOf(text)]) {
 			s.thread = short(mix(uint64(s.thread), s.nameHash(i)))
 			return true
@@ -320,9 +342,11 @@ func (s *scanner) isThreadName(i int) bool {
 	case w.has&letters == 0 || text[0] <= '9' || isUUID(text):
 		return false
 	}
-	text = strings.ToLower(text)
-	return slices.ContainsFunc(threadWords, func(name string) bool { return strings.Contains(text, name) })
+	// A class such as Sqs2Consumer is no thread, as a thread's number comes last.
+	return namesThread(text) && (w.has&dashes != 0 || classOf[text[len(text)-1]] == digits)
 }
+
+func namesThread(text string) bool { return containsAny(strings.ToLower(text), threadWords...) }
 
 func (s *scanner) addTrace(id string) {
 	// An all-zero trace ID means that there is none.
@@ -404,12 +428,15 @@ func (s *scanner) scanPhrase(i int) (length int) {
 	return length
 }
 
+// respelled undoes JSON's escape of a slash, and the plus that an S3 event has for a space.
+var respelled = strings.NewReplacer(`\/`, "/", "+", " ")
+
 // isWhole reports that the words from first to last are the key, and not part of something longer.
 func (s *scanner) isWhole(k *key, first, last int) bool {
 	start, rest := s.words[first].start, s.text[s.words[last].end:]
 	if k.field.name != bodyField {
 		goesOn := len(rest) > 1 && strings.IndexByte("./@", rest[0]) >= 0 && inWord(rest[1])
-		return !goesOn && s.before(first) != '.' && strings.Contains(lineBreaks.Replace(k.value), strings.ReplaceAll(s.text[start:s.words[last].end], `\/`, "/"))
+		return !goesOn && s.before(first) != '.' && strings.Contains(respelled.Replace(lineBreaks.Replace(k.value)), respelled.Replace(s.text[start:s.words[last].end]))
 	}
 	if end := k.value[len(k.value)-1]; end == '}' || end == ']' {
 		rest = strings.TrimLeft(rest, " \n\"'\\")

@@ -19,7 +19,7 @@ const (
 
 var (
 	troubleStems = []string{"error", "exception", "fail", "fatal", "panic", "critical", "severe", "timeout", "traceback", "outofmemory"}
-	troubleWords = set(`err erro ftl crit emergency timed cannot could couldn unable deadline refused denied rejected warn warning`)
+	troubleWords = set(`err erro wrn ftl crit emergency timed cannot could couldn unable deadline refused denied rejected warn warning`)
 	// "Done" and "finished" are left out, as they are also logged after an error.
 	successWords = set(`processed succeeded success successful successfully handled deleted acked acknowledged fulfilled ok`)
 	closingWords = set(`done finished completed releasing released nacked nacking`)
@@ -73,6 +73,11 @@ func admitsFailure(text string) bool {
 	return hasFailureWord(text) && hasFailureWord(harmless.ReplaceAllString(text, " "))
 }
 
+var failureWarning = regexp.MustCompile(`(?i)\b(?:not (?:\w+ed|sent)\b|reject|declined|invalid|will (?:be )?retr|retrying|nack|requeu|redeliver)`)
+
+// warnsOfFailure knows the milder words in which a warning says that a message was not handled.
+func warnsOfFailure(text string) bool { return failureWarning.MatchString(text[:min(len(text), 2048)]) }
+
 func hasFailureWord(text string) bool {
 	return slices.ContainsFunc(failurePhrases, func(phrase string) bool { return strings.Contains(text, phrase) }) ||
 		slices.ContainsFunc(strings.FieldsFunc(text, func(r rune) bool { return r >= 0x80 || !inWord(byte(r)) }), func(word string) bool { return failureWords[word] })
@@ -80,7 +85,7 @@ func hasFailureWord(text string) bool {
 
 var fillers = set(`a an the to of on in for up after while with was is be been has have will not could couldn t unable cannot this and it as id at from by when during
 	error errors exception runtimeerror runtimeexception fail fails failed failure failures failing unhandled uncaught unexpected occurred invoke
-	traceback most recent call last thrown threw raised caught encountered something went wrong problem
+	traceback most recent call last thrown threw raised panicked recovered caught encountered something went wrong problem
 	process processing processed processor handle handling handled handler consume consuming consumer worker listener
 	perform performing execute executing execution run running fulfil fulfill fulfilling sync syncing import importing
 	message messages msg record records event batch item items order orders notification task job sqs sns queue dlq dead letter

@@ -25,8 +25,9 @@ type stream struct {
 	// first and last bound the times that its events came with, in Unix milliseconds.
 	first, last int64
 	surroundings
-	// interludes are by thread.
+	// interludes, and the templates of the last lines, are by thread.
 	interludes map[uint32]*interlude
+	templates  map[uint32]uint32
 
 	draft
 	// invocations are those under way. overlapping means that there have been several at once.
@@ -88,8 +89,8 @@ const traceback = "Traceback (most recent call last):"
 
 var (
 	continuations = []string{"Caused by", "During handling of", "The above exception", "goroutine ", "[signal ", "--- ", "---> ", "}", "]", `"}`,
-		"Runtime.ExitError", "Stack trace:", "[stacktrace]", "[previous exception]", "Next "}
-	fieldName = regexp.MustCompile(`^[\w.-]+$`)
+		"Runtime.ExitError", "Stack trace:", "[stacktrace]", "[previous exception]", "Next ", `"""`}
+	fieldName = regexp.MustCompile(`^[\w.-]+(?: -> [\w.-]+)*$`)
 	goFrame   = regexp.MustCompile(`^(created by |[\w./*()\[\]-]+(\(.*\)|\.\w+)$)`)
 	// A driver adds "DETAIL: …" or "[SQL: …]" to its error.
 	remark = regexp.MustCompile(`^(?:[\[(]|[A-Z]+(?: \d+)?: )`)
@@ -124,7 +125,7 @@ func (d *draft) continues(text string) bool {
 	// A logger writes a record at once. Two prints may have another worker's between them.
 	logged := levelOf(first) >= warning
 	if text == traceback {
-		return afterBlank || (logged && len(d.lines) == 1)
+		return afterBlank || (logged && len(d.lines) == 1) || d.lines[len(d.lines)-1] == `"""`
 	}
 	if (!logged && first != traceback) || levelOf(text) != unlevelled || strings.HasPrefix(text, "PHP ") {
 		return false
@@ -145,11 +146,12 @@ func sharesPrefix(text, first string) bool {
 
 // isPadded reports a new record with a space before it, as when a logger aligns " INFO" with "ERROR".
 func isPadded(text string) bool {
-	if len(text) < 2 || text[0] != ' ' || text[1] == ' ' {
-		return false
+	first, rest, _ := strings.Cut(strings.TrimLeft(text, " "), " ")
+	if strings.HasPrefix(text, "  ") {
+		// Rich leaves a time blank that it has printed before, and pads the level too.
+		return strings.HasPrefix(rest, " ") && levels[first] != unlevelled
 	}
-	first, _, _ := strings.Cut(text[1:], " ")
-	return levels[first] != unlevelled || startsWithTime(text)
+	return strings.HasPrefix(text, " ") && (levels[first] != unlevelled || startsWithTime(text))
 }
 
 var timeInPrefix = regexp.MustCompile(`^[\[(].{0,40}\d:\d\d:\d\d`)
@@ -157,6 +159,16 @@ var timeInPrefix = regexp.MustCompile(`^[\[(].{0,40}\d:\d\d:\d\d`)
 func hasException(line string) bool {
 	_, ok := inlineException(line)
 	return ok
+}
+
+// lastStatement returns the template of the thread's line before this one.
+func (s *stream) lastStatement(m *marks) uint32 {
+	const mostThreads = 1024
+	last, known := s.templates[m.thread]
+	if known || len(s.templates) < mostThreads {
+		s.templates[m.thread] = m.template
+	}
+	return last
 }
 
 // follow adds the Lambda invocation under way to a record's requests.

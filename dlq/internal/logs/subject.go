@@ -89,7 +89,7 @@ func (u *subjects) learnSlots(records []*record) {
 			}
 			const longNumber = 10
 			k := &u.keys[m.key]
-			if m.shape == numberShape && !slices.Contains(k.field.parts, u.labels[m.label].noun) && len(k.value) < longNumber && k.field.grade != assigned {
+			if m.shape == numberShape && !k.field.isCalled(u.labels[m.label].noun) && len(k.value) < longNumber && k.field.grade != assigned {
 				if unlabelled[at] == nil {
 					unlabelled[at] = map[int32]int{}
 				}
@@ -100,6 +100,12 @@ func (u *subjects) learnSlots(records []*record) {
 		}
 	}
 	u.inferSlots(records)
+	byLabel := map[int32]*field{}
+	for at, f := range u.slots {
+		if at.label != 0 && at.shape >= hexShape && (byLabel[at.label] == nil || f.name < byLabel[at.label].name) {
+			byLabel[at.label] = f
+		}
+	}
 	for at, keys := range unlabelled {
 		votes, hits := map[*field]int{}, 0
 		for key, count := range keys {
@@ -109,7 +115,8 @@ func (u *subjects) learnSlots(records []*record) {
 		for f, n := range votes {
 			nearlyAll := n >= 3 && n*10 >= f.messages*8 && (at.inError || (at.label != 0 && !labelled[f]))
 			mostErrors := at.inError && !labelled[f] && hits > others[at] && (n >= 2 || f.grade == chosen)
-			if known := u.slots[at.slot]; n*2 > len(keys) && (nearlyAll || mostErrors) && (known == nil || (!labelled[known] && f.name < known.name)) {
+			// A hexadecimal ID may happen to have only digits.
+			if known := u.slots[at.slot]; n*2 > len(keys) && (nearlyAll || mostErrors || byLabel[at.label] == f) && (known == nil || (!labelled[known] && f.name < known.name)) {
 				u.slots[at.slot] = f
 			}
 		}
@@ -128,7 +135,7 @@ func (u *subjects) inferSlots(records []*record) {
 		for _, m := range r.mentions {
 			if l := u.labels[m.label]; m.key == noKey && u.slots[m.slot()] == nil {
 				for _, f := range byShape[m.shape] {
-					if m.shape&prefixShapes != 0 || (l.kind == otherLabel && !idWords[l.noun] && slices.Contains(f.parts, l.noun)) {
+					if m.shape&prefixShapes != 0 || (l.kind == otherLabel && !idWords[l.noun] && f.isCalled(l.noun)) {
 						u.slots[m.slot()] = f
 						break
 					}
@@ -208,7 +215,7 @@ func (u *subjects) contradicts(mentions []mention, message int32, counts func(*f
 func (u *subjects) isUnknownID(m mention) bool {
 	l := u.labels[m.label]
 	return m.key == noKey && l.kind == messageLabel && l.saysID && len(u.keys) > 0 &&
-		(m.shape == shapeOf(u.keys[0].value) || (m.shape == lengthShapes+uuidDigits && isUUID(u.keys[0].value)))
+		(m.shape == shapeOf(u.keys[0].value) || (m.shape == hexShape && isUUID(u.keys[0].value)))
 }
 
 func (u *subjects) contradictsAll(mentions []mention, key int32) bool {
@@ -295,7 +302,8 @@ func (u *subjects) refers(m mention) bool { return referringWords[u.labels[m.lab
 
 func (u *subjects) subjectOf(r *record, mentions []mention, m mention) (subject, bool) {
 	s := subject{key: m.key, value: m.value, field: u.fieldOf(m)}
-	if l := u.labels[m.label]; s.field == nil && m.key == noKey && l.kind == messageLabel && (l.saysID || m.shape == uuidShape) {
+	// A framework may put an ID of its own on an error, which is no sign of another message.
+	if l := u.labels[m.label]; s.field == nil && m.key == noKey && l.kind == messageLabel && (m.shape == uuidShape || (l.saysID && (r.failure == nil || u.isUnknownID(m)))) {
 		s.field = unknownID
 	}
 	if s.field == nil || s.field.grade == common {

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // A tag is a labelled value that is no message's key, such as "refund 77" or "slot=2". The label's meaning is unknown,
@@ -17,7 +18,8 @@ const maxTags = 6
 
 func (s *scanner) scanTag(i int, label int32) {
 	w := s.words[i]
-	if label == 0 || len(s.tags) == maxTags || s.labels[label].kind == measureLabel || w.end-w.start > maxValue {
+	// A value in a path or a function's name labels nothing, and one in escaped quotes is a payload's.
+	if label == 0 || s.labels[label].kind == measureLabel || months[s.labels[label].noun] || w.end-w.start > maxValue || s.before(i) == '/' || s.before(i) == '$' || s.after(i) == '\\' {
 		return
 	}
 	next := ""
@@ -28,12 +30,23 @@ func (s *scanner) scanTag(i int, label int32) {
 		return
 	}
 	t := tag{label, short(w.hash)}
+	if len(s.tags) == maxTags {
+		// A logger puts its context at either end of the line.
+		s.tags = slices.Delete(s.tags, maxTags/2, maxTags/2+1)
+	}
 	// "Refund 77 failed" and "could not process refund 77" say what failed. "Sku 77 not found" only says why.
 	if s.tags = append(s.tags, t); s.topic.label == 0 && i > 1 && !s.isValue(i) && w.start < 2*headerBytes &&
 		(next == "failed" || (s.senses&troubled != 0 && workVerbs[s.words[i-2].in(s.text)])) {
 		s.topic = t
 	}
 }
+
+// isScrambled reports an ID that happens to have no digit: capitals follow its first letter.
+func isScrambled(word string) bool {
+	return len(word) >= 8 && strings.ContainsFunc(word[len(word)-3:], unicode.IsUpper)
+}
+
+var months = set(`jan feb mar apr may jun jul aug sep oct nov dec`)
 
 var workVerbs = set(`process processing handle handling`)
 
@@ -68,7 +81,7 @@ func (j *Joiner) followTags(s *stream, m *marks, f *failure) (statements []uint3
 	}
 	switch {
 	case telling:
-		*in = interlude{known: append(in.known[:0], m.tags...), statements: in.statements[:0]}
+		in.known, in.statements, in.failed = append(in.known[:0], m.tags...), in.statements[:0], false
 	case f.strength == none && slices.ContainsFunc(m.tags, isNew):
 		note(m.template)
 	case f.strength != none && isNew(m.topic):
@@ -86,22 +99,31 @@ func (j *Joiner) followTags(s *stream, m *marks, f *failure) (statements []uint3
 // doubtInterrupted gives up each turn whose error came after a line with a new ID, unless that line is a
 // usual step: one that all or many messages' turns have, and that never begins something once an error has ended a turn.
 func (l *linker) doubtInterrupted(turns []turn) {
-	all, having := map[int32]bool{}, map[uint32]map[int32]bool{}
+	type count struct {
+		turns    int
+		messages map[int32]bool
+	}
+	all, having := map[int32]bool{}, map[uint32]count{}
 	for _, t := range turns {
 		all[t.key] = true
 		for _, n := range t.errors {
 			for _, statement := range n.failure.after {
-				if having[statement] == nil {
-					having[statement] = map[int32]bool{}
+				c := having[statement]
+				if c.messages == nil {
+					c.messages = map[int32]bool{}
 				}
-				having[statement][t.key] = true
+				c.messages[t.key], c.turns = true, c.turns+1
+				having[statement] = c
 			}
 		}
 	}
-	const many = 8
+	const someTurns, manyTurns = 4, 8
 	interrupts := func(statement uint32) bool {
-		n := len(having[statement])
-		return n < max(min(len(all), many), 2) || l.standalone[statement]
+		c := having[statement]
+		if l.standalone[statement] {
+			return c.turns < manyTurns || len(c.messages)*2 < len(all)
+		}
+		return len(c.messages) < 2 || c.turns < min(len(all), someTurns)
 	}
 	for i := range turns {
 		t := &turns[i]

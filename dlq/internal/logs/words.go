@@ -152,6 +152,8 @@ const (
 	phraseShape
 	// kindShape is that of a plain word after a label such as "type".
 	kindShape
+	// hexShape is that of a trace ID, or a UUID without its hyphens.
+	hexShape
 	// A word with no prefix has lengthShapes plus its length.
 	lengthShapes
 	// prefixShapes is set in the hash of a prefix such as "ord-", which says by itself what a word names.
@@ -168,8 +170,8 @@ func shapeOf(text string) shape {
 		return uuidShape
 	case isNumber(text):
 		return numberShape
-	case len(text) == uuidDigits && isHexID(text):
-		return lengthShapes + uuidDigits
+	case len(text) == uuidDigits && isHexID(text) && !strings.Contains(text, "-"):
+		return hexShape
 	case n > 0 && n < len(text)-1 && (classOf[text[n]] == dashes || (n <= 4 && isNumber(text[n:]))):
 		return prefixShapes | shape(short(hashOf(text[:n])))
 	}
