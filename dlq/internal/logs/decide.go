@@ -116,6 +116,12 @@ func (l *linker) rank(k link) int {
 
 // replaces lets the later error win, unless it says less about the same attempt, or is a warning soon after an error.
 func (l *linker) replaces(later, earlier link, restarted bool) bool {
+	if later.found.strength == summary && earlier.found.strength > summary {
+		return !earlier.found.isReason() || (restarted && !sameAttempt(earlier, later))
+	}
+	if earlier.found.strength == summary && later.found.strength > summary {
+		return later.found.isReason()
+	}
 	if l.rank(later) != l.rank(earlier) {
 		return l.rank(later) > l.rank(earlier)
 	}

@@ -177,6 +177,9 @@ func inlineException(line string) (failure, bool) {
 		if f, ok := named(line[start:]); ok {
 			return f, true
 		}
+		if before == "" && strings.HasPrefix(rest, "  ") {
+			return thrown(name, rest), true // tslog pads the name, and has no colon.
+		}
 		if last := strings.LastIndexByte(rest, ')'); rails && last > 0 {
 			return thrown(name, rest[len(" ("):last]), true
 		} else if !bare && last > 0 && rest[0] == '(' {
@@ -231,6 +234,8 @@ func stackException(text string) (failure, bool) {
 			f, ok = listedCause(lines[i+1:])
 		case causeLead(trimmed) != "":
 			f, ok = named(strings.TrimPrefix(withDetails(lines[i:]), causeLead(trimmed)))
+		case isRustPanic(trimmed) && i+1 < len(lines):
+			f, ok = thrown("panic", lines[i+1]), true
 		case strings.HasPrefix(trimmed, "panic: "):
 			f, ok = thrown("panic", strings.TrimSuffix(trimmed[len("panic: "):], " [recovered]")), true
 		case len(chain) > 0:
@@ -255,6 +260,11 @@ func stackException(text string) (failure, bool) {
 		return failure{}, false
 	}
 	return chain[len(chain)-1], true
+}
+
+// isRustPanic knows the line above a panic's text.
+func isRustPanic(line string) bool {
+	return strings.HasPrefix(line, "thread '") && strings.Contains(line, " panicked at ") && strings.HasSuffix(line, ":")
 }
 
 func untilBlank(lines []string) []string {
@@ -330,11 +340,11 @@ func causeLead(line string) string {
 	return ""
 }
 
-var scriptFrame = regexp.MustCompile(`^(?:(?:from )?\S+(?: \(\S+\) \S+)?:\d+:in |#\d+ (?:[/\[{]|\w+\.php))`)
+var scriptFrame = regexp.MustCompile(`^(?:(?:from )?\S+(?: \(\S+\) \S+)?:\d+:in |#\d+ (?:[/\[{]|\w+\.php)|in /\S+\.php)`)
 
 func isFrame(trimmed string) bool {
 	return strings.HasPrefix(trimmed, "at ") || trimmed == "Stack trace:" ||
-		((strings.HasPrefix(trimmed, "#") || strings.Contains(trimmed, ":in ")) && scriptFrame.MatchString(trimmed))
+		((strings.HasPrefix(trimmed, "#") || strings.HasPrefix(trimmed, "in /") || strings.Contains(trimmed, ":in ")) && scriptFrame.MatchString(trimmed))
 }
 
 var (

@@ -22,6 +22,8 @@ const (
 	none strength = iota
 	// vague says only that something failed.
 	vague
+	// summary says what could not be done, as "payment failed" does. Another line may say why.
+	summary
 	// worded is an error in the logger's own words.
 	worded
 	exception
@@ -30,12 +32,16 @@ const (
 // failure is the error in a record.
 type failure struct {
 	code, text string
-	strength   strength
-	level      level
+	// masked is kept by kind.
+	masked   string
+	strength strength
+	level    level
 	// fatal means that it ended the invocation, and ofBatch that the logger calls it a whole batch's.
 	fatal, ofBatch bool
 	// aside means that it is about the consumer's polling or telemetry, and ofOne that it is only an example from a list of failures.
 	aside, ofOne bool
+	// retried means that it is a warning of an attempt that the consumer repeats by itself.
+	retried bool
 	// inner holds the errors that it lists. listsBatch means that they are those of a batch's records.
 	listsBatch bool
 	inner      []innerError
@@ -57,9 +63,26 @@ func (f *failure) weight() int {
 	return int(f.strength + exception)
 }
 
+// isReason reports an error that can be why something else failed. Most warnings are not.
+func (f *failure) isReason() bool { return !f.aside && (f.level != warning || f.retried) }
+
+// differsFrom reports two reasons of which neither repeats the other.
+func (f *failure) differsFrom(other *failure) bool {
+	return min(f.strength, other.strength) > summary && !f.sameAs(other) && !strings.Contains(f.text, other.text) && !strings.Contains(other.text, f.text)
+}
+
+// rivals reports different reasons from one statement, and so two failures.
+func (f *failure) rivals(other *failure) bool {
+	return f.statement == other.statement && f.differsFrom(other)
+}
+
 // leadIn returns how much of the record's first line comes before the error.
 func (f *failure) leadIn(record string) int {
+	// .NET has the logger's words on a second line.
 	lead := firstLine(record)
+	if rest := record[len(lead):]; strings.HasPrefix(rest, "\n      ") && !isFrame(strings.TrimSpace(rest)) {
+		lead = record[:len(lead)+1+len(firstLine(rest[1:]))]
+	}
 	for _, part := range [...]string{shortName(f.code), f.text[:min(len(f.text), 12)]} {
 		if at := strings.Index(lead, part); part != "" && at >= 0 {
 			lead = lead[:at]
@@ -71,7 +94,14 @@ func (f *failure) leadIn(record string) int {
 
 // sameAs ignores the parts that vary, such as IDs and times.
 func (f *failure) sameAs(other *failure) bool {
-	return f.code == other.code && (f.text == other.text || group.Identity("", group.Mask(f.text)) == group.Identity("", group.Mask(other.text)))
+	return f.code == other.code && (f.text == other.text || f.kind() == other.kind())
+}
+
+func (f *failure) kind() string {
+	if f.masked == "" {
+		f.masked = f.code + ": " + group.Identity("", group.Mask(f.text))
+	}
+	return f.masked
 }
 
 type level uint8
@@ -168,7 +198,7 @@ func failureIn(text string) failure {
 	if f.level < severe && isSurvived(text) {
 		return failure{}
 	}
-	f.aside, f.ofOne = isAside(text), isExample(text)
+	f.aside, f.ofOne, f.retried = isAside(text), isExample(text), containsAny(opening(text), "retry", "attempt")
 	// These are how Lambda's runtimes report what the handler did not catch.
 	f.fatal = f.code == "panic" || strings.HasPrefix(text, "[ERROR] "+cmp.Or(f.code, "\n")) ||
 		slices.ContainsFunc(unhandledMarks, func(mark string) bool { return strings.Contains(text, mark) })
@@ -315,8 +345,8 @@ func (l *fields) fromMessage() failure {
 			return f
 		}
 		// The reason may come in a paragraph of its own.
-		if l.level >= warning && !isFrame(line) && !fieldLine.MatchString(line) && isVague(text) && !isVague(line) {
-			text = line
+		if l.level >= warning && !isFrame(line) && !fieldLine.MatchString(line) && strengthOf(text) < worded && strengthOf(line) > strengthOf(text) {
+			text = strings.TrimLeft(line, "|*• ")
 		}
 	}
 	switch {
@@ -345,10 +375,8 @@ func described(text string) failure {
 		}
 		text = rest
 	}
-	f := failure{text: trimContext(text), strength: worded}
-	if isVague(f.text) {
-		f.strength = vague
-	}
+	f := failure{text: trimContext(text)}
+	f.strength = strengthOf(f.text)
 	if f.text == "" {
 		f.text = "an error was logged without a reason"
 	}

@@ -157,7 +157,7 @@ func (l *fields) rootFailure() failure {
 		}
 	}
 	f := l.ownFailure()
-	if l.reason != "" && f.code == "" && (f.strength == vague || (l.level == warning && l.text == "" && mayFail(l.message))) {
+	if l.reason != "" && f.code == "" && (f.strength == vague || f.strength == summary || (l.level == warning && l.text == "" && (mayFail(l.message) || warnsOfFailure(l.message)))) {
 		f = described(l.reason)
 	}
 	if f.strength != none && f.code == "" && l.status != "" && !strings.Contains(f.text, l.status) {

@@ -61,6 +61,8 @@ type linker struct {
 	tied map[*record]bool
 	// naming holds the statements, other than errors, that named a wanted message.
 	naming map[uint32]bool
+	// threaded holds the sources in which a wanted message was named beside a thread.
+	threaded map[string]bool
 	// usualAttempts is how many times the log shows most dead letters being taken up, or zero.
 	usualAttempts int
 	// anyLoose means that some error says why and not whose.
@@ -72,7 +74,7 @@ func (j *Joiner) link() *linker {
 		return j.linked
 	}
 	records := j.current()
-	l := &linker{subjects: newSubjects(j.scanner, records), records: records, followed: j.followed, standalone: j.standalone, links: map[int32][]link{}, tied: map[*record]bool{}, naming: map[uint32]bool{}}
+	l := &linker{subjects: newSubjects(j.scanner, records), records: records, followed: j.followed, standalone: j.standalone, links: map[int32][]link{}, tied: map[*record]bool{}, naming: map[uint32]bool{}, threaded: map[string]bool{}}
 	j.linked = l
 	// Only the requests and threads that have both a wanted message and an error without one need following.
 	requests, lanes, anyUntied := map[uint64][]line{}, map[laneKey][]line{}, false
@@ -87,8 +89,9 @@ func (j *Joiner) link() *linker {
 		if line.namesWanted() && r.failure == nil {
 			l.naming[r.template] = true
 		}
-		if line.namesWanted() && !r.scoped {
+		if line.namesWanted() {
 			lanes[laneKey{r.stream, r.thread}] = nil
+			l.threaded[r.stream.source] = l.threaded[r.stream.source] || r.thread != 0
 		}
 		for _, id := range r.requests {
 			if line.namesWanted() || line.untied() {
@@ -194,7 +197,7 @@ func (l *linker) linkRequests(requests map[uint64][]line) {
 		}
 		l.linkBatch(lines, batch)
 		if !slices.ContainsFunc(lines, func(n line) bool { return n.stream.excerpt }) {
-			lanes[source] = append(lanes[source], byThread(lines)...)
+			lanes[source] = append(lanes[source], split(lines, func(n line) uint32 { return l.laneOf(n.record).thread })...)
 		}
 	}
 	for _, alike := range lanes {
@@ -258,7 +261,7 @@ func distinct(errs []line) (kinds []line) {
 // hasOwn reports that some line gives a message an error by name.
 func (l *linker) hasOwn(lines []line, s subject) bool {
 	return slices.ContainsFunc(lines, func(n line) bool {
-		return n.says() && n.failure.level != warning && len(n.subjects) == 1 && n.names() && l.same(n.subjects[0], s)
+		return n.says() && n.failure.strength > summary && n.failure.level != warning && len(n.subjects) == 1 && n.names() && l.same(n.subjects[0], s)
 	})
 }
 
@@ -284,7 +287,15 @@ func (l *linker) linkAlone(lines []line, s subject) {
 // be the batch's, or the same error once for each message.
 func (l *linker) linkBatch(lines []line, batch []subject) {
 	errs := untied(lines)
-	once := len(errs) >= len(batch) && len(distinct(errs)) == 1
+	// Two messages about one order are one member, and are named twice.
+	size, named := len(batch), map[uint32]int{}
+	for _, n := range lines {
+		if n.failure == nil && len(n.subjects) == 1 {
+			named[n.template]++
+			size = max(size, named[n.template])
+		}
+	}
+	once := len(errs) >= size && len(distinct(errs)) == 1
 	for _, n := range lines {
 		switch {
 		case n.failure == nil:

@@ -13,11 +13,26 @@ type laneKey struct {
 	thread uint32
 }
 
+// laneOf ignores what only looks like a thread, as in "unknown term [legacy]", where no message is named beside one.
+func (l *linker) laneOf(r *record) laneKey {
+	if !l.threaded[r.stream.source] {
+		return laneKey{stream: r.stream}
+	}
+	return laneKey{r.stream, r.thread}
+}
+
 // linkLanes follows the threads and streams, for the errors that no request accounts for.
 func (l *linker) linkLanes(lanes map[laneKey][]line, requests map[uint64][]line) {
+	// An ID in the prefix of only some lines, as in Laravel's "[ID] Processing", does not scope the errors.
+	scopedErrors := map[string]bool{}
+	for _, r := range l.records {
+		if r.scoped && r.says() {
+			scopedErrors[r.stream.source] = true
+		}
+	}
 	inLane := func(r *record) bool {
-		_, followed := lanes[laneKey{r.stream, r.thread}]
-		return followed && !r.scoped && !r.stream.excerpt && !r.isStray()
+		_, followed := lanes[l.laneOf(r)]
+		return followed && (!r.scoped || !scopedErrors[r.stream.source]) && !r.stream.excerpt && !r.isStray()
 	}
 	isLoose := func(n line) bool {
 		return n.untied() && !slices.ContainsFunc(n.requests, func(id uint64) bool { return requests[id] != nil })
@@ -28,7 +43,7 @@ func (l *linker) linkLanes(lanes map[laneKey][]line, requests map[uint64][]line)
 	for _, r := range l.records {
 		if inLane(r) {
 			if n := l.laneLine(r); isLoose(n) || (len(n.subjects) > 0 && !n.untied()) {
-				lanes[laneKey{r.stream, r.thread}] = append(lanes[laneKey{r.stream, r.thread}], n)
+				lanes[l.laneOf(r)] = append(lanes[l.laneOf(r)], n)
 			}
 		}
 	}
@@ -49,15 +64,13 @@ func (l *linker) linkLanes(lanes map[laneKey][]line, requests map[uint64][]line)
 	}
 	for f, alike := range families {
 		// A label that all lines share tells no threads apart.
-		if !slices.ContainsFunc(alike, func(lines []line) bool { return lines[0].thread != alike[0][0].thread }) {
+		if !slices.ContainsFunc(alike, func(lines []line) bool {
+			return l.laneOf(lines[0].record).thread != l.laneOf(alike[0][0].record).thread
+		}) {
 			f.via = viaOrder
 		}
 		l.linkInOrder(alike, f.via)
 	}
-}
-
-func byThread(lines []line) [][]line {
-	return split(lines, func(n line) uint32 { return n.thread })
 }
 
 func split(lines []line, laneOf func(line) uint32) (lanes [][]line) {
@@ -124,6 +137,7 @@ func (e *evidence) silenceIsFailure() bool {
 
 // weigh reads the lanes as they are or, if messages overlap there, by the label that best tells workers apart.
 func (l *linker) weigh(lanes [][]line, how via) (evidence, via) {
+	lanes = l.withoutPreambles(lanes)
 	scopes, best := scopeLabels(lanes)
 	e, paired := l.pairNotices(lanes, scopes)
 	if !paired {
@@ -173,117 +187,7 @@ func (l *linker) allTurns(lanes [][]line, e evidence) evidence {
 	return e
 }
 
-func (l *linker) linkInOrder(lanes [][]line, how via) {
-	e, how := l.weigh(lanes, how)
-	if !e.holds(how) {
-		return
-	}
-	byKey, statements := map[int32][]turn{}, map[uint32]int{}
-	for _, t := range e.turns {
-		byKey[t.key] = append(byKey[t.key], t)
-		for _, n := range distinct(t.errors) {
-			statements[n.failure.statement]++
-		}
-	}
-	// In a short log, one turn with two messages' worth of errors may be the only sign of a second worker.
-	suspect := how == viaOrder && len(e.turns) < enoughTurns && slices.ContainsFunc(e.turns, turn.isDoubled)
-	spotless := e.overlaps+e.missing == 0 && (e.surplus == 0 || len(e.turns) >= enoughTurns)
-	for _, turns := range byKey {
-		slices.SortFunc(turns, func(a, b turn) int { return chronological(a.opener, b.opener) })
-		if last := turns[len(turns)-1]; spotless && len(distinct(last.errors)) == 1 && len(l.keys[last.key].holders) == 1 && !l.isSeenTooOften(last.key, len(turns)) {
-			turns = turns[len(turns)-1:]
-		}
-		turns = slices.DeleteFunc(turns, func(t turn) bool { return t.unsure || t.explained || (suspect && t.isDoubled()) })
-		if len(turns) == 0 || ((e.overlaps > 0 || suspect) && len(turns) < 2) {
-			continue
-		}
-		if found, ok := commonError(turns, statements); ok {
-			l.add(turns[0].subject, found.record, found.failure, how)
-			for _, t := range turns {
-				for _, n := range t.errors {
-					l.tied[n.record] = l.tied[n.record] || n.failure.sameAs(found.failure)
-				}
-			}
-		}
-	}
-}
-
-// commonError returns the error that every attempt had. Several must plainly be one failure told in parts, and
-// then it takes the one that says most. statements counts how often dead letters' turns have each.
-func commonError(turns []turn, statements map[uint32]int) (line, bool) {
-	kinds := slices.DeleteFunc(distinct(turns[len(turns)-1].errors), func(kind line) bool {
-		return slices.ContainsFunc(turns, func(t turn) bool {
-			return !slices.ContainsFunc(t.errors, func(n line) bool { return n.failure.sameAs(kind.failure) })
-		})
-	})
-	most := 0
-	for _, kind := range kinds {
-		if kind.failure.level != warning {
-			most = max(most, statements[kind.failure.statement])
-		}
-	}
-	// Beside a usual statement, a rare one may be other work's.
-	if kinds = slices.DeleteFunc(kinds, func(kind line) bool { return statements[kind.failure.statement]*2 < most }); len(kinds) == 0 {
-		return line{}, false
-	}
-	// The first to be logged is the closest to the fault.
-	slices.Reverse(kinds)
-	best := slices.MaxFunc(kinds, func(a, b line) int { return a.failure.weight() - b.failure.weight() })
-	return best, !slices.ContainsFunc(kinds, func(other line) bool {
-		switch f, b := other.failure, best.failure; {
-		case f == b, f.level == warning && b.level == severe:
-			return false
-		case f.weight() == b.weight() && f.statement == b.statement:
-			return true
-		default:
-			return len(turns) < 2 && min(statements[f.statement], statements[b.statement]) < 2
-		}
-	})
-}
-
-// isNotice reports a line that says that a message failed, and not why.
-func (n line) isNotice() bool {
-	return n.failure != nil && !n.says() && len(n.subjects) == 1 && n.names()
-}
-
 func (n line) isLooseError() bool { return n.untied() && n.says() && n.failure.inner == nil }
-
-// pairNotices reads lanes in which each notice has its error right after it, or each right before it.
-func (l *linker) pairNotices(lanes [][]line, scopes map[int32]int) (e evidence, paired bool) {
-	neighbours := func(lines []line, i, step int) (errs []line) {
-		for i += step; 0 <= i && i < len(lines) && lines[i].untied(); i += step {
-			if lines[i].isLooseError() {
-				errs = append(errs, lines[i])
-			}
-		}
-		return errs
-	}
-	var sides [2]evidence
-	for _, lines := range lanes {
-		for i, n := range lines {
-			for side, step := range [...]int{1, -1} {
-				if !n.isNotice() {
-					break
-				}
-				t := turn{subject: n.subjects[0], opener: n.record, errors: neighbours(lines, i, step)}
-				if len(t.errors) == 0 {
-					sides[side].overlaps++
-				}
-				if t.errors = slices.DeleteFunc(t.errors, func(n line) bool { return !l.fitsTurn(n, &t, scopes) }); t.sure {
-					sides[side].turns = append(sides[side].turns, t)
-				}
-			}
-		}
-	}
-	if e = sides[0]; sides[1].overlaps < e.overlaps {
-		e = sides[1]
-	}
-	const noticesPerGap = 50
-	if sides[0].overlaps == sides[1].overlaps || len(e.turns) == 0 || e.overlaps*noticesPerGap > len(e.turns) {
-		return evidence{}, false
-	}
-	return e, true
-}
 
 // longestTurn is how long after naming a message a consumer may log its error, in milliseconds.
 const longestTurn = 15 * 60 * 1000
@@ -293,7 +197,7 @@ func (l *linker) takeTurns(lines []line, e *evidence) []turn {
 	// The first turn, and any after a list of messages, is no message's.
 	nobody := turn{subject: subject{key: noKey}}
 	turns := []turn{nobody}
-	for _, n := range lines {
+	for i, n := range lines {
 		t := &turns[len(turns)-1]
 		switch {
 		case n.untied():
@@ -321,8 +225,8 @@ func (l *linker) takeTurns(lines []line, e *evidence) []turn {
 			case earlier == nil:
 				// Nothing says on which side of a notice its error is.
 				next.unsure = n.isNotice() || n.closes
-			case earlier.explained, earlier.failed() && !n.says():
-				next = nobody // A last word on a message that has failed.
+			case earlier.explained, n.scoped && i == len(lines)-1, earlier.failed() && !n.succeeded && (!n.says() || n.isNotice()):
+				next = nobody // A last word on a message that has failed, or an invocation's list of failures.
 			default:
 				e.overlaps++
 				next.unsure, t.unsure, earlier.unsure = true, true, true
@@ -330,7 +234,7 @@ func (l *linker) takeTurns(lines []line, e *evidence) []turn {
 			turns = append(turns, next)
 		}
 		t = &turns[len(turns)-1]
-		t.explained = t.explained || (n.says() && n.failure.level != warning)
+		t.explained = t.explained || (n.says() && n.failure.strength > summary && n.failure.level != warning)
 	}
 	return turns
 }
@@ -342,12 +246,27 @@ func (l *linker) fitsTurn(e line, t *turn, scopes map[int32]int) bool {
 		(len(own) == 0 || len(e.requests) == 0 || slices.ContainsFunc(e.requests, func(id uint64) bool { return slices.Contains(own, id) }))
 }
 
+// failures counts the errors of the statement that logged most, as one failure may be told by several, or after warnings.
+func (t turn) failures() int {
+	most := min(len(t.errors), 1)
+	for i, first := range t.errors[:min(len(t.errors), maxLines)] {
+		count := 0
+		for _, n := range t.errors[i:] {
+			if n.failure.statement == first.failure.statement && (n.failure.level != warning || !n.failure.retried) {
+				count++
+			}
+		}
+		most = max(most, count)
+	}
+	return most
+}
+
 // isDoubled reports different errors from one statement.
 func (t turn) isDoubled() bool {
 	kinds := distinct(t.errors)
 	return slices.ContainsFunc(kinds, func(a line) bool {
 		return slices.ContainsFunc(kinds, func(b line) bool {
-			return a.record != b.record && a.failure.statement == b.failure.statement && a.failure.weight() == b.failure.weight()
+			return a.failure.rivals(b.failure)
 		})
 	})
 }
@@ -389,7 +308,7 @@ func (e *evidence) balance(turns []turn, isSilent func(*turn) bool) {
 	lastClean := 0
 	for i := range turns {
 		t := &turns[i]
-		extra := len(t.errors) + t.strays
+		extra := t.failures() + t.strays
 		if t.sure && !t.explained {
 			if len(t.errors) == 0 {
 				// A request or a label that only this message had shows nothing by its silence.

@@ -337,13 +337,19 @@ func (s *scanner) isThreadName(i int) bool {
 		// Only beside the level, as a sentence can have such a number too.
 		return (i > 0 && levels[s.words[i-1].in(s.text)] != unlevelled) || (i+1 < len(s.words) && levels[s.words[i+1].in(s.text)] != unlevelled)
 	case s.after(i) == ']' && (len(text) <= 24 || (s.before(i) == '[' && w.has&dashes != 0 && !isUUID(text))):
-		// .NET puts an event's number straight after the logger's name.
-		return w.has&letters != 0 && text[0] > '9' || s.before(i) == '#' || (s.before(i) == '[' && w.has == digits && (w.start < 2 || !inWord(s.text[w.start-2])))
+		// A bracket straight after a word has a code: .NET's event number, or an SQLSTATE.
+		isCode := s.before(i) == '[' && w.start >= 2 && inWord(s.text[w.start-2]) && w.has&dashes == 0
+		return !isCode && (w.has&letters != 0 && text[0] > '9' || s.before(i) == '#' || (s.before(i) == '[' && w.has == digits))
 	case w.has&letters == 0 || text[0] <= '9' || isUUID(text):
 		return false
 	}
 	// A class such as Sqs2Consumer is no thread, as a thread's number comes last.
-	return namesThread(text) && (w.has&dashes != 0 || classOf[text[len(text)-1]] == digits)
+	if namesThread(text) {
+		return w.has&dashes != 0 || classOf[text[len(text)-1]] == digits
+	}
+	// Any other name needs a small number, and the logger's mark after it.
+	rest, name := s.text[w.end:], strings.TrimRight(text, "0123456789")
+	return strings.HasSuffix(name, "-") && len(text)-len(name) <= 2 && (strings.HasPrefix(rest, " - ") || strings.HasPrefix(rest, " |"))
 }
 
 func namesThread(text string) bool { return containsAny(strings.ToLower(text), threadWords...) }

@@ -60,7 +60,7 @@ func mayFail(text string) bool {
 }
 
 var (
-	failureWords   = set(`fail failed failure error unable cannot couldn refused denied`)
+	failureWords   = set(`fail failed failure error exception batchitemfailures unable cannot couldn refused denied`)
 	failurePhrases = []string{"could not", "timed out", "deadline exceeded"}
 )
 
@@ -73,7 +73,7 @@ func admitsFailure(text string) bool {
 	return hasFailureWord(text) && hasFailureWord(harmless.ReplaceAllString(text, " "))
 }
 
-var failureWarning = regexp.MustCompile(`(?i)\b(?:not (?:\w+ed|sent)\b|reject|declined|invalid|will (?:be )?retr|retrying|nack|requeu|redeliver)`)
+var failureWarning = regexp.MustCompile(`(?i)\b(?:not (?:\w+ed|sent)\b|reject|declined|dropped|discard|abandon|giving up|invalid|will (?:be )?retr|retrying|nack|requeu|redeliver)`)
 
 // warnsOfFailure knows the milder words in which a warning says that a message was not handled.
 func warnsOfFailure(text string) bool { return failureWarning.MatchString(text[:min(len(text), 2048)]) }
@@ -120,7 +120,7 @@ func isVague(text string) bool {
 
 // isOutOfAttempts knows the exceptions with which a framework gives up. The reason is in an earlier error.
 func isOutOfAttempts(class string) bool {
-	return containsAny(class, "MaxAttemptsExceeded", "MaxRetriesExceeded", "RetriesExhausted", "RetryExhausted", "ExhaustedRetry")
+	return containsAny(class, "MaxAttemptsExceeded", "MaxRetriesExceeded", "RetriesExhausted", "RetryExhausted", "ExhaustedRetry", "FullBatchFailure")
 }
 
 func containsAny(text string, parts ...string) bool {

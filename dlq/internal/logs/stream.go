@@ -104,7 +104,9 @@ func indented(text string) bool {
 func (d *draft) continues(text string) bool {
 	switch {
 	case indented(text):
-		return !isPadded(text)
+		// Java indents its frames with tabs, so a line with spaces before it is another print.
+		last := d.lines[len(d.lines)-1]
+		return !isPadded(text) && (!d.hasFrames || !strings.HasPrefix(last, "\t") || !strings.HasPrefix(text, " ") || isFrame(strings.TrimSpace(text)))
 	case text[0] == '{' || startsWithTime(text) || isGlog(text) || strings.Contains(text, " RequestId: "):
 		return false
 	case len(d.lines) == 1 && strings.HasPrefix(d.lines[0], "{") && strings.HasSuffix(d.lines[0], "}"):
@@ -112,6 +114,8 @@ func (d *draft) continues(text string) bool {
 	case sharesPrefix(text, d.lines[0]):
 		return false
 	case isFrame(text), slices.ContainsFunc(continuations, func(start string) bool { return strings.HasPrefix(text, start) }):
+		return true
+	case isRustPanic(d.lines[len(d.lines)-1]):
 		return true
 	case d.inDetails && fieldName.MatchString(text):
 		return true
@@ -149,7 +153,7 @@ func isPadded(text string) bool {
 	first, rest, _ := strings.Cut(strings.TrimLeft(text, " "), " ")
 	if strings.HasPrefix(text, "  ") {
 		// Rich leaves a time blank that it has printed before, and pads the level too.
-		return strings.HasPrefix(rest, " ") && levels[first] != unlevelled
+		return (strings.HasPrefix(rest, " ") && levels[first] != unlevelled) || (len(first) == len(time.DateOnly) && startsWithTime(first))
 	}
 	return strings.HasPrefix(text, " ") && (levels[first] != unlevelled || startsWithTime(text))
 }

@@ -176,7 +176,7 @@ var (
 	kinds = set(`type event action kind operation command`)
 	// references name another message's subject, or an error that came along with this one.
 	references = set(`parent previous prev related causation replaces next error exception failure stack`)
-	dateLike   = regexp.MustCompile(`^(\d{4}[-/.]\d\d?[-/.]\d\d?([T ][\d:.,]+.{0,7})?|\d\d?[-/.]\d\d?[-/.]\d{2,4}( .*)?|\d\d?:\d\d.*|[-+$]?[\d,]*\.\d+([eE].*)?|[-+]\d+)$`)
+	dateLike   = regexp.MustCompile(`^(\d{4}[-/.]\d\d?[-/.]\d\d?([T ][\d:.,]+.{0,7})?|\d\d?[-/.]\d\d?[-/.]\d{2,4}( .*)?|\d\d?:\d\d.*|[-+$]?[\d,]*\.\d+([eE].*)?|[-+]\d{1,8})$`)
 )
 
 // looksGenerated reports a value that no two things would have by chance.

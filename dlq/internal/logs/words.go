@@ -126,7 +126,7 @@ func isNumber(text string) bool {
 
 // isHexID takes a UUID, an X-Ray ID or a run of hex, but not a date or a number.
 func isHexID(text string) bool {
-	return isUUID(text) || (len(text) >= 8 && !strings.ContainsFunc(text, isNotHex) && strings.ContainsAny(text, "abcdefABCDEF") && hasDigit(text))
+	return isUUID(text) || (len(text) >= 8 && (len(text) > len("26-Dec-2026") || !strings.Contains(text, "-")) && !strings.ContainsFunc(text, isNotHex) && strings.ContainsAny(text, "abcdefABCDEF") && hasDigit(text))
 }
 
 func isNotHex(r rune) bool { return (r < '0' || r > '9') && (r|0x20 < 'a' || r|0x20 > 'f') && r != '-' }
