@@ -187,17 +187,23 @@ func (h *Holder) Holds(id string) bool {
 	return held || h.lost[id]
 }
 
-// holdsFullGroup reports whether as many of one FIFO group are held as SQS ever shows.
-func (h *Holder) holdsFullGroup() bool {
+// HeldGroups counts the held messages of each FIFO group. No receive shows what lands behind them.
+func (h *Holder) HeldGroups() map[string]int {
+	if !h.queue.FIFO {
+		return nil
+	}
 	h.lock()
 	defer h.mu.Unlock()
 	sizes := map[string]int{}
 	for _, held := range h.held {
-		if sizes[held.group]++; sizes[held.group] == BatchSize {
-			return true
-		}
+		sizes[held.group]++
 	}
-	return false
+	return sizes
+}
+
+// holdsFullGroup reports whether as many of one FIFO group are held as SQS ever shows.
+func (h *Holder) holdsFullGroup() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(h.HeldGroups())), func(size int) bool { return size >= BatchSize })
 }
 
 // Release makes every held message visible again, and returns how many it could

@@ -174,3 +174,38 @@ func TestFIFOUnknownSendIsRetriedForFourMinutes(t *testing.T) {
 		})
 	}
 }
+
+func TestCanaryDoesNotPassBehindTheBouncesOfAnEarlierAttempt(t *testing.T) {
+	for _, source := range []string{"queue", "archive"} {
+		t.Run(source, func(t *testing.T) {
+			drilltest.Run(t, "orders.fifo", func(d *drilltest.Drill) {
+				consume(d, true)
+				d.Dead.SeedFrom(d.Source, 2)
+				plan := d.Redrive()
+				if source == "archive" {
+					plan.Source = t.TempDir()
+					d.Run(d.Plan(dlq.Archive, plan.Source))
+				}
+				plan.Canary, plan.Watch = 1, 10*time.Second
+				if result := d.Run(plan); result.Outcomes.Sent != 1 {
+					t.Fatalf("%+v", *result)
+				}
+				verdict(d, d.Resume(nil), dlq.CanaryUnchecked, 2, "FIFO group")
+			})
+		})
+	}
+}
+
+func TestAWatchBehindAHeldGroupIsNoWatch(t *testing.T) {
+	for _, limit := range []int{1, 2} {
+		drilltest.Run(t, "orders.fifo", func(d *drilltest.Drill) {
+			consume(d, limit == 1)
+			d.Dead.SeedFrom(d.Source, 2)
+			plan := d.Redrive()
+			plan.Watch, plan.Rules[0].Select.Limit = 10*time.Second, limit
+			if result := d.Run(plan); result.Outcomes.Sent != limit || result.Bounced != 0 || result.Unwatched != (limit == 1) {
+				t.Errorf("%+v", *result)
+			}
+		})
+	}
+}

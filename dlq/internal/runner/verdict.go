@@ -151,13 +151,12 @@ func (c *canary) hiddenIn(back dest.Return, deadline time.Time, countsSettled bo
 	r.untilTime(deadline, func() bool {
 		return caughtUp() || c.bounced() || q.unseen != "" || (source && (!q.reading || r.intake.full()))
 	})
-	behindGroup := slices.ContainsFunc(c.sent, func(m *message) bool { return m.group != nil && r.flow.groups[m.group.key] != nil })
 	unseen := q.unseen
 	switch {
 	case unseen != "" || c.bounced():
 	case r.watch.sightLosses() > c.sightLosses:
 		unseen = sightLost
-	case source && behindGroup && !c.sourceShows(c.depthFellByAll):
+	case c.behindHeldGroup(q) && (!source || !c.sourceShows(c.depthFellByAll)):
 		unseen = lease.FIFOHides
 	case !caughtUp() && (!source || !c.sourceShows(c.depthFellByAll)):
 		unseen = errTooDeep.Error()
@@ -168,6 +167,12 @@ func (c *canary) hiddenIn(back dest.Return, deadline time.Time, countsSettled bo
 		return ""
 	}
 	return fmt.Sprintf("a message that came back to %s would not be seen: %s", awsx.Name(back.DeadLetterARN), unseen)
+}
+
+// behindHeldGroup asks the holder, as the flow knows nothing of the bounces that the run holds, or of other queues.
+func (c *canary) behindHeldGroup(q *watchedQueue) bool {
+	held := q.heldGroups()
+	return slices.ContainsFunc(c.sent, func(m *message) bool { return held[m.Delivery.GroupID] > 0 })
 }
 
 // sourceShows reads the source queue's counts, and tests them against what this attempt holds and has deleted.

@@ -64,6 +64,13 @@ type watchedQueue struct {
 	unseen string
 }
 
+func (q *watchedQueue) heldGroups() map[string]int {
+	if q.holder == nil {
+		return nil
+	}
+	return q.holder.HeldGroups()
+}
+
 func asksToWatch(p *dlqtype.Plan) bool { return p.Canary > 0 || p.Watch > 0 }
 
 func newWatch(r *Run) watch {
@@ -333,5 +340,10 @@ func (w *watch) afterLastSend() {
 	if r.Plan.Watch > 0 && w.on && !r.sender.lastSend.IsZero() {
 		w.waived, w.until = false, r.sender.lastSend.Add(r.Plan.Watch)
 		r.untilTime(w.until, func() bool { return w.waived })
+		for _, q := range w.queues {
+			if len(q.heldGroups()) > 0 {
+				q.unseen = lease.FIFOHides
+			}
+		}
 	}
 }
