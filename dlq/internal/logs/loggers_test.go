@@ -105,6 +105,33 @@ REPORT RequestId: @R	Duration: 9 ms	Status: error	Error Type: Runtime.ExitError`
 ]
     at parse (zod.js:43:31)`,
 		"ZodError: field amount: Required"},
+	{"Python's wrapper that leaves the reason to its cause", `@T ERROR failed @A
+Traceback (most recent call last):
+  File "a.py", line 1, in f
+ConnectionResetError: peer went away
+
+The above exception was the direct cause of the following exception:
+
+Traceback (most recent call last):
+  File "a.py", line 3, in f
+shop.ShippingError: could not book a courier`,
+		"ConnectionResetError: peer went away"},
+	{"Rich's box", `@T ERROR failed @A
+         ╭──── Traceback (most recent call last) ────╮
+         │ /app/a.py:3 in f                          │
+         ╰───────────────────────────────────────────╯
+         ValueError: the date is before the
+         epoch`,
+		"ValueError: the date is before the epoch"},
+	{"Rust's panic", `@T INFO got @A
+thread 'main' panicked at src/main.rs:9:5:
+attempt to divide by zero
+@T INFO got @B
+thread 'main' panicked at src/main.rs:7:5:
+no entry found for key`,
+		"panic: attempt to divide by zero | panic: no entry found for key"},
+	{"Ruby's Logger, given an exception", `E, [2026-12-25T03:14:00.120 #7] ERROR -- @A: none left (Shop::NoStock)`, "Shop::NoStock: none left"},
+	{"a recovered panic in a field", `{"level":"error","msg":"handler panicked","id":"@A","panic":"assignment to entry in nil map"}`, "assignment to entry in nil map"},
 	{"Log4j", `{"level":"ERROR","message":"Failed @A","thrown":{"message":"no stock","name":"java.lang.IllegalStateException"}}`,
 		"java.lang.IllegalStateException: no stock"},
 }

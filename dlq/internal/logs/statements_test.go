@@ -1,0 +1,59 @@
+package logs
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+// attempts repeats the turns of threeOrders. In a turn, $ID is the order's and $WHY its error.
+func attempts(count int, turn string) string {
+	var log strings.Builder
+	for i := range 3 * count {
+		log.WriteString(strings.NewReplacer("$ID", fmt.Sprint("ord-", 1001+i%3), "$WHY", threeReasons[i%3]).Replace(turn) + "\n")
+	}
+	return log.String()
+}
+
+var (
+	threeReasons = []string{"the card is blocked", "the depot is closed", "the street is unknown"}
+	allThree     = strings.Join(threeReasons, " | ")
+)
+
+func healthy(count int, turn string) (log string) {
+	for i := range count {
+		log += strings.ReplaceAll(turn, "$ID", fmt.Sprint("ord-", 2001+i)) + "\n"
+	}
+	return log
+}
+
+func TestAFailureMayBeToldInSeveralStatements(t *testing.T) {
+	for _, c := range []joinCase{
+		{"a summary after the reason", threeOrders, "", attempts(2, "INFO got $ID\nERROR $WHY\nERROR payment step failed for $ID"), allThree},
+		{"a summary before the reason", threeOrders, "", attempts(2, "INFO got $ID\nERROR could not book $ID\nERROR $WHY"), allThree},
+		{"a summary alone", twoOrders, "", "ERROR payment step failed for ord-1001", "payment step failed for ord-1001 | "},
+		{"the message's fate", threeOrders, "", attempts(1, "ERROR $ID: $WHY\nERROR leaving $ID on the queue for the next poll"), allThree},
+		{"the body, for reference", threeOrders, "", attempts(1, "ERROR $ID: $WHY\nERROR offending payload: {\"orderId\":\"$ID\"}"), allThree},
+		{"a closing line with no word of failure", threeOrders, "", attempts(2, "ERROR $WHY\nINFO putting $ID back\nINFO saved ord-2001"), allThree},
+		{"the same words beside every failure", threeOrders, "", attempts(2, "INFO got $ID\nERROR transaction rolled back\nERROR $WHY"), allThree},
+		{"a last attempt that differs", twoOrders, "", "INFO got ord-1001\nERROR disk full\nINFO got ord-1002\nERROR disk full\nINFO got ord-1001\nERROR no stock\nINFO got ord-1002\nERROR disk full", "no stock | disk full"},
+	} {
+		c.check(t, c.joiner(t, Query{}))
+	}
+}
+
+func TestOtherWorkIsKnownByItsStatement(t *testing.T) {
+	const (
+		turn  = "INFO got $ID\nERROR handler failed: $WHY"
+		chore = "ERROR cache warm-up failed: redis is away\n"
+	)
+	four := append(threeOrders[:3:3], `{"orderId":"ord-1004"}`)
+	for _, c := range []joinCase{
+		{"after a message's own error", threeOrders, "", attempts(1, turn) + chore + attempts(1, turn) + chore, allThree},
+		{"in a silent message's turn", four, "", attempts(2, turn) + "INFO got ord-1004\n" + chore + healthy(2, "INFO got $ID\n"+strings.TrimSpace(chore)), allThree + " | "},
+		{"many silent failures, where healthy messages end with a line of their own", append(four, `{"orderId":"ord-1005"}`, `{"orderId":"ord-1006"}`, `{"orderId":"ord-1007"}`), "",
+			healthy(9, "INFO got $ID\nINFO saved") + "INFO got ord-1004\nINFO got ord-1005\nINFO got ord-1006\nINFO got ord-1007\n" + attempts(1, turn), allThree + " |  |  |  | "},
+	} {
+		c.check(t, c.joiner(t, Query{}))
+	}
+}
