@@ -375,7 +375,7 @@ func failedAt(letter *origin.Letter) string {
 		return letter.Envelope.TopicARN
 	case letter.FunctionARN != "":
 		return letter.FunctionARN
-	case letter.TargetARN != "":
+	case letter.TargetARN != "" && letter.Kind != origin.BusSubscriber:
 		return letter.TargetARN
 	}
 	return string(letter.Kind)

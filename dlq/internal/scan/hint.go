@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/undlq/undlq/dlq/dlqtype"
+	"github.com/undlq/undlq/dlq/internal/origin"
 	"github.com/undlq/undlq/dlq/internal/shape"
 )
 
@@ -61,6 +62,8 @@ func (s *Snapshot) setHint(i int, anyJSON bool, signatures []string) {
 	}
 	if cause.Evidence == dlqtype.EvidenceTrial && cause.Code == dlqtype.CodePassed {
 		cause.Hint, cause.HintReason = dlqtype.HintTransient, passedReason
+	} else if len(cause.Sources) == 1 && cause.Sources[0].Label == string(origin.BusSubscriber) {
+		cause.Hint, cause.HintReason = dlqtype.HintPoison, "these records do not hold the events; replay the events in EventBridge, then archive the records"
 	} else if cause.Lapped == cause.Count {
 		cause.Hint, cause.HintReason = dlqtype.HintPoison, fmt.Sprintf("each has come back %d times or more; archive them", dlqtype.ArchiveAtLaps)
 	}

@@ -135,3 +135,14 @@ func TestTheHintComesFromTheRootError(t *testing.T) {
 		}
 	}
 }
+
+func TestABussFailureRecordIsNeverHintedForARedrive(t *testing.T) {
+	onLookout(t, func(t *testing.T, l *lookout) {
+		s := l.peek(dlqtype.PeekOptions{Source: writeBodies(t, `{"busArn":"arn:aws:events:us-east-1:123456789012:event-busv2/shop/a",`+
+			`"subscriberArn":"arn:aws:events:us-east-1:123456789012:subscriber/billing/a","targetArn":"arn:aws:sqs:us-east-1:123456789012:bills",`+
+			`"errorCode":"THROTTLING","errorMessage":"rate exceeded","failedMessages":[{"eventId":"e-1"}]}`)})
+		if cause := s.Causes[0]; cause.Hint != dlqtype.HintPoison || !strings.Contains(cause.HintReason, "replay the events") {
+			t.Errorf("%+v", cause)
+		}
+	})
+}
