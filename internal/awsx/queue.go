@@ -21,6 +21,9 @@ import (
 // MaxQueueBytes bounds an SQS message, and a whole batch.
 const MaxQueueBytes = 1 << 20
 
+// CountLag is how long a queue's counts can lag behind its messages.
+const CountLag = time.Minute
+
 // Queue is an SQS queue as it was at one moment. Its counts can lag a minute or more.
 type Queue struct {
 	Name, ARN, URL, Region string

@@ -53,6 +53,8 @@ type Holder struct {
 
 	// received counts distinct messages, and counted those that were part of the depth at the start.
 	received, counted atomic.Int64
+	// metRecent means that a message was sent so shortly before the start that the depth may have left it out.
+	metRecent atomic.Bool
 
 	mu    sync.Mutex
 	clock clock

@@ -106,3 +106,42 @@ func TestScanReleasesAfterAnErrorOrAnInterrupt(t *testing.T) {
 		})
 	}
 }
+
+func TestNewcomersDoNotMakeUpForWhatAFIFOGroupHides(t *testing.T) {
+	for name, c := range map[string]struct {
+		lag                time.Duration
+		inSecond, newcomer int
+		heldBefore, sample bool
+	}{
+		"counts that lag":                 {lag: time.Minute, inSecond: 5, newcomer: 1, sample: true},
+		"counts of an earlier reader":     {lag: time.Minute, inSecond: 5, newcomer: 1, heldBefore: true, sample: true},
+		"counts that follow the scan":     {inSecond: 4, newcomer: 1},
+		"counts that lag with no arrival": {lag: time.Minute, inSecond: 4},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				sb := sandbox.New()
+				defer sb.Close()
+				sb.SetConditions(sandbox.Conditions{CountLag: c.lag, Latency: time.Millisecond})
+				q := sb.CreateQueue("q.fifo", sandbox.QueueOptions{})
+				// The first receive has room for only four of the second group.
+				q.SeedN(6, func(int) sandbox.Message { return sandbox.Message{Body: "old", Group: "first"} })
+				q.SeedN(c.inSecond, func(int) sandbox.Message { return sandbox.Message{Body: "old", Group: "second"} })
+				if c.heldBefore {
+					q.Hold(6, 50*time.Second)
+					q.Hold(5, 50*time.Second)
+				}
+				time.Sleep(70 * time.Second)
+				for range c.newcomer {
+					if _, err := q.Send(sandbox.Message{Body: "new", Group: "third", DeduplicationID: "new"}); err != nil {
+						t.Fatal(err)
+					}
+				}
+				got, err := scan(t.Context(), t, sb, q, func() error { return nil })
+				if err != nil || got.Read != 10+c.newcomer || got.Sample != c.sample || got.Complete == c.sample {
+					t.Errorf("got %+v, %v", got, err)
+				}
+			})
+		})
+	}
+}

@@ -240,11 +240,14 @@ func (p *pump) missing(now *awsx.Queue, held int) (missing, others int) {
 	}
 	// No receive can show what our own holds hide, so only the counts can.
 	missing = max(missing, now.Depth()-received)
-	if countsAreFresh := now.InFlight == held; countsAreFresh {
+	showsHolds := now.InFlight == held
+	if showsHolds {
 		missing = max(missing, now.Visible)
 	}
-	// More were received than the depth, so later arrivals may have made up for those that a group hides.
-	madeUp := p.unread() < 0 && now.Visible > 0
+	// Counts that have not moved since the start may be showing an earlier reader's holds.
+	countsAreFresh := showsHolds && (now.InFlight != p.queue.InFlight || now.Visible != p.queue.Visible)
+	// Arrivals that the depth left out may have made up for those that a group hides.
+	madeUp := (p.unread() < 0 && now.Visible > 0) || (p.metRecent.Load() && !countsAreFresh)
 	if countsLag := others < 0; countsLag || madeUp || p.overLimit.Load() || p.holdsFullGroup() {
 		return max(1, missing), max(1, others)
 	}

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/undlq/undlq/internal/awsx"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -97,6 +98,9 @@ func (p *pump) fetch(ctx context.Context, w *wave, long bool) (received int, err
 	for _, m := range batch {
 		if size := int64(m.Size()); size > p.largest.Load() {
 			p.largest.Store(size)
+		}
+		if !Late(m, p.queue.At) && p.queue.At.Sub(m.SentAt()) < awsx.CountLag {
+			p.metRecent.Store(true)
 		}
 	}
 	counted, err := p.Take(batch)

@@ -37,7 +37,7 @@ func Wait(ctx context.Context, ws *workspace.Workspace, move *dlqtype.Move, opti
 			move, failed = now, 0
 			lagging := move.Status == dlqtype.MoveCompleted && move.Remaining > 0
 			if lagging && recheckUntil.IsZero() {
-				recheckUntil = time.Now().Add(workspace.CountLag)
+				recheckUntil = time.Now().Add(awsx.CountLag)
 			}
 			move.Rechecking = lagging && !time.Now().After(recheckUntil)
 			if options.Progress != nil {

@@ -11,7 +11,6 @@ import (
 	"github.com/undlq/undlq/dlq/internal/dest"
 	"github.com/undlq/undlq/dlq/internal/drain"
 	"github.com/undlq/undlq/dlq/internal/lease"
-	"github.com/undlq/undlq/dlq/internal/workspace"
 	"github.com/undlq/undlq/internal/advice"
 	"github.com/undlq/undlq/internal/awsx"
 )
@@ -135,7 +134,7 @@ func (c *canary) hidesBounces(e *exposure) (why string) {
 	r := c.r
 	// A receive whose reply was lost hides its messages for a visibility timeout.
 	deadline := time.Now().Add(r.Plan.Visibility + lastLook)
-	countsSettled := time.Since(e.sentAt) >= workspace.CountLag
+	countsSettled := time.Since(e.sentAt) >= awsx.CountLag
 	for _, back := range e.returns {
 		if why = cmp.Or(why, c.hiddenIn(back, deadline, countsSettled)); r.stopped() {
 			break

@@ -14,7 +14,6 @@ import (
 	"github.com/undlq/undlq/dlq/internal/lease"
 	"github.com/undlq/undlq/dlq/internal/origin"
 	"github.com/undlq/undlq/dlq/internal/plans"
-	"github.com/undlq/undlq/dlq/internal/workspace"
 	"github.com/undlq/undlq/internal/advice"
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/pause"
@@ -296,17 +295,17 @@ func (w *watch) monitorDepths() {
 		)
 		r.locked(func() {
 			queues, samples = slices.Clone(r.sender.queues), append(samples, sample{time.Now(), r.closer.deleted})
-			deep = r.Deletes() && r.Plan.MaxBounces > 0 && !r.intake.exhausted && (r.Queue.FIFO || time.Since(r.holder.Sight().CaughtUp) > workspace.CountLag)
+			deep = r.Deletes() && r.Plan.MaxBounces > 0 && !r.intake.exhausted && (r.Queue.FIFO || time.Since(r.holder.Sight().CaughtUp) > awsx.CountLag)
 		})
 		for _, q := range queues {
 			if q.to.Queue != nil {
 				w.readDepth(q.to.Clients, q.to.Queue)
 			}
 		}
-		for len(samples) > 1 && time.Since(samples[1].at) >= workspace.CountLag {
+		for len(samples) > 1 && time.Since(samples[1].at) >= awsx.CountLag {
 			samples = samples[1:]
 		}
-		if old := samples[0]; deep && time.Since(old.at) >= workspace.CountLag && old.deleted >= minDepthEvidence {
+		if old := samples[0]; deep && time.Since(old.at) >= awsx.CountLag && old.deleted >= minDepthEvidence {
 			w.checkDepthFalls(old.deleted)
 		}
 	}

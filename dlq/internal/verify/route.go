@@ -7,7 +7,6 @@ import (
 
 	"github.com/undlq/undlq/dlq/internal/dest"
 	"github.com/undlq/undlq/dlq/internal/drain"
-	"github.com/undlq/undlq/dlq/internal/workspace"
 	"github.com/undlq/undlq/internal/awsx"
 	"github.com/undlq/undlq/internal/phrase"
 	"github.com/undlq/undlq/internal/trend"
@@ -173,7 +172,7 @@ func (r *route) whyNotLeft(ctx context.Context, c *consumer) (doubt, error) {
 // checkDelivered covers subscriptions that drop what cannot be delivered, as when a queue's policy refuses the topic.
 func (r *route) checkDelivered(ctx context.Context) bool {
 	const afterLastSend = 5 * time.Minute
-	if r.delivered || time.Since(r.last) < 2*workspace.CountLag {
+	if r.delivered || time.Since(r.last) < 2*awsx.CountLag {
 		return r.delivered
 	}
 	topic, start := awsx.ParseARN(r.to), r.first.Truncate(time.Minute).Add(-time.Minute)

@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
@@ -129,9 +128,6 @@ func (ws *Workspace) Warnf(format string, args ...any) { ws.Warn(fmt.Sprintf(for
 func (ws *Workspace) StatePath(parts ...string) string {
 	return filepath.Join(append([]string{ws.Options.StateDir}, parts...)...)
 }
-
-// CountLag is how long a queue's counts can lag behind its messages.
-const CountLag = time.Minute
 
 // OpenStored reads an archive, a file or standard input. The caller closes the set.
 func (ws *Workspace) OpenStored(ctx context.Context, source string) (*stored.Set, error) {
