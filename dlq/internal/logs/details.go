@@ -35,12 +35,8 @@ var pydanticDetail = regexp.MustCompile(`\n([\w.-]+(?: -> [\w.-]+)*)\n +(.*?)(?m
 
 // withFields cuts Zod's or Pydantic's report down to its fields and their faults, as the rest quotes the payload.
 func withFields(text string) string {
-	if issues := gjson.Parse(text); strings.HasPrefix(text, "[") && issues.Get("0.path").IsArray() && issues.Get("0.message").Exists() {
-		var faults []string
-		for _, issue := range issues.Array() {
-			faults = append(faults, "field "+cmp.Or(pathOf(issue), "root")+": "+issue.Get("message").Str)
-		}
-		return strings.Join(faults, "; ")
+	if strings.HasPrefix(text, "[") {
+		return cmp.Or(faultsIn(gjson.Parse(text)), text)
 	}
 	heading, _, found := strings.Cut(text, "\n")
 	if !found || !pydanticHeading.MatchString(heading) {
@@ -52,12 +48,31 @@ func withFields(text string) string {
 	return heading
 }
 
-func pathOf(issue gjson.Result) string {
-	var names []string
-	for _, name := range issue.Get("path").Array() {
-		if name.Type == gjson.String {
-			names = append(names, name.Str)
+// faultsIn reads the list in which Zod, Joi, Ajv or Pydantic gives each field's fault. It is empty for any other list.
+func faultsIn(issues gjson.Result) string {
+	var faults []string
+	issues.ForEach(func(_, issue gjson.Result) bool {
+		path, why := firstOf(issue, "path", "loc", "instancePath", "field"), firstOf(issue, "message", "msg")
+		if !path.Exists() || why.Str == "" {
+			return false
+		}
+		var names []string
+		for _, name := range path.Array() {
+			if name.Type == gjson.String {
+				names = append(names, name.Str)
+			}
+		}
+		faults = append(faults, "field "+cmp.Or(strings.Join(names, "."), "root")+": "+why.Str)
+		return len(faults) < maxCauses
+	})
+	return strings.Join(faults, "; ")
+}
+
+func firstOf(object gjson.Result, names ...string) (value gjson.Result) {
+	for _, name := range names {
+		if value = object.Get(name); value.Exists() {
+			break
 		}
 	}
-	return strings.Join(names, ".")
+	return value
 }

@@ -60,6 +60,9 @@ func named(line string) (failure, bool) {
 	if parts := errorCode.FindStringSubmatch(rest[:min(len(rest), 64)]); parts != nil {
 		rest, code = rest[len(parts[0]):], parts[1]
 	}
+	if strings.HasPrefix(rest, "; ") && isException(name) {
+		rest = ":" + rest[1:] // As Java's XML parsers write it.
+	}
 	text, follows := strings.CutPrefix(rest, ":")
 	if (rest != "" && (!follows || !indented(text) && text[0] != '\n')) || !isClass(name) ||
 		!strings.ContainsFunc(name, func(r rune) bool { return r == '.' || 'A' <= r && r <= 'Z' }) {
@@ -295,6 +298,12 @@ func exceptionAbove(lines []string) (failure, bool) {
 		}
 	}
 	last := strings.TrimSpace(lines[len(lines)-1])
+	if strings.HasPrefix(last, "^") || strings.HasPrefix(last, "Did you mean?") {
+		// Ruby puts the class after its hints.
+		if _, class, found := cutLast(last, " ("); found {
+			return thrown(strings.TrimSuffix(class, ")"), withoutPrefix(lines[0])), true
+		}
+	}
 	f, ok := named(withoutPrefix(last))
 	if ok && (len(lines) == 2 || isException(f.code)) {
 		return f, true
@@ -314,7 +323,7 @@ func exceptionAbove(lines []string) (failure, bool) {
 	return failure{}, false
 }
 
-var classAndText = regexp.MustCompile(`(?:^|\s)((?:\w+(?:\.|\\|::))*(?:[A-Z][a-z]+){2,}): \S`)
+var classAndText = regexp.MustCompile(`(?:^|\s)((?:\w+(?:\.|\\|::))*(?:[A-Z][a-z]+){2,}|Error): \S`)
 
 var causeNumber = regexp.MustCompile(`^\d+: `)
 

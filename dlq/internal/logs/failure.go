@@ -329,13 +329,14 @@ func isOfBatch(lead string) bool {
 func (l *fields) fromMessage() failure {
 	words, _, quotes := strings.Cut(l.message, "{")
 	if _, why, failed := strings.Cut(firstLine(words), " failed: "); failed && l.level == routine {
-		f, _ := inlineException(why)
-		return f
-	}
-	if l.level == routine || (quotes && l.level == unlevelled && l.class == "" && !mayFail(strings.TrimSpace(words))) {
-		return failure{}
+		if f, ok := inlineException(why); ok {
+			return f
+		}
 	}
 	text := withoutPrefix(strings.TrimSpace(firstLine(l.message)))
+	if l.level == routine || (quotes && l.level == unlevelled && l.class == "" && !mayFail(strings.TrimSpace(words))) {
+		return quietFailure(text, l.level)
+	}
 	if isFrame(text) {
 		return failure{} // Some log the trace apart from its error.
 	}
@@ -353,7 +354,7 @@ func (l *fields) fromMessage() failure {
 	case l.class != "":
 		return thrown(l.class, text)
 	case l.level < severe && !admitsFailure(text) && (l.level != warning || !warnsOfFailure(text)):
-		return failure{}
+		return quietFailure(text, l.level)
 	}
 	return described(text)
 }

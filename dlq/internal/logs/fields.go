@@ -18,6 +18,8 @@ type fields struct {
 	event string
 	// reason is from a field that may hold the error. It counts only if the rest does not say why.
 	reason string
+	// faults are those that a validator found.
+	faults string
 	// status is an HTTP status of 400 or more.
 	status string
 	// wrapped means that message is a whole line, as Docker and Fluent Bit pass it on.
@@ -57,6 +59,9 @@ func (l *fields) read(object gjson.Result, inError bool, depth int) {
 		case depth < 2 && isErrorKey(name) && value.Get("0").IsObject():
 			l.read(value.Get("0"), true, depth+1)
 		case value.IsArray():
+			if !payloadKeys[name] && l.level != routine && !strings.Contains(name, "stack") {
+				l.faults = cmp.Or(l.faults, faultsIn(value))
+			}
 			var lines []string
 			for _, line := range value.Array() {
 				lines = append(lines, line.Str)
@@ -146,7 +151,7 @@ func levelNamed(name string) level {
 
 func (l *fields) failure() failure {
 	f := l.rootFailure()
-	f.level, f.ofBatch = cmp.Or(l.level, f.level), isOfBatch(firstLine(l.message))
+	f.level, f.ofBatch = max(l.level, f.level), isOfBatch(firstLine(l.message))
 	return f
 }
 
@@ -159,6 +164,9 @@ func (l *fields) rootFailure() failure {
 	f := l.ownFailure()
 	if l.reason != "" && f.code == "" && (f.strength == vague || f.strength == summary || (l.level == warning && l.text == "" && (mayFail(l.message) || warnsOfFailure(l.message)))) {
 		f = described(l.reason)
+	}
+	if l.faults != "" && f.code == "" && (f.strength != none || l.level == warning) {
+		f.text, f.strength = strings.TrimPrefix(f.text+"; "+l.faults, "; "), worded
 	}
 	if f.strength != none && f.code == "" && l.status != "" && !strings.Contains(f.text, l.status) {
 		f.text, f.strength = f.text+" (status "+l.status+")", worded

@@ -152,7 +152,7 @@ func (j *Joiner) take(s *stream, event Event) {
 	marks := j.scan(text)
 	s.follow(event.Text, marks)
 	var f failure
-	if marks.senses&troubled != 0 || strings.Contains(text, "\n") {
+	if marks.senses&(troubled|ailing) != 0 || strings.Contains(text, "\n") {
 		f = failureOf(event)
 	}
 	f.after = j.followTags(s, marks, &f)
@@ -163,7 +163,7 @@ func (j *Joiner) take(s *stream, event Event) {
 	j.count++
 	r := record{
 		stamp: s.now, stream: s, mentions: marks.mentions, requests: marks.requests, tags: marks.tags, order: j.count,
-		thread: marks.thread, template: marks.template, previous: previous, scoped: marks.leading, closes: marks.closes, succeeded: marks.senses == succeeding && f.strength == none,
+		thread: marks.thread, template: marks.template, previous: previous, scoped: marks.leading, closes: marks.closes, succeeded: marks.senses&^ailing == succeeding && f.strength == none,
 	}
 	if f.strength == none && !slices.ContainsFunc(r.mentions, j.isTelling) {
 		if !event.At.IsZero() {

@@ -33,6 +33,8 @@ type field struct {
 	repeats bool
 	// isKind means that it tells apart the messages about one thing, as an event's type does.
 	isKind bool
+	// isDetail means that the log has lowered its grade from identity to owner.
+	isDetail bool
 	// messages counts those with a value here, and sharing those whose value another payload has too.
 	messages, sharing int
 	// codes holds, with a message that has each, the values that are identities only if the messages differ in them.
@@ -78,6 +80,9 @@ type index struct {
 	tooShort map[string]int
 	// narrowed has the keys that stand for one holder of a shared key.
 	narrowed map[[2]int32]int32
+	// spareBodies are those of messages that seem to have an identity, until all messages are in.
+	spareBodies map[int32]string
+	spareBytes  int
 
 	seed  maphash.Seed
 	words []word
@@ -95,6 +100,8 @@ const (
 	maxHolders = 8
 )
 
+const maxSpareBytes = 8 << 20
+
 // clockSkew allows for a consumer's clock that is behind SQS's, in milliseconds.
 const clockSkew = 5000
 
@@ -108,7 +115,7 @@ const (
 func newIndex() *index {
 	return &index{
 		fields: map[string]*field{}, byHash: map[uint64]int32{}, phrases: map[uint64][]int{}, shapes: map[shape]bool{},
-		tooShort: map[string]int{}, narrowed: map[[2]int32]int32{}, seed: maphash.MakeSeed(),
+		tooShort: map[string]int{}, narrowed: map[[2]int32]int32{}, spareBodies: map[int32]string{}, seed: maphash.MakeSeed(),
 	}
 }
 
@@ -122,6 +129,18 @@ func (x *index) field(path, name string, g grade) *field {
 		x.fields[f.name] = f
 	}
 	return f
+}
+
+func (f *field) lastPart() string {
+	if len(f.parts) == 0 {
+		return ""
+	}
+	return f.parts[len(f.parts)-1]
+}
+
+func (f *field) isNamedAsID() bool {
+	last := f.lastPart()
+	return idWords[last] || workNouns[last] || (strings.HasSuffix(last, "id") && len(last) > 5)
 }
 
 // isCalled also takes the plural, as a URL has it.
@@ -202,6 +221,7 @@ func (x *index) learn() {
 			f.grade = common
 		}
 	}
+	x.learnBodies()
 }
 
 // tooCommon reports that so many of a field's values are shared that the rest cannot be trusted either.

@@ -35,6 +35,8 @@ var (
 	logfmtError = regexp.MustCompile(`(?:^|\s)(?:err|error|exception|msg|message)=\S`)
 	logfmtPair  = regexp.MustCompile(`([\w.]+)=("(?:[^"\\]|\\.)*"|\S*)`)
 	logfmtBare  = regexp.MustCompile(`(?:^|\s)(?:err|error|exception)=([^"\s].*)`)
+	// Some loggers do not escape the quotes inside an error.
+	logfmtUnescaped = regexp.MustCompile(`(?:^|\s)(?:err|error|exception)="([^"\\\n]*"[^\s].*?)(?:" [\w.]+=|"? *(?m:$))`)
 )
 
 func (l *fields) readLogfmt(text string) {
@@ -48,5 +50,7 @@ func (l *fields) readLogfmt(text string) {
 	// An unquoted error runs to the end of the line.
 	if bare := logfmtBare.FindStringSubmatch(text); bare != nil && l.text != "" {
 		l.text = bare[1]
+	} else if whole := logfmtUnescaped.FindStringSubmatch(text); whole != nil && l.text != "" {
+		l.text = strings.TrimSuffix(whole[1], ", stacktrace:")
 	}
 }

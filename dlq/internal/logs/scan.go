@@ -151,7 +151,7 @@ func (s *scanner) scan(text string) *marks {
 		}
 		if w.has&digits == 0 {
 			sense := s.cache.of(w, text)
-			if sense == closing && len(s.mentions) == 0 && s.before(i) != '.' && (!s.isValue(i) || s.labels[s.labelOf(i)].kind == messageLabel) {
+			if sense&closing != 0 && len(s.mentions) == 0 && s.before(i) != '.' && (!s.isValue(i) || s.labels[s.labelOf(i)].kind == messageLabel) {
 				s.closes = true
 			}
 			if s.senses |= sense &^ closing; w.hash == levelHash && i+1 < len(s.words) && s.words[i+1].has == digits && levelNamed(s.words[i+1].in(text)) > routine {
@@ -168,6 +168,8 @@ func (s *scanner) scan(text string) *marks {
 				s.thread = short(s.nameHash(i))
 			}
 			continue
+		} else if s.isBadStatus(i) {
+			s.senses |= ailing
 		}
 		label := s.labelOf(i)
 		isScope := s.scanScope(i, s.labels[label], inPrefix, w.start < firstLineEnd)

@@ -15,6 +15,8 @@ const (
 	negating
 	// closing words end the work on a message, well or badly.
 	closing
+	// ailing words may tell of a failure, in a line that has no word of trouble.
+	ailing
 )
 
 var (
@@ -26,7 +28,14 @@ var (
 )
 
 func senseOf(word string) sense {
-	switch word = strings.ToLower(word); {
+	if word = strings.ToLower(word); symptomWords[word] {
+		return ailing | outcomeOf(word)
+	}
+	return outcomeOf(word)
+}
+
+func outcomeOf(word string) sense {
+	switch {
 	case troubleWords[word], strings.HasSuffix(word, "err"), strings.HasPrefix(word, "err"),
 		slices.ContainsFunc(troubleStems, func(stem string) bool { return strings.Contains(word, stem) }):
 		return troubled
@@ -56,7 +65,7 @@ func (c *senseCache) of(w word, text string) sense {
 
 // mayFail reports a text with any word of trouble.
 func mayFail(text string) bool {
-	return slices.ContainsFunc(appendWords(nil, text), func(w word) bool { return senseOf(w.in(text)) == troubled })
+	return slices.ContainsFunc(appendWords(nil, text), func(w word) bool { return senseOf(w.in(text))&troubled != 0 })
 }
 
 var (
@@ -91,7 +100,7 @@ var fillers = set(`a an the to of on in for up after while with was is be been h
 	message messages msg record records event batch item items order orders notification task job sqs sns queue dlq dead letter
 	moving moved sending sent giving gave retry retrying retries retried attempt attempts again later redelivery redelivered leaving left ms
 	max maximum exceeded exhausted reached reporting marking returning java lang system request messageid requestid one or more all
-	maxreceivecount times permanently finally moved becomes become visible redelivered requeued requeuing requeueing
+	null undefined none nil maxreceivecount times permanently finally moved becomes become visible redelivered requeued requeuing requeueing
 	discarding discarded dropping removing transport nack nacked nacking deadletter deadlettered lettered lettering`)
 
 // stockPhrases say what becomes of a message, in words that could otherwise be a reason.

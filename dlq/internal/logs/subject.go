@@ -46,6 +46,7 @@ var unknownID = &field{name: messageIDField, grade: owner}
 func newSubjects(s *scanner, records []*record) *subjects {
 	u := &subjects{scanner: s, slots: map[slot]*field{}, elsewhere: map[int32]bool{}, distrusted: map[*field]bool{}}
 	u.learnSlots(records)
+	u.learnDetails(records)
 	u.learnResent(records)
 	seen := map[int32]bool{}
 	for _, r := range records {
@@ -67,9 +68,35 @@ func newSubjects(s *scanner, records []*record) *subjects {
 		}
 	}
 	for f := range all {
-		u.distrusted[f] = f.tooCommon(shared[f], all[f])
+		u.distrusted[f] = f.tooCommon(shared[f], all[f]) || (f.isDetail && f.tooCommon(f.sharing, f.messages))
 	}
 	return u
+}
+
+// learnDetails trusts a short value such as a shelf's code no more than a customer's ID, if only errors have it and the
+// consumer calls its messages by something else. That no two dead letters share it may be chance.
+func (u *subjects) learnDetails(records []*record) {
+	const shortValue = 12
+	routine, long := map[*field]bool{}, map[*field]bool{}
+	for _, f := range u.fields {
+		if f.isDetail {
+			f.grade, f.isDetail = identity, false
+		}
+	}
+	for _, r := range records {
+		for _, m := range r.mentions {
+			if f := u.fieldOf(m); m.key != noKey && f != nil && f.grade >= identity {
+				if long[f] = long[f] || len(u.keys[m.key].value) > shortValue; r.failure == nil {
+					routine[f] = true
+				}
+			}
+		}
+	}
+	for f := range long {
+		if f.grade == identity && len(routine) > 0 && !routine[f] && !long[f] && !f.isNamedAsID() {
+			f.grade, f.isDetail = owner, true
+		}
+	}
 }
 
 // learnSlots finds where each field's values stand. A short number could be anything, so its slot must be labelled like the

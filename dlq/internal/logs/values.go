@@ -90,9 +90,23 @@ func (x *index) addContent(letter *origin.Letter) {
 		x.addWords(letter.Payload[:min(len(letter.Payload), maxBody)])
 	}
 	const shortestBody = 8
-	if body := strings.TrimSpace(letter.Payload); shortestBody <= len(body) && len(body) <= maxBody && !x.lastHasIdentity() {
+	switch body, at := strings.TrimSpace(letter.Payload), int32(len(x.messages)-1); {
+	case len(body) < shortestBody || len(body) > maxBody:
+	case !x.hasIdentity(at):
 		x.addKey(x.field(bodyField, "", identity), body)
+	case x.spareBytes < maxSpareBytes:
+		x.spareBodies[at], x.spareBytes = strings.Clone(body), x.spareBytes+len(body)
 	}
+}
+
+// learnBodies falls back on the bodies of the messages whose values have turned out to be others' too.
+func (x *index) learnBodies() {
+	for _, at := range slices.Sorted(maps.Keys(x.spareBodies)) {
+		if !x.hasIdentity(at) {
+			x.giveKey(at, x.field(bodyField, "", identity), x.spareBodies[at])
+		}
+	}
+	clear(x.spareBodies)
 }
 
 // addWords takes the IDs in a body that is not JSON. Broken JSON, XML and forms still say whose each one is.
@@ -116,9 +130,9 @@ func (x *index) addWords(text string) {
 	}
 }
 
-// lastHasIdentity reports that the last message's payload has a value of its own, which any quotation of it would hold too.
-func (x *index) lastHasIdentity() bool {
-	return slices.ContainsFunc(x.messages[len(x.messages)-1].keys, func(i int32) bool {
+// hasIdentity reports that a message's payload has a value of its own, which any quotation of it would hold too.
+func (x *index) hasIdentity(message int32) bool {
+	return slices.ContainsFunc(x.messages[message].keys, func(i int32) bool {
 		k := &x.keys[i]
 		return k.field.grade == identity && k.field.name[0] == '.' && !k.shared
 	})
@@ -165,6 +179,8 @@ func (x *index) addJSON(path, name string, value gjson.Result, depth int) {
 
 var (
 	idWords = set(`id ids uuid guid key ref reference number no num nr token jid arn`)
+	// workNouns name what a message is about, with or without "ID".
+	workNouns = set(`order invoice job booking reservation ticket payment refund transaction txn shipment claim case correlation`)
 	// measures are the names of amounts, sizes and times.
 	measures = set(`amount total subtotal price cost fee tax balance sum value cents quantity qty count size length bytes weight
 		time timestamp ts date at created updated expires expiry ttl epoch duration elapsed took after in ms millis micros nanos second seconds delay timeout
@@ -208,11 +224,10 @@ func (x *index) addValue(path, name, value string) {
 	if f == nil || slices.ContainsFunc(f.parts, func(part string) bool { return references[part] }) {
 		return
 	}
-	last := ""
-	if len(f.parts) > 0 {
-		last = f.parts[len(f.parts)-1]
+	last, namedID := f.lastPart(), f.isNamedAsID()
+	if workNouns[last] && !hasDigit(value) {
+		namedID = false // A job may be called by its class.
 	}
-	namedID := idWords[last] || (strings.HasSuffix(last, "id") && len(last) > 5)
 	switch {
 	case kinds[last] && !looksGenerated(value) && !isNumber(value) && len(value) >= 4 && !strings.Contains(value, " "):
 		f.grade, f.isKind, x.shapes[kindShape] = common, true, true
@@ -232,7 +247,7 @@ func (x *index) addValue(path, name, value string) {
 
 // addCode notes a value such as "XZR7X2" or "blue-shirt", which is no word of a sentence.
 func (x *index) addCode(f *field, value string) {
-	if len(value) < 5 || isNumber(value) || (!strings.ContainsAny(value, "0123456789-_.") && strings.ToUpper(value) != value) {
+	if len(value) < 5 || (!strings.ContainsAny(value, "0123456789-_.") && strings.ToUpper(value) != value) {
 		return
 	}
 	if _, known := f.codes[value]; known {

@@ -1,0 +1,56 @@
+package logs
+
+import (
+	"regexp"
+	"strings"
+)
+
+// A line with no level, or a routine one, may tell of a failure in none of the usual words. It is taken for no more than a warning.
+
+var (
+	// symptomWords let a line be read at all. Each of the patterns below needs one of them, or a word of trouble.
+	symptomWords = set(`leaving requeue requeued requeuing requeueing nack nacked nacking retry retrying skipping skipped dropping dropped giving gave
+		aborted aborting recovered crashed died threw raised oops bad invalid malformed corrupt unexpected unknown unsupported missing required
+		found such exist range reset pipe many large long deadlock violates unavailable unreachable unauthorized forbidden throttled insufficient exceeded
+		econnrefused econnreset etimedout enotfound undefined`)
+	// setback is what the consumer says before the reason.
+	setback = regexp.MustCompile(`(?i)\b(?:leaving|requeu\w+|nack\w*|retry(?:ing)?|skipp(?:ing|ed)|dropp(?:ing|ed)|(?:giving|gave) up|abort(?:ed|ing)|` +
+		`recovered|crashed|died|threw|raised|rejected|oops|bad|invalid|malformed)\b`)
+	// symptom is what libraries and servers say.
+	symptom = regexp.MustCompile(`(?i)\b(?:invalid|malformed|corrupt|unexpected|unknown \w|unsupported|missing \w|is required|not found|no such|does not exist|out of range|` +
+		`connection reset|broken pipe|too (?:many|large|long)|deadlock|violates|unavailable|unreachable|unauthorized|forbidden|throttled|insufficient|exceeded|` +
+		`bad (?:gateway|request)|e(?:conn|timedout|notfound)|of undefined|(?:returned|status|http|responded|answered|got) [45]\d\d\b)`)
+	reasonStart = regexp.MustCompile(`: | -+>? | => `)
+	// harmlessReason is why a healthy message is skipped.
+	harmlessReason = regexp.MustCompile(`(?i)\b(?:already|duplicate (?:message|event|delivery)|nothing to|up to date|unchanged)\b`)
+	statusWords    = set(`returned status http HTTP responded answered got`)
+)
+
+// isBadStatus knows the number in "returned 503".
+func (s *scanner) isBadStatus(i int) bool {
+	text := s.words[i].in(s.text)
+	return len(text) == 3 && (text[0] == '4' || text[0] == '5') && i > 0 && statusWords[s.words[i-1].in(s.text)]
+}
+
+// quietFailure reads a line of the form "what happened: why".
+func quietFailure(line string, at level) failure {
+	line = line[:min(len(line), 2048)]
+	mark := reasonStart.FindStringIndex(line)
+	if mark == nil || strings.Contains(line[:mark[0]], "{") {
+		return failure{}
+	}
+	lead, why := line[:mark[0]], strings.TrimSpace(line[mark[1]:])
+	words, _, _ := strings.Cut(why, "{")
+	setBack, ails := setback.MatchString(lead) || admitsFailure(lead), symptom.MatchString(words) || admitsFailure(words)
+	if (at == routine && (!setBack || !ails)) || (!setBack && !ails) || (!ails && harmlessReason.MatchString(line)) {
+		return failure{}
+	}
+	if !setBack {
+		why = line
+	}
+	f := described(why)
+	if f.level = warning; f.strength <= vague {
+		return failure{}
+	}
+	return f
+}
