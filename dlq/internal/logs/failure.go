@@ -150,7 +150,16 @@ func levelIn(line string) (level, int) {
 			return found, int(w.end)
 		}
 	}
+	if hasCross(line) {
+		return severe, 0
+	}
 	return unlevelled, 0
+}
+
+// hasCross knows the signs that some print in place of a level.
+func hasCross(line string) bool {
+	line = line[:min(len(line), headerBytes/2)]
+	return (strings.IndexByte(line, 0xe2) >= 0 || strings.IndexByte(line, 0xf0) >= 0) && strings.ContainsAny(line, "❌✗✘✖💥")
 }
 
 var glogLevels = [256]level{'I': routine, 'W': warning, 'E': severe, 'F': severe}

@@ -18,6 +18,9 @@ type fields struct {
 	event string
 	// reason is from a field that may hold the error. It counts only if the rest does not say why.
 	reason string
+	// failed means that a field gives the outcome as a failure, and remark is from a field that may then say why.
+	failed bool
+	remark string
 	// faults are those that a validator found.
 	faults string
 	// status is an HTTP status of 400 or more.
@@ -73,10 +76,10 @@ func (l *fields) read(object gjson.Result, inError bool, depth int) {
 			}
 		case !value.IsObject():
 			l.set(name, value.String(), inError)
-		case depth < maxCauses && inError && (name == "cause" || name == "previous" || name == "innerexception"):
+		case depth < maxCauses && inError && (name == "cause" || name == "previous" || name == "innerexception" || name == "causedby"):
 			l.cause = &fields{}
 			l.cause.read(value, true, depth+1)
-		case depth < 2 && isErrorKey(name):
+		case (depth < 2 || inError) && depth < maxCauses && isErrorKey(name):
 			l.read(value, true, depth+1)
 		case depth < 2 && (name == "message" || name == "fields" || name == "extra" || name == "context" || name == "attributes"),
 			depth == 0 && name == "record" && value.Get("level").Exists():
@@ -93,22 +96,31 @@ func (l *fields) read(object gjson.Result, inError bool, depth int) {
 	})
 }
 
+var (
+	outcomeKeys = set(`outcome result status state disposition action verdict`)
+	badOutcomes = set(`fail failed failure error err errored exception rejected retry nack nacked requeue requeued timeout dlq`)
+	successKeys = set(`ok success succeeded acked ack processed`)
+	remarkKeys  = set(`why detail details note info problem description`)
+)
+
 func (l *fields) set(key, value string, inError bool) {
+	key = plainKey(key)
+	l.failed = l.failed || (outcomeKeys[key] && badOutcomes[strings.ToLower(value)]) || (successKeys[key] && strings.EqualFold(value, "false"))
 	if value == "" || value == "false" || value == "true" || value == "null" || value == "<nil>" || value == "None" || value == "0" {
 		return
 	}
-	switch key = plainKey(key); {
+	switch {
 	case key == "level" || key == "levelname" || key == "severity" || key == "severitytext" || key == "loglevel" || key == "@l" || key == "lvl" || (key == "at" && !hasDigit(value)):
 		l.level = levelNamed(value)
 	case key == "errortype" || key == "exceptionname" || key == "exceptiontype" || key == "exceptionclass" || key == "errorkind" || key == "exctype" || key == "errorclass",
 		key == "class" && isException(value),
-		inError && (key == "type" || key == "name" || key == "class" || key == "kind"):
+		inError && (key == "type" || key == "name" || key == "class" || key == "classname" || key == "kind"):
 		l.class = value
 	case key == "errormessage" || key == "exceptionmessage" || key == "errormsg" || key == "excvalue", inError && (key == "message" || key == "msg" || key == "value"):
 		l.text = value
 	case isErrorKey(key) && strings.Contains(value, "\n") && !hasTrace(value):
 		l.text = cmp.Or(l.text, value)
-	case strings.Contains(key, "stack") || key == "traceback" || key == "excinfo" || key == "@x",
+	case strings.Contains(key, "stack") || key == "traceback" || key == "excinfo" || key == "fullmessage" || key == "@x",
 		isErrorKey(key) && strings.Contains(value, "\n"):
 		l.stack = cmp.Or(l.stack, value)
 	case isErrorKey(key), key == "reason" && l.level == severe:
@@ -121,9 +133,11 @@ func (l *fields) set(key, value string, inError bool) {
 		if !isNumber(value) && (l.reason == "" || !strings.HasSuffix(key, "code")) {
 			l.reason = value
 		}
+	case remarkKeys[key]:
+		l.remark = value
 	case key == "log":
 		l.message, l.wrapped = value, true
-	case key == "message" || key == "msg" || key == "@m" || key == "renderedmessage" || key == "body" && l.level >= warning && !origin.IsDocument(value):
+	case key == "message" || key == "msg" || key == "@m" || key == "renderedmessage" || key == "formattedmessage" || key == "shortmessage" || key == "body" && l.level >= warning && !origin.IsDocument(value):
 		if l.message == l.event {
 			l.message = value
 		}
@@ -137,12 +151,14 @@ func hasTrace(text string) bool {
 	return found
 }
 
-// levelNamed also takes a number. A warning is 40 to pino and bunyan, and 300 to Monolog.
+// levelNamed also takes a number. A warning is 4 to syslog, 40 to pino and bunyan, and 300 to Monolog.
 func levelNamed(name string) level {
 	n, err := strconv.Atoi(name)
 	switch {
 	case err != nil:
 		return levels[strings.ToUpper(name)]
+	case n < 8:
+		return level(min(max(6-n, 1), 3))
 	case n >= 100:
 		return level(min(max(n/100-1, 1), 3))
 	}
@@ -162,6 +178,12 @@ func (l *fields) rootFailure() failure {
 		}
 	}
 	f := l.ownFailure()
+	// A consumer may log each message once, at one level, with the outcome in a field. What it received may have a status too.
+	if why := cmp.Or(l.reason, l.remark); l.failed && why != "" && l.text == "" && f.code == "" && !isArrival(l.message) {
+		if f = described(why); l.level < severe {
+			f.level = warning
+		}
+	}
 	if l.reason != "" && f.code == "" && (f.strength == vague || f.strength == summary || (l.level == warning && l.text == "" && (mayFail(l.message) || warnsOfFailure(l.message)))) {
 		f = described(l.reason)
 	}

@@ -32,7 +32,7 @@ func (l *fields) readPrinted(text string) {
 var fieldLine = regexp.MustCompile(`^['"]?[a-z]\w*['"]?:(?: ['"\d{\[]|$)|^[}\]]`)
 
 var (
-	logfmtError = regexp.MustCompile(`(?:^|\s)(?:err|error|exception|msg|message)=\S`)
+	logfmtError = regexp.MustCompile(`(?:^|\s)(?:err|error|exception|msg|message|reason|cause|why|detail)=\S`)
 	logfmtPair  = regexp.MustCompile(`([\w.]+)=("(?:[^"\\]|\\.)*"|\S*)`)
 	logfmtBare  = regexp.MustCompile(`(?:^|\s)(?:err|error|exception)=([^"\s].*)`)
 	// Some loggers do not escape the quotes inside an error.

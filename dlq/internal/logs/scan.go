@@ -134,7 +134,7 @@ func newScanner(x *index) *scanner {
 func (s *scanner) scan(text string) *marks {
 	s.text, s.words, s.traces = text, appendWords(s.words[:0], text), s.traces[:0]
 	s.marks = marks{mentions: s.mentions[:0], offsets: s.offsets[:0], requests: s.requests[:0], tags: s.tags[:0]}
-	if isGlog(text) && text[0] != 'I' {
+	if (isGlog(text) && text[0] != 'I') || hasCross(text) {
 		s.senses = troubled
 	}
 	firstLineEnd := int32(len(firstLine(text)))

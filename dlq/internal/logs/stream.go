@@ -45,6 +45,8 @@ type draft struct {
 	// inDetails follows a heading, under which a field's name stands alone on a line.
 	inDetails bool
 	hasFrames bool
+	// margin is the logger's prefix before a traceback, which it may put before each of its lines.
+	margin string
 }
 
 var lineBreaks = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ")
@@ -60,6 +62,9 @@ func (s *stream) push(event Event) (whole Event, ok bool) {
 			s.first = s.last
 		}
 	}
+	if s.inTraceback && hasMargin(text, s.margin) {
+		text = text[len(s.margin):]
+	}
 	// Excerpts are neighbours only if they were written together.
 	apart := s.excerpt && (event.At.Before(s.pending.At) || event.At.Sub(s.pending.At) > 20*time.Millisecond)
 	if len(s.lines) == 0 || apart || !s.continues(text) {
@@ -71,10 +76,27 @@ func (s *stream) push(event Event) (whole Event, ok bool) {
 	if s.bytes += len(text); s.bytes <= maxRecordBytes || len(s.lines) == 0 {
 		s.lines = append(s.lines, text)
 	}
-	s.inTraceback = strings.HasSuffix(text, traceback) || (s.inTraceback && indented(text))
+	margin, opens := strings.CutSuffix(text, traceback)
+	if s.inTraceback = opens || (s.inTraceback && indented(text)); opens {
+		s.margin = margin
+	}
 	s.inPanic = s.inPanic || strings.HasPrefix(text, "goroutine ")
 	s.inDetails = s.inDetails || isHeading(text)
 	return whole, ok
+}
+
+// hasMargin allows for the time's having moved on.
+func hasMargin(text, margin string) bool {
+	const timeBytes = 28
+	if margin == "" || len(text) < len(margin) {
+		return false
+	}
+	for i := range len(margin) {
+		if text[i] != margin[i] && (i >= timeBytes || classOf[text[i]] != digits) {
+			return false
+		}
+	}
+	return true
 }
 
 func (s *stream) pop() (Event, bool) {

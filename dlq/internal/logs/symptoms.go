@@ -12,7 +12,7 @@ var (
 	symptomWords = set(`leaving requeue requeued requeuing requeueing nack nacked nacking retry retrying skipping skipped dropping dropped giving gave
 		aborted aborting recovered crashed died threw raised oops bad invalid malformed corrupt unexpected unknown unsupported missing required
 		found such exist range reset pipe many large long deadlock violates unavailable unreachable unauthorized forbidden throttled insufficient exceeded
-		econnrefused econnreset etimedout enotfound undefined`)
+		econnrefused econnreset etimedout enotfound undefined false dlq`)
 	// setback is what the consumer says before the reason.
 	setback = regexp.MustCompile(`(?i)\b(?:leaving|requeu\w+|nack\w*|retry(?:ing)?|skipp(?:ing|ed)|dropp(?:ing|ed)|(?:giving|gave) up|abort(?:ed|ing)|` +
 		`recovered|crashed|died|threw|raised|rejected|oops|bad|invalid|malformed)\b`)
@@ -25,6 +25,10 @@ var (
 	harmlessReason = regexp.MustCompile(`(?i)\b(?:already|duplicate (?:message|event|delivery)|nothing to|up to date|unchanged)\b`)
 	statusWords    = set(`returned status http HTTP responded answered got`)
 )
+
+func isArrival(text string) bool {
+	return containsAny(strings.ToLower(text), "receiv", "incoming", "start")
+}
 
 // isBadStatus knows the number in "returned 503".
 func (s *scanner) isBadStatus(i int) bool {

@@ -38,8 +38,17 @@ var collectors = []collector{
 		stream, text, _ = strings.Cut(line, " ")
 		return stream, "", text
 	}},
-	// docker compose logs
-	{regexp.MustCompile(`^[a-zA-Z][\w.-]*[-_]\d+ +\|( |$)`), func(line string) (stream, stamp, text string) {
+	// journalctl, syslog and Heroku
+	{syslogPrefix, func(line string) (stream, stamp, text string) {
+		parts := syslogPrefix.FindStringSubmatch(line[:min(len(line), 256)])
+		if parts == nil {
+			return "", "", line
+		}
+		// rsyslog writes a tab as #011.
+		return parts[2], parts[1], strings.Replace(line[len(parts[0]):], "#011", "\t", 1)
+	}},
+	// docker compose logs, and pm2 logs
+	{regexp.MustCompile(`^([a-zA-Z][\w.-]*[-_]\d+|\d+\|[\w.-]+) +\|( |$)`), func(line string) (stream, stamp, text string) {
 		stream, text, found := strings.Cut(line, " |")
 		if stream = strings.TrimRight(stream, " "); !found || strings.Contains(stream, " ") {
 			return "", "", line
@@ -52,6 +61,10 @@ var collectors = []collector{
 		return "", stamp, text
 	}},
 }
+
+// syslogPrefix asks for a host with a digit, a dot or a hyphen, as a logger puts its level in the same place.
+var syslogPrefix = regexp.MustCompile(`^(?:[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d|(` + stampPattern + `(?:\.\d+)?(?:Z|[+-]\d\d:\d\d))|` + stampPattern + `[+-]\d{4}) ` +
+	`([a-z][\w]*[\d.-][\w.-]* [\w.-]+\[\d+\]|(?:app|heroku)\[[\w.-]+\]):(?: |$)`)
 
 // ownStart is how a whole line begins, which shows that the time before it is not the logger's.
 const ownStart = `(\{"|\[?\d{4}-\d\d-\d\d|START RequestId|Traceback \(|\s+(at |File "))`
