@@ -16,7 +16,10 @@ func (l *linker) linkInOrder(lanes [][]line, how via) {
 		kinds := reasonsFirst(distinct(t.errors))
 		for _, n := range kinds {
 			u := uses[n.failure.statement]
-			uses[n.failure.statement] = use{turns: u.turns + 1, alone: u.alone || len(kinds) == 1}
+			if u.turns++; len(kinds) == 1 {
+				u.alone++
+			}
+			uses[n.failure.statement] = u
 		}
 	}
 	// In a short log, one turn with no error, or with two messages' errors, may be the only sign of a second worker.
@@ -31,7 +34,8 @@ func (l *linker) linkInOrder(lanes [][]line, how via) {
 			turns = turns[attempts-1:] // The error may change from one attempt to the next.
 		}
 		turns = slices.DeleteFunc(turns, func(t turn) bool { return t.unsure || t.explained || (suspect && t.isDoubled()) })
-		if len(turns) == 0 || ((e.overlaps > 0 || suspect) && len(turns) < 2) {
+		isShared := l.isSeenTooOften(key, attemptsIn(l.links[l.keys[key].holders[0]]))
+		if len(turns) == 0 || (isShared && len(turns) < l.usualAttempts) || ((e.overlaps > 0 || suspect) && len(turns) < 2) {
 			continue
 		}
 		if found, ok := commonError(turns, uses); ok && (attempts > 1 || !fallsByChance(found.failure)) {
@@ -45,11 +49,10 @@ func (l *linker) linkInOrder(lanes [][]line, how via) {
 	}
 }
 
-// use is how dead letters' turns have the errors of one statement. alone means that it was some turn's only reason.
-type use struct {
-	turns int
-	alone bool
-}
+// use counts the dead letters' turns that have an error of one statement, and those in which it is the only reason.
+type use struct{ turns, alone int }
+
+func (u use) standsAlone() bool { return u.alone*2 >= u.turns }
 
 // reasonsFirst leaves out the warnings and summaries, unless there is nothing else.
 func reasonsFirst(errs []line) []line {
@@ -68,12 +71,12 @@ func commonError(turns []turn, uses map[uint32]use) (line, bool) {
 			return !slices.ContainsFunc(t.errors, func(n line) bool { return n.failure.sameAs(kind.failure) })
 		})
 	}))
-	isAlone := func(n line) bool { return uses[n.failure.statement].alone }
-	// A statement that is never a turn's only reason may be other work's.
+	isAlone := func(n line) bool { return uses[n.failure.statement].standsAlone() }
+	// A statement that is seldom a turn's only reason may be other work's.
 	if slices.ContainsFunc(kinds, isAlone) {
 		kinds = slices.DeleteFunc(kinds, func(n line) bool { return !isAlone(n) })
 	}
-	if len(kinds) == 0 {
+	if len(kinds) == 0 || (len(kinds) == 1 && len(turns) == 1 && !isAlone(kinds[0]) && len(distinct(turns[0].errors)) == 1) {
 		return line{}, false
 	}
 	// Of equals, the first to be logged is the closest to the fault.

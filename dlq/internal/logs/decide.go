@@ -129,6 +129,9 @@ func (l *linker) replaces(later, earlier link, restarted bool) bool {
 		return false
 	}
 	same := sameAttempt(earlier, later) && (!restarted || len(later.requests) > 0)
+	if same && later.found.unusual != earlier.found.unusual {
+		return earlier.found.unusual
+	}
 	if same && earlier.via == viaNothing && later.via != viaNothing && !later.found.fatal {
 		return later.found.weight() > earlier.found.weight()
 	}
@@ -143,10 +146,12 @@ func sameAttempt(a, b link) bool {
 	return max(a.at-b.at, b.at-a.at) <= attemptMillis
 }
 
-// explains reports that a message has an error that says why it failed.
-func (l *linker) explains(message int32) bool {
-	links, last := l.verdict(message)
-	return last >= 0 && links[last].found.strength > vague
+// explanation returns the link to the error that says why a message failed.
+func (l *linker) explanation(message int32) (link, bool) {
+	if links, last := l.verdict(message); last >= 0 && links[last].found.strength > vague {
+		return links[last], true
+	}
+	return link{}, false
 }
 
 func (l *linker) finding(message int32, texts *textStore) Finding {
@@ -167,6 +172,9 @@ func (l *linker) finding(message int32, texts *textStore) Finding {
 			m, f := &l.messages[message], l.keys[k.key].field
 			finding.Code, finding.Text, finding.Decisive = k.found.code, k.found.text, len(finding.Lines)
 			finding.JoinedOn = strings.TrimPrefix(f.name, joinPrefix) + viaNames[k.via]
+			if k.found.unusual {
+				finding.JoinedOn += ", in a line that no healthy message has"
+			}
 			// What a message says of an error was written before it was sent.
 			finding.Newer = k.found.strength > vague && ((m.moved && !k.before(m.since)) || (f.name == messageIDField && m.sent > 0 && !k.local && k.at > m.sent+clockSkew))
 		}

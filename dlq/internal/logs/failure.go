@@ -40,6 +40,8 @@ type failure struct {
 	fatal, ofBatch bool
 	// aside means that it is about the consumer's polling or telemetry, and ofOne that it is only an example from a list of failures.
 	aside, ofOne bool
+	// quiet means that nothing plainly marks it as an error, and unusual that it was taken for one as healthy messages have no such line.
+	quiet, unusual bool
 	// retried means that it is a warning of an attempt that the consumer repeats by itself.
 	retried bool
 	// inner holds the errors that it lists. listsBatch means that they are those of a batch's records.
@@ -76,13 +78,18 @@ func (f *failure) rivals(other *failure) bool {
 	return f.statement == other.statement && f.differsFrom(other)
 }
 
+// headOf returns a record's first line and, as .NET has the logger's words there, an indented second.
+func headOf(record string) string {
+	head := firstLine(record)
+	if rest := record[len(head):]; strings.HasPrefix(rest, "\n      ") && !isFrame(strings.TrimSpace(rest)) {
+		return record[:len(head)+1+len(firstLine(rest[1:]))]
+	}
+	return head
+}
+
 // leadIn returns how much of the record's first line comes before the error.
 func (f *failure) leadIn(record string) int {
-	// .NET has the logger's words on a second line.
-	lead := firstLine(record)
-	if rest := record[len(lead):]; strings.HasPrefix(rest, "\n      ") && !isFrame(strings.TrimSpace(rest)) {
-		lead = record[:len(lead)+1+len(firstLine(rest[1:]))]
-	}
+	lead := headOf(record)
 	for _, part := range [...]string{shortName(f.code), f.text[:min(len(f.text), 12)]} {
 		if at := strings.Index(lead, part); part != "" && at >= 0 {
 			lead = lead[:at]
@@ -377,6 +384,9 @@ func described(text string) failure {
 	}
 	if text = strings.TrimSpace(text); strings.HasSuffix(firstLine(text), ":") {
 		text = strings.Replace(text, "\n", " ", 1)
+	}
+	if lead, rest, found := strings.Cut(text, "}: "); found && strings.Contains(lead, " {") {
+		text = rest // The lead quotes the message.
 	}
 	for {
 		lead, rest, found := strings.Cut(text, ": ")

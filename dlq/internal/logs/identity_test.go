@@ -113,6 +113,16 @@ var identityCases = []joinCase{
 	{"errors with the whole event and nothing else", twoOrders, "",
 		`{"level":"error","error":"no stock","event":{"Records":[{"messageId":"m-000001"},{"messageId":"m-000002"}]}}` + "\n" +
 			`{"level":"error","error":"disk full","event":{"Records":[{"messageId":"m-000001"},{"messageId":"m-000002"}]}}`, " | "},
+	{"a failure in none of the usual words", threeOrders, "", "leaving ord-1001 on the queue: pq: deadlock detected\nord-1002: ledger returned 503\nskipping ord-1003: already shipped",
+		"pq: deadlock detected | ledger returned 503 | "},
+	{"an outcome in a field", threeOrders, "", `{"level":"info","orderId":"ord-1001","outcome":"failure","reason":"no stock"}` + "\n" + `ok=false order=ord-1002 why="disk full"` + "\n" +
+		`{"level":"info","msg":"received","orderId":"ord-1003","status":"failed","reason":"card declined"}`, "no stock | disk full | "},
+	{"a cross for a level", twoOrders, "", "❌ ord-1001: no stock\n✅ ord-1002", "no stock | "},
+	{"a quoted body whose first value proves to be shared", []string{`{"dev":"th-002","n":1}`, `{"dev":"th-002","n":2}`}, "",
+		"ERROR cannot store { dev: 'th-002', n: 1 } KeyError: 'a'\nERROR cannot store { dev: 'th-002', n: 2 } KeyError: 'b'", "KeyError: 'a' | KeyError: 'b'"},
+	{"a shelf that another message's error names", []string{`{"shelf":"B-14-4"}`, `{"shelf":"C-15-1"}`, `{"shelf":"A-11-3"}`}, "",
+		strings.Repeat("INFO got m-000001\nERROR KeyError: 'a'\nINFO got m-000002\nERROR KeyError: 'b'\n", 2) + "INFO got m-900001\nERROR shelf B-14-4 is locked", "KeyError: 'a' | KeyError: 'b' | "},
+	{"a print after Java's frames", []string{`{"ref":"JLGWWS"}`, `{"ref":"BBYGKK"}`}, "", "ERROR failed\njava.lang.IllegalStateException: no stock\n\tat a.B.c(B.java:1)\nnext is JLGWWS", " | "},
 	{"Node's AggregateError", twoOrders, "", "got ord-1001\nAggregateError [ECONNREFUSED]: \n    at f (node:net:1:1) {\n  code: 'ECONNREFUSED',\n  [errors]: [\n    Error: connect ECONNREFUSED ::1:5432\n        at g (node:net:2:2),\n" +
 		"    Error: connect ECONNREFUSED 127.0.0.1:5432\n        at g (node:net:2:2)\n  ]\n}\ngot ord-1002\nKeyError: 'b'", "Error: connect ECONNREFUSED ::1:5432 | KeyError: 'b'"},
 }
@@ -185,13 +195,13 @@ func (c joinCase) check(t *testing.T, j *Joiner) {
 
 func TestOnlyWhatSinglesAMessageOutJoins(t *testing.T) {
 	for _, c := range slices.Concat(identityCases, orderCases, spellingCases) {
-		c.check(t, c.joiner(t, Query{}))
+		c.check(t, c.joiner(t, Query{Failed: true}))
 	}
 }
 
 func TestABatchsErrorsGoToTheirOwnRecords(t *testing.T) {
 	for _, c := range batchCases {
-		c.check(t, c.joiner(t, Query{}))
+		c.check(t, c.joiner(t, Query{Failed: true}))
 	}
 }
 

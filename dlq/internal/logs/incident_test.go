@@ -197,7 +197,7 @@ func (in incident) score(seed uint64) (dead, right int, wrong []string) {
 	random := rand.New(rand.NewPCG(seed, 1))
 	orders := in.place(random)
 	wanted := slices.DeleteFunc(slices.Clone(orders), func(o *order) bool { return !o.dead() })
-	j := NewJoiner(Query{})
+	j := NewJoiner(Query{Failed: true})
 	for _, o := range wanted {
 		j.Want(context.Background(), origin.Decode(o.message()))
 	}
@@ -219,6 +219,9 @@ func (in incident) String() string {
 
 // explainable reports that each error can be traced to its message: by its own line, its thread or request, or the order of one worker's lines.
 func (in incident) explainable() bool {
+	if healthy := in.orders - in.orders/in.deadOneIn; in.wordless && healthy < 2*fewestHealthy {
+		return false
+	}
 	last := strings.Join(in.fail, "")
 	onItsLine := in.named && len(in.fail) == 1
 	return onItsLine || in.workers == 1 || in.lambda || strings.Contains(last, "$W") || strings.Contains(last, "$R")

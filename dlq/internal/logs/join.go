@@ -32,6 +32,8 @@ type Query struct {
 	Endpoints map[string]bool
 	// RawDeliveries means that SNS may have delivered a message without its envelope.
 	RawDeliveries bool
+	// Failed means that every message is known to have failed, so a line that sets them apart from others may say why.
+	Failed bool
 }
 
 // Finding is what the logs say about one message.
@@ -109,15 +111,29 @@ type Joiner struct {
 	naming map[uint32]bool
 	// linked is nil until links are asked for, and again after an event is added.
 	linked *linker
+	replay *replay
+	// told is the error of the next event, in a second reading.
+	told failure
 }
 
 // NewJoiner returns a Joiner that has no messages yet.
 func NewJoiner(query Query) *Joiner {
-	return &Joiner{scanner: newScanner(newIndex()), query: query, streams: map[streamKey]*stream{}, followed: map[uint64]bool{}, standalone: map[uint32]bool{}, naming: map[uint32]bool{}}
+	j := newJoiner(newIndex(), query)
+	if query.Failed {
+		j.replay = &replay{payloadTokens: set(`null nil None true True false False`)}
+	}
+	return j
+}
+
+func newJoiner(x *index, query Query) *Joiner {
+	return &Joiner{scanner: newScanner(x), query: query, streams: map[streamKey]*stream{}, followed: map[uint64]bool{}, standalone: map[uint32]bool{}, naming: map[uint32]bool{}}
 }
 
 // Want adds a message to look for. All must be added before the first event.
-func (j *Joiner) Want(ctx context.Context, letter *origin.Letter) { j.add(ctx, letter, &j.query) }
+func (j *Joiner) Want(ctx context.Context, letter *origin.Letter) {
+	j.add(ctx, letter, &j.query)
+	j.replay.want(letter.Payload)
+}
 
 // Full reports that the Joiner takes no more events.
 func (j *Joiner) Full() bool { return len(j.records) >= maxRecords }
@@ -132,16 +148,20 @@ func (j *Joiner) Add(event Event) {
 		if j.latest == nil {
 			j.learn()
 		}
-		if j.latest = j.streams[key]; j.latest == nil {
-			key.name = strings.Clone(key.name)
-			j.latest = &stream{streamKey: key, interludes: map[uint32]*interlude{}, templates: map[uint32]uint32{}}
-			j.streams[key] = j.latest
-		}
+		j.latest = j.stream(key)
 	}
 	j.linked = nil
 	if whole, ok := j.latest.push(event); ok {
 		j.take(j.latest, whole)
 	}
+}
+
+func (j *Joiner) stream(key streamKey) *stream {
+	if j.streams[key] == nil {
+		key.name = strings.Clone(key.name)
+		j.streams[key] = &stream{streamKey: key, interludes: map[uint32]*interlude{}, templates: map[uint32]uint32{}}
+	}
+	return j.streams[key]
 }
 
 func (j *Joiner) take(s *stream, event Event) {
@@ -151,10 +171,11 @@ func (j *Joiner) take(s *stream, event Event) {
 	}
 	marks := j.scan(text)
 	s.follow(event.Text, marks)
-	var f failure
-	if marks.senses&(troubled|ailing) != 0 || strings.Contains(text, "\n") {
+	f := j.told
+	if f.strength == none && (marks.senses&(troubled|ailing) != 0 || strings.Contains(text, "\n")) {
 		f = failureOf(event)
 	}
+	j.keepForReplay(s, event, &f)
 	f.after = j.followTags(s, marks, &f)
 	previous := s.lastStatement(marks)
 	if (len(marks.mentions) == 0 && f.strength == none && !j.naming[marks.template]) || j.tooOld(s, event) {
@@ -253,10 +274,13 @@ func (j *Joiner) current() []*record {
 
 // Findings yields the messages that some line was tied to.
 func (j *Joiner) Findings() iter.Seq[Finding] {
-	l := j.link()
+	l, reading := j.link(), j.bestReading()
 	return func(yield func(Finding) bool) {
 		for message := range int32(len(j.messages)) {
-			if len(l.links[message]) > 0 && !yield(l.finding(message, &j.texts)) {
+			if len(l.links[message]) == 0 {
+				continue
+			}
+			if from := reading(message); !yield(from.link().finding(message, &from.texts)) {
 				return
 			}
 		}

@@ -10,6 +10,8 @@ type layout struct {
 	fail        []string
 	// lambda means that attempts come in invocations, with a stream for each worker.
 	lambda bool
+	// wordless means that its failures can be known only by how they differ from healthy messages' lines.
+	wordless bool
 }
 
 const (
@@ -92,6 +94,8 @@ var layouts = []layout{
 	{name: "console, a notice and its error", start: "processing $NOUN $ID", fail: []string{"Failed to process $NOUN $ID", nodeTrace}},
 	{name: "console, the error first", fail: []string{nodeTrace, "$NOUN $ID failed, will retry"}},
 	{name: "a quoted body", start: "$LOCAL INFO received $BODY", fail: []string{"$LOCAL ERROR could not process «$BODY»\n" + pythonTrace}},
+	{name: "prints with no word of failure", wordless: true, start: "[w$W] on $NOUN $ID", done: "[w$W] fine", fail: []string{"[w$W] !! «$ID »$TEXT", "[w$W] putting it back"}},
+	{name: "one line with the outcome", wordless: true, done: `t=$T $NAME=$ID res=ok ms=12`, fail: []string{`t=$T $NAME=$ID res=ko grund="$TEXT" ms=12`}},
 	{name: "Lambda, Node", lambda: true, start: "$T\t$R\tINFO\tHandling $NOUN $ID", fail: []string{"$T\t$R\tERROR\t«$NOUN $ID failed »" + nodeTrace}},
 	{name: "Lambda, Python", lambda: true, start: "Handling $NOUN $ID", done: "[INFO]\t$T\t$R\tDone with $ID", fail: []string{"[ERROR]\t$T\t$R\tFailed« $NOUN $ID»\n" + pythonTrace}},
 	{name: "Lambda, JSON", lambda: true, start: `{"timestamp":"$T","level":"INFO","requestId":"$R","message":"handling $NOUN $ID"}`,

@@ -132,6 +132,23 @@ no entry found for key`,
 		"panic: attempt to divide by zero | panic: no entry found for key"},
 	{"Ruby's Logger, given an exception", `E, [2026-12-25T03:14:00.120 #7] ERROR -- @A: none left (Shop::NoStock)`, "Shop::NoStock: none left"},
 	{"a recovered panic in a field", `{"level":"error","msg":"handler panicked","id":"@A","panic":"assignment to entry in nil map"}`, "assignment to entry in nil map"},
+	{"Celery's prefix on each line of a printed traceback", `[2026-12-25 03:14:00,012: WARNING/ForkPoolWorker-6] failed on @A Traceback (most recent call last):
+[2026-12-25 03:14:00,013: WARNING/ForkPoolWorker-6] failed on @A   File "a.py", line 1, in f
+[2026-12-25 03:14:00,013: WARNING/ForkPoolWorker-6] failed on @A     raise ValueError(why)
+[2026-12-25 03:14:00,014: WARNING/ForkPoolWorker-6] failed on @A shop.OutOfStock: none left`, "shop.OutOfStock: none left"},
+	{"journalctl", `Dec 25 03:14:00 ip-10-0-0-1 java[812]: ERROR failed on @A
+Dec 25 03:14:00 ip-10-0-0-1 java[900]: ERROR failed on @B: disk full
+Dec 25 03:14:00 ip-10-0-0-1 java[812]: java.lang.IllegalStateException: no stock
+Dec 25 03:14:00 ip-10-0-0-1 java[812]: #011at a.B.c(B.java:1)`, "java.lang.IllegalStateException: no stock | disk full"},
+	{"Heroku", "@T app[worker.1]: ERROR failed to handle @A\n@T app[worker.1]: RangeError: too far\n@T app[worker.1]:     at f (/a.js:1:2)", "RangeError: too far"},
+	{"Watermill's unescaped quotes", `[watermill] 2026/12/25 03:14:00 level=ERROR msg="Handler returned error" err="Post "http://pay": EOF" message_uuid=@A`, `Post "http://pay": EOF`},
+	{"Java's XML parser", "SEVERE: null @A\norg.xml.sax.SAXParseException; lineNumber: 1; the entity has no name\n\tat a.B.c(B.java:1)", "org.xml.sax.SAXParseException: lineNumber: 1; the entity has no name"},
+	{"a validator's list in a field", `{"level":"ERROR","message":"Invalid payload","id":"@A","issues":[{"path":["lines",0,"sku"],"message":"Required"}]}`, "Invalid payload; field lines.sku: Required"},
+	{"Ruby's hint under an error", "E, [@T #7] ERROR -- @A: undefined method 'upcase' for nil\n\n  name.upcase\n      ^^^^^^^ (NoMethodError)\n/app/a.rb:4:in 'issue'", "NoMethodError: undefined method 'upcase' for nil"},
+	{"Laravel's worker", "[2026-12-25 03:14:00] production.ERROR: @A: no stock\n[2026-12-25 03:14:00][@A] Failed:     App\\Jobs\\Ship", "no stock"},
+	{"Quarkus and GELF", `{"level":"ERROR","message":"failed @A","exception":{"exceptionType":"a.Wrapper","message":"not shipped","causedBy":{"exception":{"exceptionType":"a.OutOfStock","message":"none left"}}}}
+{"short_message":"failed @B","full_message":"java.io.IOException: disk full\n\tat a.B.c(B.java:1)","level":3}`, "a.OutOfStock: none left | java.io.IOException: disk full"},
+	{"Elixir's crash report", "03:14:00.120 [error] GenServer #PID<0.1.0> terminating\n** (KeyError) key :sku not found\n    a.ex:6: A.b/1\nLast message: {:ship, \"@A\"}", "KeyError: key :sku not found"},
 	{"Log4j", `{"level":"ERROR","message":"Failed @A","thrown":{"message":"no stock","name":"java.lang.IllegalStateException"}}`,
 		"java.lang.IllegalStateException: no stock"},
 }

@@ -17,7 +17,7 @@ var ids = strings.NewReplacer(
 	"@R", "cccccccc-0000-4000-8000-000000000004", "@S", "dddddddd-0000-4000-8000-000000000005", "@T", "2026-12-25T03:14:00.000Z")
 
 func twoWanted() *Joiner {
-	j := NewJoiner(Query{})
+	j := NewJoiner(Query{Failed: true})
 	j.Want(context.Background(), origin.Decode(&message.Message{ID: ids.Replace("@A"), Attributes: map[string]string{"AWSTraceHeader": "Root=1-67ab12cd-0123456789abcdef01234567"}}))
 	j.Want(context.Background(), origin.Decode(&message.Message{ID: ids.Replace("@B")}))
 	return j

@@ -22,7 +22,7 @@ func (j *Joiner) Open() (open logsource.Open) {
 	}
 	loose := map[*record]bool{}
 	for message := range int32(len(j.messages)) {
-		if l.explains(message) {
+		if _, found := l.explanation(message); found {
 			continue
 		}
 		open.Messages++

@@ -138,7 +138,7 @@ func (s *scanner) scan(text string) *marks {
 		s.senses = troubled
 	}
 	firstLineEnd := int32(len(firstLine(text)))
-	s.template = s.statementUpTo(int(firstLineEnd))
+	s.template = s.statementUpTo(len(headOf(text)))
 	inPrefix, lastMention := true, -9
 	s.pastHeader = false
 	for i := 0; i < len(s.words); i++ {
@@ -158,7 +158,7 @@ func (s *scanner) scan(text string) *marks {
 				s.senses |= troubled
 			}
 			inPrefix = inPrefix && levels[w.in(text)] != unlevelled
-			s.pastHeader = s.pastHeader || w.start >= headerBytes || (i > 1 && s.isLowerWord(i) && s.isLowerWord(i-1) && s.isLowerWord(i-2))
+			s.pastHeader = s.pastHeader || w.start >= headerBytes || (s.thread != 0 && !inPrefix && s.isLowerWord(i) && strings.HasSuffix(text[:w.start], " - ")) || (i > 1 && s.isLowerWord(i) && s.isLowerWord(i-1) && s.isLowerWord(i-2))
 			// Most words are plain, and are of interest only as a field's value.
 			if w.has&dashes == 0 && s.before(i) != '[' && !s.isValue(i) && !s.isKey(w) || w.end-w.start < 2 {
 				continue
@@ -177,7 +177,7 @@ func (s *scanner) scan(text string) *marks {
 		if (!ok || m.key == noKey) && (!isScope || s.labels[label].kind == traceLabel) && w.start < firstLineEnd && (w.has&digits != 0 || s.before(i) == '=' || isScrambled(w.in(text))) {
 			s.scanTag(i, label)
 		}
-		if ok && (m.key != noKey || !isScope || s.labels[label].kind == traceLabel) {
+		if ok && (m.key != noKey || !isScope || (inPrefix && len(s.requests) > 1) || s.labels[label].kind == traceLabel) {
 			if n := len(s.mentions) - 1; n >= 0 && s.mentions[n].shape == m.shape && (lastMention == i-1 || (lastMention == i-2 && s.words[i-1].in(text) == "and")) {
 				m.label, m.listed, m.inSeries = s.mentions[n].label, true, true
 				s.mentions[n].listed, s.mentions[n].inSeries = true, true
@@ -312,7 +312,7 @@ func (s *scanner) mentionOf(i int, label int32) (mention, bool) {
 	if m.key = noKey; m.shape == kindShape && m.listed {
 		return m, s.shapes[kindShape]
 	}
-	return m, (w.has&digits != 0 || (l.saysID && m.listed && len(text) >= 5)) && ((s.shapes[m.shape] && (label != 0 || m.shape != numberShape)) || (l.kind == messageLabel && (l.saysID || isHexID(text))))
+	return m, (w.has&digits != 0 || (m.listed && (isScrambled(text) || (l.saysID && len(text) >= 5)))) && ((s.shapes[m.shape] && (label != 0 || m.shape != numberShape)) || (l.kind == messageLabel && (l.saysID || isHexID(text))))
 }
 
 var units = set(`ms s sec secs seconds milliseconds bytes kb mb KB MB`)

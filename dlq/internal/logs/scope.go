@@ -63,6 +63,8 @@ func (s *scanner) isThreadName(i int) bool {
 	case w.has == digits && s.before(i) != 0 && slices.Contains([]string{"<>", "()", "||"}, string([]byte{s.before(i), s.after(i)})):
 		// Only beside the level, as a sentence can have such a number too.
 		return (i > 0 && levels[s.words[i-1].in(s.text)] != unlevelled) || (i+1 < len(s.words) && levels[s.words[i+1].in(s.text)] != unlevelled)
+	case s.before(i) == '<' && s.after(i) == '>' && len(text) <= len("worker-99") && text[0] > '9':
+		return true
 	case s.after(i) == ']' && (len(text) <= 24 || (s.before(i) == '[' && w.has&dashes != 0 && !isUUID(text))):
 		// A bracket straight after a word has a code: .NET's event number, or an SQLSTATE.
 		isCode := s.before(i) == '[' && w.start >= 2 && inWord(s.text[w.start-2]) && w.has&dashes == 0

@@ -38,7 +38,7 @@ func TestAFailureMayBeToldInSeveralStatements(t *testing.T) {
 		{"the same words beside every failure", threeOrders, "", attempts(2, "INFO got $ID\nERROR transaction rolled back\nERROR $WHY"), allThree},
 		{"a last attempt that differs", twoOrders, "", "INFO got ord-1001\nERROR disk full\nINFO got ord-1002\nERROR disk full\nINFO got ord-1001\nERROR no stock\nINFO got ord-1002\nERROR disk full", "no stock | disk full"},
 	} {
-		c.check(t, c.joiner(t, Query{}))
+		c.check(t, c.joiner(t, Query{Failed: true}))
 	}
 }
 
@@ -54,6 +54,27 @@ func TestOtherWorkIsKnownByItsStatement(t *testing.T) {
 		{"many silent failures, where healthy messages end with a line of their own", append(four, `{"orderId":"ord-1005"}`, `{"orderId":"ord-1006"}`, `{"orderId":"ord-1007"}`), "",
 			healthy(9, "INFO got $ID\nINFO saved") + "INFO got ord-1004\nINFO got ord-1005\nINFO got ord-1006\nINFO got ord-1007\n" + attempts(1, turn), allThree + " |  |  |  | "},
 	} {
-		c.check(t, c.joiner(t, Query{}))
+		c.check(t, c.joiner(t, Query{Failed: true}))
 	}
+}
+
+func TestALineThatOnlyDeadLettersHaveMayBeTheirError(t *testing.T) {
+	const none = " |  | "
+	booked := healthy(9, "INFO nehme $ID\nINFO $ID gebucht")
+	for _, c := range []joinCase{
+		{"another language, at INFO", threeOrders, "", booked + attempts(2, "INFO nehme $ID\nINFO $ID offen: $WHY"), "offen: " + strings.Join(threeReasons, " | offen: ")},
+		{"a bare print", threeOrders, "", booked + attempts(2, "INFO nehme $ID\n!! $WHY"), allThree},
+		{"a field", threeOrders, "", healthy(9, `{"o":"$ID","r":"gut"}`) + attempts(2, `{"o":"$ID","r":"mies","grund":"$WHY"}`), allThree},
+		{"too few healthy messages", threeOrders, "", healthy(3, "INFO nehme $ID\nINFO $ID gebucht") + attempts(2, "INFO nehme $ID\n!! $WHY"), none},
+		{"the same words for all, and no reason", threeOrders, "", booked + attempts(2, "INFO nehme $ID\nINFO putting $ID back"), none},
+		{"a step that a healthy message takes too", threeOrders, "", booked + "INFO nehme ord-3001\nINFO route: by sea\nINFO ord-3001 gebucht\n" + attempts(2, "INFO nehme $ID\nINFO route: by sea"), none},
+		{"a line of later attempts", threeOrders, "", booked + attempts(1, "INFO nehme $ID") + attempts(2, "INFO nehme $ID\nINFO $ID again: seen before"), none},
+		{"beside errors that name no message", threeOrders, "", booked +
+			strings.Repeat(attempts(1, "INFO nehme $ID\nINFO $ID parser: legacy")+"ERROR KeyError: 'a'\nERROR KeyError: 'b'\nERROR KeyError: 'c'\n", 2), none},
+		{"beside a plain error", threeOrders, "", booked + attempts(2, "INFO nehme $ID\nERROR $ID: $WHY\nINFO $ID parser: legacy"), allThree},
+	} {
+		c.check(t, c.joiner(t, Query{Failed: true}))
+	}
+	sent := joinCase{"messages that may have succeeded", threeOrders, "", booked + attempts(2, "INFO nehme $ID\n!! $WHY"), none}
+	sent.check(t, sent.joiner(t, Query{}))
 }

@@ -111,7 +111,7 @@ const traceback = "Traceback (most recent call last):"
 
 var (
 	continuations = []string{"Caused by", "During handling of", "The above exception", "goroutine ", "[signal ", "--- ", "---> ", "}", "]", `"}`,
-		"Runtime.ExitError", "Stack trace:", "[stacktrace]", "[previous exception]", "Next ", `"""`}
+		"Runtime.ExitError", "Stack trace:", "[stacktrace]", "[previous exception]", "Next ", "Last message", `"""`}
 	fieldName = regexp.MustCompile(`^[\w.-]+(?: -> [\w.-]+)*$`)
 	goFrame   = regexp.MustCompile(`^(created by |[\w./*()\[\]-]+(\(.*\)|\.\w+)$)`)
 	// A driver adds "DETAIL: …" or "[SQL: …]" to its error.
@@ -161,7 +161,7 @@ func (d *draft) continues(text string) bool {
 		return logged && !d.hasFrames && !strings.Contains(first, "\n") && (len(d.lines) == 1 || !slices.ContainsFunc(d.lines, hasException))
 	}
 	// Any other bare line is a further paragraph, unless it may be a print about the next message.
-	return afterBlank || (remark.MatchString(text) && !timeInPrefix.MatchString(text)) || (logged && !slices.ContainsFunc(strings.Fields(text), looksGenerated))
+	return afterBlank || (remark.MatchString(text) && !timeInPrefix.MatchString(text)) || (logged && !d.hasFrames && !slices.ContainsFunc(strings.Fields(text), looksGenerated))
 }
 
 // sharesPrefix reports a line that begins with the same bracket as the record, as "[Nest]" begins each of that logger's.

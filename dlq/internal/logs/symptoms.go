@@ -53,7 +53,7 @@ func quietFailure(line string, at level) failure {
 		why = line
 	}
 	f := described(why)
-	if f.level = warning; f.strength <= vague {
+	if f.level, f.quiet = warning, true; f.strength <= vague {
 		return failure{}
 	}
 	return f

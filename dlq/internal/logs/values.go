@@ -225,7 +225,7 @@ func (x *index) addValue(path, name, value string) {
 		return
 	}
 	last, namedID := f.lastPart(), f.isNamedAsID()
-	if workNouns[last] && !hasDigit(value) {
+	if workNouns[last] && !hasDigit(value) && !isScrambled(value) {
 		namedID = false // A job may be called by its class.
 	}
 	switch {

@@ -95,7 +95,7 @@ func (c *collector) searchLogs(ctx context.Context) error {
 	if len(sources) == 0 || len(s.rows) == 0 {
 		return ctx.Err()
 	}
-	joiner := logs.NewJoiner(logs.Query{Join: c.join, Endpoints: deliveries.endpoints, RawDeliveries: deliveries.raw})
+	joiner := logs.NewJoiner(logs.Query{Join: c.join, Endpoints: deliveries.endpoints, RawDeliveries: deliveries.raw, Failed: true})
 	for i := range s.rows {
 		letter, err := s.letter(i)
 		if err = cmp.Or(err, ctx.Err()); err != nil {

@@ -1,0 +1,260 @@
+package logs
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+)
+
+// A consumer may tell of a failure with no level and no word that we know, or in another language. Then the log
+// itself shows which lines are failures: those with words that dead letters have in every attempt, and healthy
+// messages never. A small log is read a second time with such lines as errors, for the messages that had none.
+
+const (
+	maxReplayBytes = 8 << 20
+	// fewestHealthy messages show what is usual.
+	fewestHealthy = 8
+)
+
+// replay holds what a second reading needs. It is dropped once the log proves too large.
+type replay struct {
+	events []replayed
+	bytes  int
+	// payloadTokens are in the messages, so a line that has them may only be quoting.
+	payloadTokens map[string]bool
+}
+
+type replayed struct {
+	streamKey
+	Event
+	// failed means that it is plainly an error.
+	failed bool
+}
+
+func (p *replay) want(payload string) {
+	const mostTokens = 1 << 16
+	if p != nil && len(p.payloadTokens) < mostTokens {
+		for _, token := range tokensOf(payload) {
+			if !hasDigit(token) && !p.payloadTokens[token] {
+				p.payloadTokens[strings.Clone(token)] = true
+			}
+		}
+	}
+}
+
+func (j *Joiner) keepForReplay(s *stream, event Event, f *failure) {
+	const overhead = 200
+	if p := j.replay; p != nil && !s.excerpt {
+		if p.bytes += len(event.Text) + len(event.Columns) + overhead; p.bytes > maxReplayBytes {
+			j.replay = nil
+			return
+		}
+		p.events = append(p.events, replayed{s.streamKey, event, f.strength != none && !f.quiet})
+	}
+}
+
+// tokensOf keeps signs such as "!!", which may stand for a level.
+func tokensOf(text string) []string {
+	return strings.FieldsFunc(text[:min(len(text), maxBody)], isTokenBreak)
+}
+
+func isTokenBreak(r rune) bool {
+	return unicode.IsSpace(r) || strings.ContainsRune(`"'\,.;:=|(){}[]`, r)
+}
+
+// spoken is a line of some message's, by its name or because it follows one that has it.
+type spoken struct {
+	tokens []string
+	named  bool
+}
+
+func (n spoken) hasAll(tokens []string) bool {
+	return !slices.ContainsFunc(tokens, func(token string) bool { return !slices.Contains(n.tokens, token) })
+}
+
+// linesByMessage returns the lines of each dead letter, and of each other message.
+func (l *linker) linesByMessage(events []replayed) (dead, others [][]spoken) {
+	type speaker struct {
+		holder int32
+		value  uint32
+	}
+	type lane struct {
+		streamKey
+		thread uint32
+	}
+	current, lines := map[lane]speaker{}, map[speaker][]spoken{}
+	for _, e := range events {
+		marks := l.scan(e.Text)
+		at, subjects := lane{e.streamKey, marks.thread}, l.of(&record{stream: &stream{}}, marks.mentions)
+		switch {
+		case len(subjects) == 0:
+		case len(subjects) > 1 || (subjects[0].key != noKey && !subjects[0].sure):
+			delete(current, at)
+		case subjects[0].key == noKey:
+			current[at] = speaker{noKey, subjects[0].value}
+		default:
+			current[at] = speaker{holder: l.keys[subjects[0].key].holders[0]}
+		}
+		if who, known := current[at]; known {
+			lines[who] = append(lines[who], spoken{tokensOf(e.Text), len(subjects) > 0})
+		}
+	}
+	for who, own := range lines {
+		if who.holder == noKey {
+			others = append(others, own)
+		} else {
+			dead = append(dead, own)
+		}
+	}
+	return dead, others
+}
+
+// contrast is how the lines of dead letters differ from those of healthy messages.
+type contrast struct {
+	// opening holds the tokens of the line that first names a healthy message.
+	opening []string
+	usual   map[string]bool
+	// telling counts the dead letters that have each of the tokens that only failures have, and told those that have any.
+	telling map[string]int
+	told    int
+}
+
+func (c *contrast) opens(n spoken) bool { return n.named && n.hasAll(c.opening) }
+
+func (c *contrast) tells(n spoken) bool {
+	return !c.opens(n) && slices.ContainsFunc(n.tokens, func(token string) bool { return c.telling[token] > 0 })
+}
+
+func (c *contrast) attempts(lines []spoken) (count int) {
+	for _, n := range lines {
+		if c.opens(n) {
+			count++
+		}
+	}
+	return count
+}
+
+// openingOf goes by the messages that were named no more often than most, as the rest were tried again.
+func openingOf(others [][]spoken, payloadTokens map[string]bool) (opening []string) {
+	timesNamed := func(lines []spoken) int {
+		return len(slices.DeleteFunc(slices.Clone(lines), func(n spoken) bool { return !n.named }))
+	}
+	slices.SortFunc(others, func(a, b []spoken) int { return timesNamed(a) - timesNamed(b) })
+	median, counts, all := timesNamed(others[len(others)/2]), map[string]int{}, 0
+	for _, lines := range others {
+		if timesNamed(lines) <= median {
+			for _, token := range slices.Compact(slices.Sorted(slices.Values(lines[0].tokens))) {
+				counts[token]++
+			}
+			all++
+		}
+	}
+	for token, count := range counts {
+		// A short number may be an outcome. A longer one is part of the time.
+		if count*10 >= all*9 && !payloadTokens[token] && (!hasDigit(token) || len(token) == 1 || token == "200") {
+			opening = append(opening, token)
+		}
+	}
+	return opening
+}
+
+func newContrast(dead, others [][]spoken, payloadTokens map[string]bool) *contrast {
+	if len(others) < fewestHealthy {
+		return nil
+	}
+	c := &contrast{opening: openingOf(others, payloadTokens), usual: maps.Clone(payloadTokens), telling: map[string]int{}}
+	healthy := slices.DeleteFunc(others, func(lines []spoken) bool { return c.attempts(lines) != 1 })
+	for _, lines := range healthy {
+		for _, n := range lines[slices.IndexFunc(lines, c.opens):] {
+			for _, token := range n.tokens {
+				c.usual[token] = true
+			}
+		}
+	}
+	// A token that only later attempts have tells of the redelivery, and not of the failure.
+	steady, uses := map[string]int{}, map[string]int{}
+	for _, lines := range dead {
+		own, attempts := map[string]int{}, c.attempts(lines)
+		for _, n := range lines {
+			for _, token := range slices.Compact(slices.Sorted(slices.Values(n.tokens))) {
+				if c.isUnusual(token) && !c.opens(n) {
+					own[token]++
+				}
+			}
+		}
+		for token, count := range own {
+			if count >= attempts {
+				steady[token], uses[token] = steady[token]+1, uses[token]+count
+			}
+		}
+	}
+	const fewestMessages, fewestUses = 2, 3
+	for token := range steady {
+		if steady[token] >= fewestMessages && uses[token] >= fewestUses {
+			c.telling[token] = steady[token]
+		}
+	}
+	for _, lines := range dead {
+		if slices.ContainsFunc(lines, c.tells) {
+			c.told++
+		}
+	}
+	if len(healthy) < fewestHealthy || len(c.telling) == 0 {
+		return nil
+	}
+	return c
+}
+
+func (c *contrast) isUnusual(token string) bool { return !c.usual[token] && !hasDigit(token) }
+
+// reread links the log again, with its unusual lines as errors. It returns nil if there are none.
+func (j *Joiner) reread(first *linker) *Joiner {
+	if j.replay == nil {
+		return nil
+	}
+	dead, others := first.linesByMessage(j.replay.events)
+	c := newContrast(dead, others, j.replay.payloadTokens)
+	if c == nil {
+		return nil
+	}
+	again := newJoiner(j.index, j.query)
+	for _, e := range j.replay.events {
+		again.told = failure{}
+		if n := (spoken{tokensOf(e.Text), len(again.scan(e.Text).mentions) > 0}); !e.failed && c.tells(n) {
+			again.told = c.failureIn(e.Text)
+		}
+		again.take(again.stream(e.streamKey), e.Event)
+	}
+	return again
+}
+
+// isDoubtful reports that many errors were tied to no message. They are likelier causes than an unusual line that names one.
+func (l *linker) isDoubtful() bool {
+	loose, unusual := 0, 0
+	for _, r := range l.records {
+		if r.says() && r.failure.unusual && l.tied[r] {
+			unusual++
+		} else if r.says() && !r.failure.quiet && !r.isStray() && l.isUntied(r) {
+			loose++
+		}
+	}
+	return loose*2 > unusual
+}
+
+// bestReading returns a function that picks, for each message, the reading that its finding comes from.
+func (j *Joiner) bestReading() func(message int32) *Joiner {
+	first := j.link()
+	again := sync.OnceValue(func() *Joiner { return j.reread(first) })
+	doubtful := sync.OnceValue(func() bool { return again().link().isDoubtful() })
+	return func(message int32) *Joiner {
+		if k, found := first.explanation(message); (found && !k.found.quiet) || again() == nil {
+			return j
+		}
+		if k, found := again().link().explanation(message); !found || (k.found.unusual && k.via == viaNothing && doubtful()) {
+			return j
+		}
+		return again()
+	}
+}
