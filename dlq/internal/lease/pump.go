@@ -170,21 +170,23 @@ func (p *pump) judge(ctx context.Context, w *wave, busy bool) (_ Reach, over boo
 	strays := p.Strays()
 	held := max(0, p.Held()-strays)
 	missing, others := p.missing(now, held)
+	// Newcomers can make up the depth for what an unanswered receive hid. Then more are in flight than we hold.
+	allSeen := p.unread() == 0 && p.queue.Depth() > 0 && (now.InFlight <= held || !p.mayHaveHidden(w))
 	var reach Reach
 	switch {
-	case missing <= 0 && p.unread() == 0 && p.queue.Depth() > 0 && now.Visible == 0 && now.Delayed == 0:
+	case missing <= 0 && allSeen && now.Visible == 0 && now.Delayed == 0:
 		// Counts that have followed our own reading are not lagging, so short polls are proof enough.
 		return reach, true, nil
 	case !w.clear():
 		return reach, false, nil
 	case missing <= 0:
-		reach, over = p.awaitOwnHidden(w)
+		reach, over = p.awaitOwnHidden(w, allSeen)
 		return reach, over, nil
 	case busy && !p.filling():
 		// Deletes under way blur whose messages the counts show.
 		return reach, false, nil
 	case others <= 0:
-		reach, over = p.awaitOwnHidden(w)
+		reach, over = p.awaitOwnHidden(w, allSeen)
 		return reach, over, nil
 	}
 
@@ -212,11 +214,8 @@ func (p *pump) judge(ctx context.Context, w *wave, busy bool) (_ Reach, over boo
 
 // awaitOwnHidden ends a reading that the counts call finished, unless a receive with no answer
 // may have hidden messages. Those would not be missed where the counts lagged from the start.
-func (p *pump) awaitOwnHidden(w *wave) (_ Reach, over bool) {
-	p.lock()
-	unsure := w.began.Before(p.sight.unsureUntil)
-	p.mu.Unlock()
-	if depthWasRight := p.unread() == 0 && p.queue.Depth() > 0; !unsure || depthWasRight {
+func (p *pump) awaitOwnHidden(w *wave, allSeen bool) (_ Reach, over bool) {
+	if allSeen || !p.mayHaveHidden(w) {
 		return Reach{}, true
 	}
 	if p.hiddenUntil.IsZero() {
@@ -224,6 +223,12 @@ func (p *pump) awaitOwnHidden(w *wave) (_ Reach, over bool) {
 	}
 	p.Waiting(p.hiddenUntil)
 	return Reach{Unreached: 1, Why: "a ReceiveMessage call got no reply, and may have hidden messages until their visibility timeout ends"}, !w.began.Before(p.hiddenUntil)
+}
+
+func (p *pump) mayHaveHidden(w *wave) bool {
+	p.lock()
+	defer p.mu.Unlock()
+	return w.began.Before(p.sight.unsureUntil)
 }
 
 // missing is about how many of the messages that were there at the start have
