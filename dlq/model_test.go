@@ -45,6 +45,22 @@ func TestModel(t *testing.T) {
 	t.Logf("%d schedules: %v", *schedules, total)
 }
 
+// TestModelOnHardSchedules repeats schedules that take a rare turn only in some runs.
+func TestModelOnHardSchedules(t *testing.T) {
+	for name, seed := range map[string]uint64{
+		"newcomers make up for what a lost reply hid":        145,
+		"a bounce behind a held FIFO group":                  236,
+		"newcomers make up for what a FIFO group hides":      1949,
+		"a move task takes a message before its late delete": 6388,
+	} {
+		for range 4 {
+			if violations, _ := playSchedule(t, seed, nil); len(violations) > 0 {
+				t.Errorf("%s: %s", name, violations[0])
+			}
+		}
+	}
+}
+
 // TestModelCatchesADeleteBeforeTheSend shows that the model can fail.
 func TestModelCatchesADeleteBeforeTheSend(t *testing.T) {
 	wantViolation(t, "lost", func(ctx context.Context, m *model, received *sqs.ReceiveMessageOutput) {

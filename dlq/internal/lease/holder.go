@@ -160,18 +160,22 @@ func (h *Holder) Lapsed() bool {
 }
 
 // Forget releases these messages, so that a later receive hands them over anew,
-// and clears Lapsed. No receive may be under way.
-func (h *Holder) Forget(ids []string) {
+// and clears Lapsed. It counts those that were surely visible before. No receive may be under way.
+func (h *Holder) Forget(ids []string) (visible int) {
 	_, _ = h.setVisibility(ids, 0) // What is not released comes back by itself.
 	h.lock()
 	defer h.mu.Unlock()
 	for _, id := range ids {
+		if h.lost[id] {
+			visible++
+		}
 		delete(h.held, id)
 		delete(h.lost, id)
 	}
 	h.lapsed = false
 	h.received.Add(-int64(len(ids)))
 	h.counted.Add(-int64(len(ids)))
+	return visible
 }
 
 // Held counts the messages that are hidden on this holder's behalf.

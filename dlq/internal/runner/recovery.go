@@ -19,9 +19,9 @@ type recovery struct {
 	r *Run
 	// lapses counts the lapses, and recoveries those that the run has got over.
 	lapses, recoveries int
-	// toForget names the messages whose receipt handles are stale, and dropped counts them over all lapses.
-	toForget []string
-	dropped  int
+	// toForget names the messages whose receipt handles are stale. unguarded counts, over all lapses, those that any reader could have taken.
+	toForget  []string
+	unguarded int
 	// undeleted has the journal line of each message that was done, but not deleted in time.
 	undeleted map[string]history.Line
 	// lateDeletes names the messages whose lease ran out while their delete was under way.
@@ -81,17 +81,20 @@ func (rec *recovery) await() bool {
 		return false
 	}
 	ids := rec.toForget
-	rec.toForget, rec.dropped = nil, rec.dropped+len(ids)
-	var moveTask error
+	rec.toForget = nil
+	var (
+		visible  int
+		moveTask error
+	)
 	r.unlocked(func() {
 		r.Warn("the visibility timeout ran out, as after a sleep or an outage, so the messages are received again before any more are sent")
-		r.holder.Forget(ids)
+		visible = r.holder.Forget(ids)
 		moveTask = r.MoveTaskRunning(r.reading)
 	})
 	if moveTask != nil {
 		r.stop(moveTask)
 	}
-	rec.recoveries++
+	rec.recoveries, rec.unguarded = rec.recoveries+1, rec.unguarded+visible
 	r.setState(running)
 	r.intake.endIfAllSelected()
 	r.flow.notify()
@@ -102,8 +105,8 @@ func (rec *recovery) await() bool {
 // sent or archived them. It returns journal lines for those that may still be queued.
 func (rec *recovery) account(sawAll bool) (lines []history.Line) {
 	r := rec.r
-	// If every dropped message came back, nobody else was draining the queue.
-	if undisturbed := rec.dropped > 0 && len(rec.undeleted)+len(r.intake.awaited) == 0; !undisturbed {
+	// If messages lay visible and every one came back, nobody else was draining the queue.
+	if undisturbed := rec.unguarded > 0 && len(rec.undeleted)+len(r.intake.awaited) == 0; !undisturbed {
 		r.tally.Exposed = rec.lateDeletes
 	}
 	for _, id := range slices.Sorted(maps.Keys(rec.undeleted)) {
