@@ -30,7 +30,8 @@ func (l *linker) linkInOrder(lanes [][]line, how via) {
 	for key, turns := range byKey {
 		slices.SortFunc(turns, func(a, b turn) int { return chronological(a.opener, b.opener) })
 		attempts, last := len(turns), turns[len(turns)-1]
-		if spotless && len(reasonsFirst(distinct(last.errors))) == 1 && len(l.keys[key].holders) == 1 && !l.isSeenTooOften(key, attempts) {
+		if spotless && len(reasonsFirst(distinct(last.errors))) == 1 && len(l.keys[key].holders) == 1 && !l.isSeenTooOften(key, attempts) &&
+			(how != viaOrder || e.surplus == 0 || !isOutvoted(last, turns)) {
 			turns = turns[attempts-1:] // The error may change from one attempt to the next.
 		}
 		turns = slices.DeleteFunc(turns, func(t turn) bool { return t.unsure || t.explained || (suspect && t.isDoubled()) })
@@ -47,6 +48,17 @@ func (l *linker) linkInOrder(lanes [][]line, how via) {
 			}
 		}
 	}
+}
+
+// isOutvoted reports a turn whose error most of the message's turns lack.
+func isOutvoted(last turn, turns []turn) bool {
+	own, lacking := reasonsFirst(distinct(last.errors))[0].failure, 0
+	for _, t := range turns {
+		if !slices.ContainsFunc(t.errors, func(n line) bool { return n.failure.sameAs(own) }) {
+			lacking++
+		}
+	}
+	return lacking*2 > len(turns)
 }
 
 // use counts the dead letters' turns that have an error of one statement, and those in which it is the only reason.

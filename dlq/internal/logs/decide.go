@@ -21,12 +21,7 @@ func (l *linker) verdict(message int32) (links []link, last int) {
 	restarted := false
 	// Only the latest errors are weighed, as each is compared with all others.
 	const mostWeighed = 50
-	left := 0
-	for _, k := range links {
-		if k.found != nil {
-			left++
-		}
-	}
+	left := errorsIn(links)
 	for i, next := range links {
 		if next.found == nil {
 			restarted = true
@@ -61,7 +56,10 @@ func (l *linker) corroborated(links []link, candidate link) bool {
 	if k.field.grade != assigned && slices.ContainsFunc(links, func(other link) bool { return other.succeeded && other.key == candidate.key }) {
 		needed++ // A dead letter never succeeded, so another message has this value too.
 	}
-	if k.field.grade == assigned || (k.field.grade > owner && needed == 1) {
+	if k.field.grade == owner && k.field.tooCommon(k.field.sharing, k.field.messages) {
+		needed++ // Customers here often have several messages.
+	}
+	if k.field.grade == assigned || (needed == 1 && (k.field.grade > owner || (l.usualErrors > 1 && errorsIn(links) == l.usualErrors))) {
 		return true
 	}
 	count := 0
@@ -85,10 +83,27 @@ func attemptsIn(links []link) (count int) {
 	return count
 }
 
+func errorsIn(links []link) (count int) {
+	for _, k := range links {
+		if k.found != nil {
+			count++
+		}
+	}
+	return count
+}
+
 func (l *linker) learnAttempts() {
+	const fewestAlike = 5
 	var attempts []int
+	byErrors := map[int]int{}
 	for _, links := range l.links {
 		attempts = append(attempts, attemptsIn(links))
+		byErrors[errorsIn(links)]++
+	}
+	for errs, messages := range byErrors {
+		if messages >= fewestAlike && messages*10 >= len(l.links)*9 {
+			l.usualErrors = errs
+		}
 	}
 	// The lower quartile, as the log may start late, and shared values add to the count.
 	if slices.Sort(attempts); len(attempts) > 0 {

@@ -116,7 +116,7 @@ func classEnd(line string, start int) (end int) {
 
 var (
 	// Monolog writes "(App\Boom(code: 0): text at /a.php:3)", and PHP itself "App\Boom: text in /a.php:3".
-	monologException = regexp.MustCompile(`\[object\] \(([\w\\]+)\(code: [^)]*\): (.*?) at /\S+:\d+\)`)
+	monologException = regexp.MustCompile(`\[object\] \(([\w\\]+)\(code: [^)]*\): (.*?)(?: at /\S+:\d+\)|(?m:$))`)
 	phpPlace         = regexp.MustCompile(` in /\S+\.php(?::| on line )\d+$`)
 	// Ruby writes "a.rb:3:in 'f': text (Boom)".
 	rubyException = regexp.MustCompile(`\.rb:\d+:in .[^']*': (.*) \(([A-Z][\w:]*)\)$`)
@@ -231,6 +231,9 @@ func stackException(text string) (failure, bool) {
 		case strings.Contains(line, "[object] ("), strings.HasSuffix(line, ")") && strings.Contains(line, ".rb:"):
 			f, ok = scriptException(line)
 		case isFrame(trimmed):
+		case strings.HasPrefix(trimmed, "System.Threading.Tasks.TaskCanceledException: "):
+			// What lies under it is an effect of the cancellation.
+			return named(trimmed)
 		case strings.HasPrefix(trimmed, "Suppressed: "), suppressed && indented(line):
 			suppressed = true // What failed in the clean-up is not the cause.
 		case trimmed == "Caused by:":
@@ -302,6 +305,12 @@ func exceptionAbove(lines []string) (failure, bool) {
 		// Ruby puts the class after its hints.
 		if _, class, found := cutLast(last, " ("); found {
 			return thrown(strings.TrimSuffix(class, ")"), withoutPrefix(lines[0])), true
+		}
+	}
+	if len(lines) > 1 && strings.HasSuffix(last, "):") {
+		// Rails closes the bracket after the text's last line.
+		if f, ok := inlineException(strings.TrimSuffix(strings.Join(untilBlank(lines), " "), "):") + "):"); ok {
+			return f, true
 		}
 	}
 	f, ok := named(withoutPrefix(last))

@@ -216,12 +216,19 @@ func failureIn(text string) failure {
 	}
 	f.aside, f.ofOne, f.retried = isAside(text), isExample(text), containsAny(opening(text), "retry", "attempt")
 	// These are how Lambda's runtimes report what the handler did not catch.
-	f.fatal = f.code == "panic" || strings.HasPrefix(text, "[ERROR] "+cmp.Or(f.code, "\n")) ||
+	f.fatal = f.code == "panic" || strings.HasPrefix(text, "[ERROR] "+cmp.Or(f.code, "\n")) || isJavaReport(text) ||
 		slices.ContainsFunc(unhandledMarks, func(mark string) bool { return strings.Contains(text, mark) })
 	return f
 }
 
-var unhandledMarks = []string{"Invoke Error", "Uncaught Exception", "Unhandled Promise", ` {"errorMessage":`, `"log_level": "ERROR", "errorMessage"`}
+// isJavaReport knows "text: class" above "class: text".
+func isJavaReport(text string) bool {
+	first, rest, _ := strings.Cut(text, "\n")
+	_, class, found := cutLast(first, ": ")
+	return found && isQualified(class) && strings.HasPrefix(rest, class)
+}
+
+var unhandledMarks = []string{"Error raised from handler method", "Invoke Error", "Uncaught Exception", "Unhandled Promise", ` {"errorMessage":`, `"log_level": "ERROR", "errorMessage"`}
 
 var (
 	timedOut       = regexp.MustCompile(`Task timed out after [\d.]+ seconds`)

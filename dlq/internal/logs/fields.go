@@ -187,6 +187,9 @@ func (l *fields) rootFailure() failure {
 	if l.reason != "" && f.code == "" && (f.strength == vague || f.strength == summary || (l.level == warning && l.text == "" && (mayFail(l.message) || warnsOfFailure(l.message)))) {
 		f = described(l.reason)
 	}
+	if why := cmp.Or(l.reason, l.remark); why != "" && strings.HasSuffix(f.text, ":") {
+		f.text += " " + why
+	}
 	if l.faults != "" && f.code == "" && (f.strength != none || l.level == warning) {
 		f.text, f.strength = strings.TrimPrefix(f.text+"; "+l.faults, "; "), worded
 	}

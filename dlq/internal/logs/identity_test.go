@@ -24,6 +24,7 @@ type joinCase struct {
 var (
 	twoOrders   = []string{`{"orderId":"ord-1001","customerId":"cus_500100","amount":250000}`, `{"orderId":"ord-1002","customerId":"cus_500200","amount":310000}`}
 	threeOrders = append(twoOrders[:2:2], `{"orderId":"ord-1003","customerId":"cus_500300","amount":990000}`)
+	fourOrders  = append(threeOrders[:3:3], `{"orderId":"ord-1004"}`)
 	twoEvents   = []string{`{"type":"order.paid","orderId":"ord-1001"}`, `{"type":"order.shipped","orderId":"ord-1001"}`}
 )
 
@@ -117,6 +118,9 @@ var identityCases = []joinCase{
 		"pq: deadlock detected | ledger returned 503 | "},
 	{"an outcome in a field", threeOrders, "", `{"level":"info","orderId":"ord-1001","outcome":"failure","reason":"no stock"}` + "\n" + `ok=false order=ord-1002 why="disk full"` + "\n" +
 		`{"level":"info","msg":"received","orderId":"ord-1003","status":"failed","reason":"card declined"}`, "no stock | disk full | "},
+	{"a framework's correlation ID", []string{`{"messageId":"mt-500001","correlationId":"cccccccc-0000-4000-8000-000000000004","messageType":["urn:message:Shop:Ship"],"message":{"n":1}}`}, "", "ERROR scope @R KeyError: 'a'", "KeyError: 'a'"},
+	{"a customer of its own, where others share one", append(threeOrders[:3:3], `{"orderId":"ord-1004","customerId":"cus_500300"}`), "",
+		strings.Repeat("ERROR cus_500100: no stock\nERROR cus_500300: disk full\n", 2) + "ERROR cus_500200: no stock", "no stock |  |  | "},
 	{"a cross for a level", twoOrders, "", "❌ ord-1001: no stock\n✅ ord-1002", "no stock | "},
 	{"a quoted body whose first value proves to be shared", []string{`{"dev":"th-002","n":1}`, `{"dev":"th-002","n":2}`}, "",
 		"ERROR cannot store { dev: 'th-002', n: 1 } KeyError: 'a'\nERROR cannot store { dev: 'th-002', n: 2 } KeyError: 'b'", "KeyError: 'a' | KeyError: 'b'"},
@@ -145,6 +149,14 @@ func nodeError(text, frame string) string {
 	return fmt.Sprintf(`{"errorType":"Error","errorMessage":%q,"stack":["Error: %s","    at handle (/var/task/a.js:1:1)","    at %s"]}`, text, text, frame)
 }
 
+// wholeBatches has batches of two, each with one error.
+func wholeBatches(firstOrders ...int) (log string) {
+	for i, order := range firstOrders {
+		log += fmt.Sprintf("INFO req=a%[1]d0 got ord-%[2]d, ord-1004\nERROR req=a%[1]d0 KeyError: 'a'\n", i, order)
+	}
+	return log
+}
+
 var batchCases = []joinCase{
 	{"Powertools for Python", threeOrders, "", batchOfThree + pythonBatch + pythonErrors("_process_record", "KeyError: 'a'", "OSError: b", "KeyError: 'c'"), "KeyError: 'a' | OSError: b | KeyError: 'c'"},
 	{"with a record that is not wanted", twoOrders, "", batchOfThree + pythonBatch + pythonErrors("_process_record", "KeyError: 'a'", "OSError: b", "KeyError: 'x'"), "KeyError: 'a' | OSError: b"},
@@ -160,6 +172,9 @@ var batchCases = []joinCase{
 		"Error: no cus_500100 |  | "},
 	{"one error among three records", threeOrders, "", batchOfThree + "@T\t@R\tERROR\tKeyError: 'a'\nEND RequestId: @R", " |  | "},
 	{"an error of the whole batch", threeOrders, "", batchOfThree + "@T\t@R\tERROR\tcould not process batch: disk full\nEND RequestId: @R", "disk full | disk full | disk full"},
+	{"one error for each batch, however many died", fourOrders, "", wholeBatches(1001, 1002, 1003), "KeyError: 'a'" + strings.Repeat(" | KeyError: 'a'", 3)},
+	{"but one batch with none", fourOrders, "", wholeBatches(1001, 1002, 1003) + "INFO req=a99 got ord-1002", " |  |  | "},
+	{"but always the same batch", fourOrders, "", wholeBatches(1001, 1001, 1001), " |  |  | "},
 	{"two invocations in one file", twoOrders, "", "START RequestId: @R Version: 1\nSTART RequestId: @S Version: 1\ngot ord-1001\ngot ord-1002\n[ERROR] KeyError: 'a'\nEND RequestId: @R\nEND RequestId: @S", " | "},
 }
 

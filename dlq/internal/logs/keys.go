@@ -217,7 +217,7 @@ func (x *index) learn() {
 	const fewestOwners = 3
 	hasIdentity := slices.ContainsFunc(x.keys, func(k key) bool { return k.field.grade == identity && k.field.name != bodyField })
 	for _, f := range x.fields {
-		if f.tooCommon(f.sharing, f.messages) || (f.grade == owner && f.messages < fewestOwners && hasIdentity) {
+		if (f.grade <= identity && (!f.repeats || f.grade == owner) && f.sharing*2 > f.messages) || (f.grade == owner && f.messages < fewestOwners && hasIdentity) {
 			f.grade = common
 		}
 	}

@@ -149,6 +149,13 @@ Dec 25 03:14:00 ip-10-0-0-1 java[812]: #011at a.B.c(B.java:1)`, "java.lang.Illeg
 	{"Quarkus and GELF", `{"level":"ERROR","message":"failed @A","exception":{"exceptionType":"a.Wrapper","message":"not shipped","causedBy":{"exception":{"exceptionType":"a.OutOfStock","message":"none left"}}}}
 {"short_message":"failed @B","full_message":"java.io.IOException: disk full\n\tat a.B.c(B.java:1)","level":3}`, "a.OutOfStock: none left | java.io.IOException: disk full"},
 	{"Elixir's crash report", "03:14:00.120 [error] GenServer #PID<0.1.0> terminating\n** (KeyError) key :sku not found\n    a.ex:6: A.b/1\nLast message: {:ship, \"@A\"}", "KeyError: key :sku not found"},
+	{"Java on Lambda, unhandled", "START RequestId: @R Version: 1\ngot @A\ngot @B\nno such zone: java.time.DateTimeException\rjava.time.DateTimeException: no such zone\r\tat a.B.c(B.java:1)\nEND RequestId: @R",
+		"java.time.DateTimeException: no such zone | java.time.DateTimeException: no such zone"},
+	{"Guzzle's answer on its own line", "@T ERROR @A: Client error: `PUT /a` resulted in a `400 Bad Request` response:\n{\"detail\":\"no such list\"}",
+		"Client error: `PUT /a` resulted in a `400 Bad Request` response: no such list"},
+	{"Rails, with a text of two lines", "Error performing SmsJob (Job ID: @A) in 5ms: Sms::RestError (not created\nthe recipient opted out):\n/app/a.rb:11:in 'perform'", "Sms::RestError: not created the recipient opted out"},
+	{".NET's timeout", "fail: W[0]\n      failed @A\n      System.Threading.Tasks.TaskCanceledException: the timeout elapsed\n       ---> System.IO.IOException: canceled\n         at A.B()",
+		"System.Threading.Tasks.TaskCanceledException: the timeout elapsed"},
 	{"Log4j", `{"level":"ERROR","message":"Failed @A","thrown":{"message":"no stock","name":"java.lang.IllegalStateException"}}`,
 		"java.lang.IllegalStateException: no stock"},
 }

@@ -45,6 +45,21 @@ func closingStatements(lanes [][]line) map[uint32]bool {
 	for statement, count := range closes {
 		closing[statement] = count >= fewest && !opens[statement]
 	}
+	// A statement can come after errors by chance. One that closes a failure is there for most dead letters.
+	closed, count := map[int32]bool{}, 0
+	for _, n := range slices.Concat(lanes...) {
+		if len(n.subjects) == 1 && n.subjects[0].sure {
+			closed[n.subjects[0].key] = closed[n.subjects[0].key] || closing[n.template] || n.failure != nil
+		}
+	}
+	for _, is := range closed {
+		if is {
+			count++
+		}
+	}
+	if count*3 < len(closed)*2 {
+		return nil
+	}
 	return closing
 }
 

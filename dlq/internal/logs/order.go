@@ -341,6 +341,10 @@ func (e *evidence) balance(turns []turn, isSilent func(*turn) bool) {
 			for ; turns[lastClean].sure && lastClean < i; lastClean++ {
 				turns[lastClean].unsure = true
 			}
+		case extra > 0 && i == 0:
+			// The log may begin in the middle of a turn.
+			e.surplus++
+			pair(i, &others)
 		case extra > 0:
 			e.surplus++
 			pair(i, &spare, &lacking, &silent)

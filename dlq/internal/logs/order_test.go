@@ -40,6 +40,12 @@ var orderCases = []joinCase{
 	{"Elixir's inspected processes", twoOrders, "", overlapping("#PID<0.412.0>", "#PID<0.413.0>"), "KeyError: 'a' | KeyError: 'b'"},
 	{"a silent message among others that recover", threeOrders, "",
 		"INFO got ord-2001\nERROR KeyError: 'x'\nINFO got ord-2001\n" + strings.Repeat(twoFailures+"INFO got ord-1001\nINFO got ord-2002\n", 2), lastTwo},
+	{"a log that begins in the middle of a turn", threeOrders, "", "ERROR KeyError: 'x'\n" + strings.Repeat("INFO got ord-1001\nINFO got ord-2001\n"+twoFailures, 2), lastTwo},
+	{"a last error that the other attempts lack, where errors are to spare", threeOrders, "", "INFO got ord-2001\nERROR KeyError: 'x'\n" +
+		strings.Repeat("INFO got ord-1001\nERROR KeyError: 'a'\n"+twoFailures, 7) + "INFO got ord-1001\nERROR KeyError: 'x'", lastTwo},
+	{"threads in several spellings", twoOrders, "", "INFO picked up worker=1 ord-1001\nINFO picked up worker=2 ord-1002\nworker 1: failed: KeyError: 'a'\nworker 2: failed: KeyError: 'b'", "KeyError: 'a' | KeyError: 'b'"},
+	{"a logger's name in brackets before the thread", twoOrders, "", "INFO [route] (thread #1) got ord-1001\nINFO [route] (thread #2) got ord-1002\n" +
+		"ERROR [a.b.Handler] (thread #1) KeyError: 'a'\nERROR [a.b.Handler] (thread #2) KeyError: 'b'", "KeyError: 'a' | KeyError: 'b'"},
 	{"errors that each slip by one turn", threeOrders, "",
 		strings.Repeat("INFO got ord-1001\nINFO got ord-1002\nERROR KeyError: 'a'\nINFO got ord-1003\nERROR KeyError: 'b'\nINFO got ord-2001\nERROR KeyError: 'c'\n", 3), " |  | "},
 }
@@ -58,6 +64,7 @@ var spellingCases = []joinCase{
 	{"five digits, and four", []string{`{"ticketId":48211}`, `{"ticketId":4821}`}, "", "ERROR ticket 48211: KeyError: 'a'\nERROR ticket 4821: KeyError: 'b'", "KeyError: 'a' | "},
 	{"a number in a URL", []string{`{"invoiceId":700125}`, `{"invoiceId":700126}`}, "", "ERROR PUT /invoices/700125 answered 409", "PUT /invoices/700125 answered 409 | "},
 	{"an object key with a space", []string{`{"key":"in/March+report.pdf"}`}, "", "ERROR in/March report.pdf: ParseError: bad xref", "ParseError: bad xref"},
+	{"IDs with few digits", []string{`{"asset":"vid_UkXrvNZq8j"}`, `{"asset":"vid_PchAaKRnhQ"}`}, "", "ERROR vid_UkXrvNZq8j KeyError: 'a'\nERROR vid_PchAaKRnhQ KeyError: 'b'", "KeyError: 'a' | KeyError: 'b'"},
 	{"NestJS, whose lines begin with a bracket", twoOrders, "", "[Nest] 1 - 12/24/2026, 9:00:05 AM LOG [C] got ord-1001\n[Nest] 1 - 12/24/2026, 9:00:05 AM ERROR [S] no stock\n" +
 		"[Nest] 1 - 12/24/2026, 9:00:06 AM LOG [C] got ord-1002\n[Nest] 1 - 12/24/2026, 9:00:06 AM ERROR [S] KeyError: 'b'", "no stock | KeyError: 'b'"},
 	{"Rust's list of causes", twoOrders, "", "ERROR ord-1001 could not charge\n\nCaused by:\n    0: ledger call\n    1: connection refused\nERROR ord-1002 could not charge\n\nCaused by:\n    no stock", "connection refused | no stock"},

@@ -108,11 +108,15 @@ type scanner struct {
 	labelIndex map[uint64]int32
 	// phraseLabels are the labels after which a key of several words was seen, each mixed with the mark after its first word.
 	phraseLabels map[uint64]bool
+	// keysLead means that a message's ID was seen where a logger puts a request's.
+	keysLead bool
 
 	text  string
 	words []word
 	// pastHeader means that no thread's name can follow, as after a run of ordinary words.
 	pastHeader bool
+	// threadIsGuess means that the thread so far is a word in brackets.
+	threadIsGuess bool
 	marks
 	traces []uint64
 	cache  senseCache
@@ -140,7 +144,7 @@ func (s *scanner) scan(text string) *marks {
 	firstLineEnd := int32(len(firstLine(text)))
 	s.template = s.statementUpTo(len(headOf(text)))
 	inPrefix, lastMention := true, -9
-	s.pastHeader = false
+	s.pastHeader, s.threadIsGuess = false, false
 	for i := 0; i < len(s.words); i++ {
 		w := s.words[i]
 		if len(s.phrases) > 0 {
@@ -177,7 +181,9 @@ func (s *scanner) scan(text string) *marks {
 		if (!ok || m.key == noKey) && (!isScope || s.labels[label].kind == traceLabel) && w.start < firstLineEnd && (w.has&digits != 0 || s.before(i) == '=' || isScrambled(w.in(text))) {
 			s.scanTag(i, label)
 		}
-		if ok && (m.key != noKey || !isScope || (inPrefix && len(s.requests) > 1) || s.labels[label].kind == traceLabel) {
+		leads := isScope && inPrefix && len(s.requests) == 1
+		s.keysLead = s.keysLead || (leads && ok && m.key != noKey)
+		if ok && (m.key != noKey || !isScope || (inPrefix && (!leads || s.keysLead) && len(s.requests) > 0) || s.labels[label].kind == traceLabel) {
 			if n := len(s.mentions) - 1; n >= 0 && s.mentions[n].shape == m.shape && (lastMention == i-1 || (lastMention == i-2 && s.words[i-1].in(text) == "and")) {
 				m.label, m.listed, m.inSeries = s.mentions[n].label, true, true
 				s.mentions[n].listed, s.mentions[n].inSeries = true, true

@@ -32,6 +32,11 @@ func (s *scanner) scanScope(i int, l label, inPrefix, inFirstLine bool) bool {
 		}
 	case inFirstLine && l.kind == threadLabel && (s.isValue(i) || (inHeader && numbered && len(text) <= 3 && s.before(i) != ':')), inHeader && s.isThreadName(i):
 		if !s.isKey(w) && (len(text) < 6 || !s.shapes[shapeOf(text)]) {
+			// A number tells threads apart, so a bare name before it was the logger's.
+			if s.threadIsGuess && numbered {
+				s.thread = 0
+			}
+			s.threadIsGuess = s.thread == 0 && !numbered && bracketed
 			s.thread = short(mix(uint64(s.thread), s.nameHash(i)))
 			return true
 		}
@@ -48,7 +53,7 @@ func (s *scanner) nameHash(i int) uint64 {
 	if end := strings.IndexAny(rest, "\"', \t\n]}|>"); end >= 0 {
 		rest = rest[:end]
 	}
-	return hashOf(rest)
+	return hashOf(strings.TrimSuffix(rest, ":"))
 }
 
 var threadWords = []string{"thread", "worker", "tid-", "task", "pool", "exec", "consumer", "listener", "process-"}

@@ -21,7 +21,7 @@ const (
 
 var (
 	troubleStems = []string{"error", "exception", "fail", "fatal", "panic", "critical", "severe", "timeout", "traceback", "outofmemory"}
-	troubleWords = set(`err erro wrn ftl crit emergency timed cannot could couldn unable deadline refused denied rejected warn warning`)
+	troubleWords = set(`err erro wrn ftl crit emergency timed cannot could couldn unable deadline refused denied rejected wrong warn warning`)
 	// "Done" and "finished" are left out, as they are also logged after an error.
 	successWords = set(`processed succeeded success successful successfully handled deleted acked acknowledged fulfilled ok`)
 	closingWords = set(`done finished completed releasing released nacked nacking`)
@@ -70,7 +70,7 @@ func mayFail(text string) bool {
 
 var (
 	failureWords   = set(`fail failed failure error exception batchitemfailures unable cannot couldn refused denied`)
-	failurePhrases = []string{"could not", "timed out", "deadline exceeded"}
+	failurePhrases = []string{"could not", "went wrong", "can't ", "timed out", "deadline exceeded"}
 )
 
 // harmless are the uses of such words that report no failure: a count of none, an event's name, the state of what was received.
@@ -94,7 +94,7 @@ func hasFailureWord(text string) bool {
 
 var fillers = set(`a an the to of on in for up after while with was is be been has have will not could couldn t unable cannot this and it as id at from by when during
 	error errors exception runtimeerror runtimeexception fail fails failed failure failures failing unhandled uncaught unexpected occurred invoke
-	traceback most recent call last thrown threw raised panicked recovered caught encountered something went wrong problem
+	traceback most recent call last thrown threw raised panic panicked recovered caught encountered something went wrong problem
 	process processing processed processor handle handling handled handler consume consuming consumer worker listener
 	perform performing execute executing execution run running fulfil fulfill fulfilling sync syncing import importing
 	message messages msg record records event batch item items order orders notification task job sqs sns queue dlq dead letter
@@ -112,7 +112,7 @@ func isVague(text string) bool {
 	words := strings.FieldsFunc(stockPhrases.Replace(strings.ToLower(text)), func(r rune) bool { return r < 0x80 && !inWord(byte(r)) })
 	nouns := 0
 	for i, word := range words {
-		isStatus := len(word) == 3 && (word[0] == '4' || word[0] == '5') && isNumber(word) && (i+1 == len(words) || !units[words[i+1]])
+		isStatus := len(word) == 3 && '3' <= word[0] && word[0] <= '5' && isNumber(word) && (i+1 == len(words) || !units[words[i+1]])
 		switch {
 		case isStatus:
 			return false

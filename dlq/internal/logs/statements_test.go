@@ -47,11 +47,10 @@ func TestOtherWorkIsKnownByItsStatement(t *testing.T) {
 		turn  = "INFO got $ID\nERROR handler failed: $WHY"
 		chore = "ERROR cache warm-up failed: redis is away\n"
 	)
-	four := append(threeOrders[:3:3], `{"orderId":"ord-1004"}`)
 	for _, c := range []joinCase{
 		{"after a message's own error", threeOrders, "", attempts(1, turn) + chore + attempts(1, turn) + chore, allThree},
-		{"in a silent message's turn", four, "", attempts(2, turn) + "INFO got ord-1004\n" + chore + healthy(2, "INFO got $ID\n"+strings.TrimSpace(chore)), allThree + " | "},
-		{"many silent failures, where healthy messages end with a line of their own", append(four, `{"orderId":"ord-1005"}`, `{"orderId":"ord-1006"}`, `{"orderId":"ord-1007"}`), "",
+		{"in a silent message's turn", fourOrders, "", attempts(2, turn) + "INFO got ord-1004\n" + chore + healthy(2, "INFO got $ID\n"+strings.TrimSpace(chore)), allThree + " | "},
+		{"many silent failures, where healthy messages end with a line of their own", append(fourOrders[:4:4], `{"orderId":"ord-1005"}`, `{"orderId":"ord-1006"}`, `{"orderId":"ord-1007"}`), "",
 			healthy(9, "INFO got $ID\nINFO saved") + "INFO got ord-1004\nINFO got ord-1005\nINFO got ord-1006\nINFO got ord-1007\n" + attempts(1, turn), allThree + " |  |  |  | "},
 	} {
 		c.check(t, c.joiner(t, Query{Failed: true}))

@@ -62,6 +62,11 @@ func (s *stream) push(event Event) (whole Event, ok bool) {
 			s.first = s.last
 		}
 	}
+	// Guzzle puts the server's answer on a line of its own.
+	if last := len(s.lines) - 1; last >= 0 && !s.excerpt && strings.HasSuffix(s.lines[last], "` response:") && !startsWithTime(text) {
+		s.lines[last] += " " + text
+		return whole, false
+	}
 	if s.inTraceback && hasMargin(text, s.margin) {
 		text = text[len(s.margin):]
 	}
@@ -127,8 +132,8 @@ func (d *draft) continues(text string) bool {
 	switch {
 	case indented(text):
 		// Java indents its frames with tabs, so a line with spaces before it is another print.
-		last := d.lines[len(d.lines)-1]
-		return !isPadded(text) && (!d.hasFrames || !strings.HasPrefix(last, "\t") || !strings.HasPrefix(text, " ") || isFrame(strings.TrimSpace(text)))
+		isJava := (d.hasFrames && strings.HasPrefix(d.lines[len(d.lines)-1], "\t")) || strings.HasPrefix(d.lines[0], "java.")
+		return !isPadded(text) && (!isJava || !strings.HasPrefix(text, " ") || isFrame(strings.TrimSpace(text)))
 	case text[0] == '{' || startsWithTime(text) || isGlog(text) || strings.Contains(text, " RequestId: "):
 		return false
 	case len(d.lines) == 1 && strings.HasPrefix(d.lines[0], "{") && strings.HasSuffix(d.lines[0], "}"):
@@ -137,7 +142,9 @@ func (d *draft) continues(text string) bool {
 		return false
 	case isFrame(text), slices.ContainsFunc(continuations, func(start string) bool { return strings.HasPrefix(text, start) }):
 		return true
-	case isRustPanic(d.lines[len(d.lines)-1]):
+	case isRustPanic(d.lines[len(d.lines)-1]), !d.hasFrames && strings.HasSuffix(text, "):") && strings.Count(d.lines[0], "(") > strings.Count(d.lines[0], ")"):
+		return true
+	case len(d.lines) == 1 && isJavaReport(d.lines[0]+"\n"+text):
 		return true
 	case d.inDetails && fieldName.MatchString(text):
 		return true

@@ -10,12 +10,12 @@ import (
 var (
 	// symptomWords let a line be read at all. Each of the patterns below needs one of them, or a word of trouble.
 	symptomWords = set(`leaving requeue requeued requeuing requeueing nack nacked nacking retry retrying skipping skipped dropping dropped giving gave
-		aborted aborting recovered crashed died threw raised oops bad invalid malformed corrupt unexpected unknown unsupported missing required
+		aborted aborting recovered crashed died threw raised oops nope bad invalid malformed corrupt unexpected unknown unsupported missing required
 		found such exist range reset pipe many large long deadlock violates unavailable unreachable unauthorized forbidden throttled insufficient exceeded
-		econnrefused econnreset etimedout enotfound undefined false dlq`)
+		econnrefused econnreset etimedout enotfound undefined false dlq can acking acknowledging`)
 	// setback is what the consumer says before the reason.
 	setback = regexp.MustCompile(`(?i)\b(?:leaving|requeu\w+|nack\w*|retry(?:ing)?|skipp(?:ing|ed)|dropp(?:ing|ed)|(?:giving|gave) up|abort(?:ed|ing)|` +
-		`recovered|crashed|died|threw|raised|rejected|oops|bad|invalid|malformed)\b`)
+		`not ack\w+|nope|recovered|crashed|died|threw|raised|rejected|oops|bad|invalid|malformed)\b`)
 	// symptom is what libraries and servers say.
 	symptom = regexp.MustCompile(`(?i)\b(?:invalid|malformed|corrupt|unexpected|unknown \w|unsupported|missing \w|is required|not found|no such|does not exist|out of range|` +
 		`connection reset|broken pipe|too (?:many|large|long)|deadlock|violates|unavailable|unreachable|unauthorized|forbidden|throttled|insufficient|exceeded|` +

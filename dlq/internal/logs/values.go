@@ -84,6 +84,9 @@ func (x *index) addContent(letter *origin.Letter) {
 			x.addValue("the S3 object", "key", object)
 		}
 	}
+	if letter.Payload != letter.Message.Body && origin.IsDocument(letter.Message.Body) {
+		x.addEnvelope(gjson.Parse(letter.Message.Body), 0)
+	}
 	if letter.JSON {
 		x.addJSON("", "", gjson.Parse(letter.Payload), 0)
 	} else {
@@ -107,6 +110,18 @@ func (x *index) learnBodies() {
 		}
 	}
 	clear(x.spareBodies)
+}
+
+// addEnvelope takes the IDs by which a framework follows a message, from beside its payload or from its headers.
+func (x *index) addEnvelope(object gjson.Result, depth int) {
+	object.ForEach(func(key, value gjson.Result) bool {
+		if name := strings.ToLower(key.Str); value.Type == gjson.String && containsAny(name, "correlation", "conversation", "traceparent", "activity-id", "requestid") {
+			x.addValue("the envelope's "+key.Str, key.Str, value.Str)
+		} else if depth == 0 && (name == "headers" || name == "properties") {
+			x.addEnvelope(value, 1)
+		}
+		return true
+	})
 }
 
 // addWords takes the IDs in a body that is not JSON. Broken JSON, XML and forms still say whose each one is.
@@ -203,7 +218,15 @@ func looksGenerated(value string) bool {
 			count++
 		}
 	}
-	return len(value) >= 6 && (count >= 3 || (count > 0 && len(value) >= 16) || strings.Contains(value, "@"))
+	return len(value) >= 6 && (count >= 3 || (count > 0 && len(value) >= 16) || strings.Contains(value, "@") || isJumbled(value))
+}
+
+// isJumbled knows an ID such as "vid_UkXrvNZq8j": it has both cases, and no run of small letters that could be a word.
+func isJumbled(value string) bool {
+	const shortest, shortestWord = 9, 4
+	value = value[strings.LastIndexAny(value, "-_")+1:]
+	runs := strings.FieldsFunc(value, func(r rune) bool { return r < 'a' || r > 'z' })
+	return len(value) >= shortest && len(runs) > 1 && strings.ToLower(value) != value && !slices.ContainsFunc(runs, func(run string) bool { return len(run) >= shortestWord })
 }
 
 // addValue takes a value if it could be an identity. An amount, a date or a short number is none.

@@ -125,6 +125,7 @@ func TestTheHintComesFromTheRootError(t *testing.T) {
 		{"", "unknown card network", dlqtype.HintPoison},
 		{"", "gift certificate <id> not found", dlqtype.HintPoison},
 		{"", "sql: no rows in result set", dlqtype.HintPoison},
+		{"SyntaxError", `SyntaxError: Unexpected token '<', "<html>"... is not valid JSON`, dlqtype.HintUnknown},
 		{"", "database is locked", dlqtype.HintTransient},
 		{"", `Post "<path>": EOF`, dlqtype.HintTransient},
 		{"TimeoutError", "TimeoutError: invalid wait", dlqtype.HintTransient},

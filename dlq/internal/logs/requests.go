@@ -1,0 +1,230 @@
+package logs
+
+import (
+	"cmp"
+	"slices"
+)
+
+// This file ties errors to messages through the request or batch that they share.
+
+// linkRequests follows each request or trace ID. An error is settled in the closest of its requests that names a message.
+func (l *linker) linkRequests(requests map[uint64][]line) {
+	named := map[uint64]bool{}
+	for _, r := range l.records {
+		var n line
+		for _, id := range r.requests {
+			if _, wanted := requests[id]; wanted && (!r.stream.excerpt || l.followed[id]) && !r.isStray() {
+				if n.record == nil {
+					n = l.line(r)
+				}
+				requests[id], named[id] = append(requests[id], n), named[id] || len(n.subjects) > 0 && (n.failure == nil || n.names())
+			}
+		}
+	}
+	batches := map[string]bool{}
+	members := map[uint64][]subject{}
+	for id, lines := range requests {
+		lines = slices.DeleteFunc(lines, func(n line) bool {
+			closest := slices.IndexFunc(n.requests, func(id uint64) bool { return named[id] })
+			return n.untied() && (closest < 0 || n.requests[closest] != id)
+		})
+		if !named[id] {
+			delete(requests, id)
+			continue
+		}
+		slices.SortFunc(lines, func(a, b line) int { return chronological(a.record, b.record) })
+		requests[id], members[id] = lines, l.members(lines)
+		batches[lines[0].stream.source] = batches[lines[0].stream.source] || len(members[id]) > 1
+	}
+	lanes, failWhole := map[string][][]line{}, batchesFailWhole(requests, members)
+	for id, lines := range requests {
+		source, batch := lines[0].stream.source, members[id]
+		if !slices.ContainsFunc(batch, func(s subject) bool { return s.sure }) {
+			continue
+		}
+		// Where requests handle batches, a second error may be that of a message that was never named.
+		if len(batch) == 1 && (!batches[source] || len(distinct(untied(lines))) <= 1) {
+			l.linkAlone(lines, batch[0])
+			continue
+		}
+		l.linkBatch(lines, batch, failWhole[source])
+		if !slices.ContainsFunc(lines, func(n line) bool { return n.stream.excerpt }) {
+			lanes[source] = append(lanes[source], split(lines, func(n line) uint32 { return l.laneOf(n.record).thread })...)
+		}
+	}
+	for _, alike := range lanes {
+		l.linkInOrder(alike, viaOrder)
+	}
+}
+
+// members lists a request's messages in the order in which they were first named.
+func (l *linker) members(lines []line) (batch []subject) {
+	// Lambda's largest batch. A longer chain is a process's, not a request's.
+	const maxBatch = 10_000
+	byKey, unwanted := map[int32]int{}, map[uint32]bool{}
+	var unwantedField *field
+	for _, n := range lines {
+		for _, s := range n.subjects {
+			switch {
+			case len(batch) > maxBatch, s.field.grade == owner && n.untied():
+			case s.key == noKey:
+				// Another field's value may be a second name for one of the same messages.
+				if unwantedField = cmp.Or(unwantedField, s.field); s.field == unwantedField && !unwanted[s.value] {
+					unwanted[s.value], batch = true, append(batch, s)
+				}
+			default:
+				holders := l.keys[s.key].holders
+				if at := slices.IndexFunc(holders[:min(len(holders), maxHolders)], func(m int32) bool { return byKey[m] > 0 }); at >= 0 {
+					batch[byKey[holders[at]]-1], _ = l.merge(batch[byKey[holders[at]]-1], s)
+				} else {
+					batch = append(batch, s)
+					for _, m := range holders[:min(len(holders), maxHolders)] {
+						byKey[m] = len(batch)
+					}
+				}
+			}
+		}
+	}
+	return batch
+}
+
+func untied(lines []line) (errs []line) {
+	for _, n := range lines {
+		if n.untied() && n.says() && n.failure.inner == nil {
+			errs = append(errs, n)
+		}
+	}
+	return errs
+}
+
+// distinct keeps the last of each error.
+func distinct(errs []line) (kinds []line) {
+	for _, e := range slices.Backward(errs) {
+		if !slices.ContainsFunc(kinds, func(k line) bool { return k.failure.sameAs(e.failure) }) {
+			// More kinds than this say no more than that the errors differ.
+			if kinds = append(kinds, e); len(kinds) == 8 {
+				break
+			}
+		}
+	}
+	return kinds
+}
+
+// hasOwn reports that some line gives a message an error by name.
+func (l *linker) hasOwn(lines []line, s subject) bool {
+	return slices.ContainsFunc(lines, func(n line) bool {
+		return n.says() && n.failure.strength > summary && n.failure.level != warning && len(n.subjects) == 1 && n.names() && l.same(n.subjects[0], s)
+	})
+}
+
+// linkAlone gives a request's errors to its one message.
+func (l *linker) linkAlone(lines []line, s subject) {
+	// If only errors name messages, the request may have had others.
+	introduced := slices.ContainsFunc(lines, func(n line) bool { return n.names() && !n.says() })
+	if !introduced && l.hasOwn(lines, s) {
+		return
+	}
+	for _, n := range lines {
+		switch {
+		case !n.untied() || !l.fits(n, s):
+		case n.failure.inner != nil:
+			l.shareOut(n, []subject{s})
+		default:
+			l.add(s, n.record, n.failure, viaRequest)
+		}
+	}
+}
+
+// batchesFailWhole finds the sources in which a request has just one error, after all its messages were named, however many dead
+// letters it holds. A consumer that reported each record's failure would log as many errors.
+func batchesFailWhole(requests map[uint64][]line, members map[uint64][]subject) map[string]bool {
+	const fewestBatches = 3
+	shown, refuted := map[string]map[int32]bool{}, map[string]bool{}
+	for id, lines := range requests {
+		source, dead := lines[0].stream.source, slices.DeleteFunc(slices.Clone(members[id]), func(s subject) bool { return !s.sure })
+		first := slices.IndexFunc(lines, func(n line) bool { return n.failure != nil })
+		switch {
+		case len(dead) == 0:
+		case first < 0 || len(untied(lines)) != 1 || slices.ContainsFunc(lines[first:], line.names):
+			refuted[source] = true
+		case len(dead) > 1:
+			// A batch that is tried again shows nothing new.
+			if shown[source] == nil {
+				shown[source] = map[int32]bool{}
+			}
+			shown[source][slices.MinFunc(dead, func(a, b subject) int { return cmp.Compare(a.key, b.key) }).key] = true
+		}
+	}
+	whole := map[string]bool{}
+	for source, batches := range shown {
+		whole[source] = len(batches) >= fewestBatches && !refuted[source]
+	}
+	return whole
+}
+
+// linkBatch shares out the errors that cover a whole batch: one that ended the invocation or is said to
+// be the batch's, or the same error once for each message.
+func (l *linker) linkBatch(lines []line, batch []subject, failsWhole bool) {
+	errs := untied(lines)
+	// Two messages about one order are one member, and are named twice.
+	size, named := len(batch), map[uint32]int{}
+	for _, n := range lines {
+		if n.failure == nil && len(n.subjects) == 1 {
+			named[n.template]++
+			size = max(size, named[n.template])
+		}
+	}
+	once := (failsWhole || len(errs) >= size) && len(distinct(errs)) == 1
+	for _, n := range lines {
+		switch {
+		case n.failure == nil:
+		case n.failure.inner != nil:
+			l.shareOut(n, batch)
+		case n.failure.fatal, n.untied() && n.says() && ((once && n.record == errs[len(errs)-1].record) || n.failure.ofBatch):
+			for _, s := range batch {
+				l.add(s, n.record, n.failure, viaBatch)
+			}
+		}
+	}
+}
+
+// shareOut gives each error that a wrapper lists to its own message: the one that it names, or the one
+// in its place. Errors that cannot be told apart go to no message, unless they are all the same.
+func (l *linker) shareOut(wrapper line, batch []subject) {
+	var left []*innerError
+	open, ordered := slices.Clone(batch), len(wrapper.failure.inner) == len(batch)
+	settle := func(s subject, f *failure, how via) {
+		l.add(s, wrapper.record, f, how)
+		open = slices.DeleteFunc(open, func(member subject) bool { return l.same(member, s) })
+	}
+	for i := range wrapper.failure.inner {
+		inner := &wrapper.failure.inner[i]
+		switch own := l.of(wrapper.record, inner.mentions); {
+		case len(own) == 1 && (own[0].sure || own[0].field.grade > owner):
+			// Such an error shows whether the list is in the batch's order.
+			ordered = ordered && (inner.place != inOrder || !own[0].sure || slices.ContainsFunc(wrapper.failure.inner, isPlaced) || l.same(own[0], batch[i]))
+			settle(own[0], &inner.failure, viaNothing)
+		case inner.place >= 0 && len(wrapper.failure.inner) == len(batch) && inner.place < len(batch):
+			settle(batch[inner.place], &inner.failure, viaPosition)
+		default:
+			left, ordered = append(left, inner), ordered && inner.place == inOrder
+		}
+	}
+	alike := len(left) > 0 && !slices.ContainsFunc(left, func(inner *innerError) bool { return !inner.sameAs(&left[0].failure) })
+	// A wrapper that names one message among its errors is not that message's own.
+	whole := len(left) == len(wrapper.failure.inner)
+	for i, s := range open {
+		switch {
+		case alike && len(left) >= len(open):
+			l.add(s, wrapper.record, &left[0].failure, viaPosition)
+		case ordered && len(left) == len(open):
+			l.add(s, wrapper.record, &left[i].failure, viaPosition)
+		case whole && len(batch) == 1 && !wrapper.failure.listsBatch:
+			l.add(s, wrapper.record, wrapper.failure, viaNothing)
+		default:
+			l.add(s, wrapper.record, nil, viaNothing)
+		}
+	}
+}
+
+func isPlaced(inner innerError) bool { return inner.place >= 0 }
