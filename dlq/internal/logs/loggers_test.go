@@ -156,6 +156,8 @@ Dec 25 03:14:00 ip-10-0-0-1 java[812]: #011at a.B.c(B.java:1)`, "java.lang.Illeg
 	{"Rails, with a text of two lines", "Error performing SmsJob (Job ID: @A) in 5ms: Sms::RestError (not created\nthe recipient opted out):\n/app/a.rb:11:in 'perform'", "Sms::RestError: not created the recipient opted out"},
 	{".NET's timeout", "fail: W[0]\n      failed @A\n      System.Threading.Tasks.TaskCanceledException: the timeout elapsed\n       ---> System.IO.IOException: canceled\n         at A.B()",
 		"System.Threading.Tasks.TaskCanceledException: the timeout elapsed"},
+	{"a traceback under a message of several lines", "@T ERROR @A failed\n[SQL: insert]\n(Background on this error)\n" + traceback + "\n  File \"a.py\", line 1\nsqlite3.IntegrityError: no guest",
+		"sqlite3.IntegrityError: no guest"},
 	{"Log4j", `{"level":"ERROR","message":"Failed @A","thrown":{"message":"no stock","name":"java.lang.IllegalStateException"}}`,
 		"java.lang.IllegalStateException: no stock"},
 }

@@ -158,7 +158,7 @@ func (d *draft) continues(text string) bool {
 	// A logger writes a record at once. Two prints may have another worker's between them.
 	logged := levelOf(first) >= warning
 	if text == traceback {
-		return afterBlank || (logged && len(d.lines) == 1) || d.lines[len(d.lines)-1] == `"""`
+		return afterBlank || (logged && !slices.Contains(d.lines, traceback)) || d.lines[len(d.lines)-1] == `"""`
 	}
 	if (!logged && first != traceback) || levelOf(text) != unlevelled || strings.HasPrefix(text, "PHP ") {
 		return false
