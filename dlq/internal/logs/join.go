@@ -109,6 +109,8 @@ type Joiner struct {
 	standalone map[uint32]bool
 	// naming holds the statements, other than errors, that were seen with a wanted message's value.
 	naming map[uint32]bool
+	// harmless counts the readings of each statement with symptoms that found no error.
+	harmless map[uint64]int
 	// linked is nil until links are asked for, and again after an event is added.
 	linked *linker
 	replay *replay
@@ -126,7 +128,10 @@ func NewJoiner(query Query) *Joiner {
 }
 
 func newJoiner(x *index, query Query) *Joiner {
-	return &Joiner{scanner: newScanner(x), query: query, streams: map[streamKey]*stream{}, followed: map[uint64]bool{}, standalone: map[uint32]bool{}, naming: map[uint32]bool{}}
+	return &Joiner{
+		scanner: newScanner(x), query: query, streams: map[streamKey]*stream{}, followed: map[uint64]bool{},
+		standalone: map[uint32]bool{}, naming: map[uint32]bool{}, harmless: map[uint64]int{},
+	}
 }
 
 // Want adds a message to look for. All must be added before the first event.
@@ -172,8 +177,8 @@ func (j *Joiner) take(s *stream, event Event) {
 	marks := j.scan(text)
 	s.follow(event.Text, marks)
 	f := j.told
-	if f.strength == none && (marks.senses&(troubled|ailing) != 0 || strings.Contains(text, "\n")) {
-		f = failureOf(event)
+	if f.strength == none {
+		f = j.readFailure(event, marks)
 	}
 	j.keepForReplay(s, event, &f)
 	f.after = j.followTags(s, marks, &f)

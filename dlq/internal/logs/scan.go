@@ -36,6 +36,8 @@ type marks struct {
 	// template is the same for the records that one statement logs.
 	template uint32
 	senses   sense
+	// ailments hashes the words that may tell of trouble, each with its neighbours.
+	ailments uint64
 	// closes means that a word such as "finished" comes before the first mention.
 	closes bool
 }
@@ -139,7 +141,7 @@ func (s *scanner) scan(text string) *marks {
 	s.text, s.words, s.traces = text, appendWords(s.words[:0], text), s.traces[:0]
 	s.marks = marks{mentions: s.mentions[:0], offsets: s.offsets[:0], requests: s.requests[:0], tags: s.tags[:0]}
 	if (isGlog(text) && text[0] != 'I') || hasCross(text) {
-		s.senses = troubled
+		s.senses, s.ailments = troubled, 1
 	}
 	firstLineEnd := int32(len(firstLine(text)))
 	s.template = s.statementUpTo(len(headOf(text)))
@@ -158,8 +160,12 @@ func (s *scanner) scan(text string) *marks {
 			if sense&closing != 0 && len(s.mentions) == 0 && s.before(i) != '.' && (!s.isValue(i) || s.labels[s.labelOf(i)].kind == messageLabel) {
 				s.closes = true
 			}
+			if sense&(ailing|troubled) != 0 {
+				s.noteAilment(i)
+			}
 			if s.senses |= sense &^ closing; w.hash == levelHash && i+1 < len(s.words) && s.words[i+1].has == digits && levelNamed(s.words[i+1].in(text)) > routine {
 				s.senses |= troubled
+				s.noteAilment(i)
 			}
 			inPrefix = inPrefix && levels[w.in(text)] != unlevelled
 			s.pastHeader = s.pastHeader || w.start >= headerBytes || (s.thread != 0 && !inPrefix && s.isLowerWord(i) && strings.HasSuffix(text[:w.start], " - ")) || (i > 1 && s.isLowerWord(i) && s.isLowerWord(i-1) && s.isLowerWord(i-2))
@@ -173,7 +179,7 @@ func (s *scanner) scan(text string) *marks {
 			}
 			continue
 		} else if s.isBadStatus(i) {
-			s.senses |= ailing
+			s.noteAilment(i)
 		}
 		label := s.labelOf(i)
 		isScope := s.scanScope(i, s.labels[label], inPrefix, w.start < firstLineEnd)

@@ -77,3 +77,10 @@ func TestALineThatOnlyDeadLettersHaveMayBeTheirError(t *testing.T) {
 	sent := joinCase{"messages that may have succeeded", threeOrders, "", booked + attempts(2, "INFO nehme $ID\n!! $WHY"), none}
 	sent.check(t, sent.joiner(t, Query{}))
 }
+
+func TestAStatementThatWasOftenHarmlessMayStillFail(t *testing.T) {
+	const line = `{"level":"info","order":"$ID","ok":true,"error":null,"msg":"handled"}`
+	failed := strings.NewReplacer("$ID", "ord-1001", "null", `"overdrawn"`).Replace(line)
+	c := joinCase{"", twoOrders, "", healthy(200, line) + failed, "overdrawn | "}
+	c.check(t, c.joiner(t, Query{}))
+}

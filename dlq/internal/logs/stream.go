@@ -206,7 +206,7 @@ func (s *stream) lastStatement(m *marks) uint32 {
 
 // follow adds the Lambda invocation under way to a record's requests.
 func (s *stream) follow(text string, m *marks) {
-	if len(m.requests) > 0 && (strings.Contains(text, "T RequestId: ") || strings.Contains(text, "END RequestId: ") || strings.Contains(text, `"platform.`)) {
+	if head := text[:min(len(text), headerBytes)]; len(m.requests) > 0 && (strings.Contains(head, "RequestId: ") && containsAny(head, "T RequestId: ", "END RequestId: ") || strings.Contains(head, "platform.")) {
 		id := m.requests[0]
 		switch {
 		case strings.Contains(text, "START RequestId: ") || strings.Contains(text, `"platform.start"`):

@@ -1,6 +1,7 @@
 package logs
 
 import (
+	"math"
 	"regexp"
 	"strings"
 )
@@ -34,6 +35,34 @@ func isArrival(text string) bool {
 func (s *scanner) isBadStatus(i int) bool {
 	text := s.words[i].in(s.text)
 	return len(text) == 3 && (text[0] == '4' || text[0] == '5') && i > 0 && statusWords[s.words[i-1].in(s.text)]
+}
+
+func (s *scanner) noteAilment(i int) {
+	s.senses |= ailing
+	for at := max(i-1, 0); at < min(i+2, len(s.words)); at++ {
+		if w := s.words[at]; w.has&digits == 0 || w.end-w.start <= 3 {
+			s.ailments = mix(s.ailments, w.hash)
+		}
+	}
+}
+
+// readFailure spares the reading of lines with no word of trouble, and of a statement whose words have often proved harmless, as "errors=0" does.
+func (j *Joiner) readFailure(event Event, m *marks) failure {
+	const enoughReadings = 50
+	if strings.Contains(event.Text, "\n") {
+		return failureOf(event)
+	}
+	statement := mix(mix(m.ailments, uint64(m.template)), uint64(len(j.words)))
+	if m.senses&(ailing|troubled) == 0 || j.harmless[statement] >= enoughReadings {
+		return failure{}
+	}
+	f := failureOf(event)
+	if f.strength != none {
+		j.harmless[statement] = math.MinInt
+	} else if len(j.harmless) < maxLabels {
+		j.harmless[statement]++
+	}
+	return f
 }
 
 // quietFailure reads a line of the form "what happened: why".
