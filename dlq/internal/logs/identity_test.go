@@ -121,6 +121,8 @@ var identityCases = []joinCase{
 	{"a framework's correlation ID", []string{`{"messageId":"mt-500001","correlationId":"cccccccc-0000-4000-8000-000000000004","messageType":["urn:message:Shop:Ship"],"message":{"n":1}}`}, "", "ERROR scope @R KeyError: 'a'", "KeyError: 'a'"},
 	{"a customer of its own, where others share one", append(threeOrders[:3:3], `{"orderId":"ord-1004","customerId":"cus_500300"}`), "",
 		strings.Repeat("ERROR cus_500100: no stock\nERROR cus_500300: disk full\n", 2) + "ERROR cus_500200: no stock", "no stock |  |  | "},
+	{"the types that a validator would take", []string{`{"type":"permit","orderId":"ord-1001"}`, `{"type":"passport","orderId":"ord-1002"}`}, "",
+		"ERROR ord-1001 ValueError: type must be one of [passport, id_card]", "ValueError: type must be one of [passport, id_card] | "},
 	{"a cross for a level", twoOrders, "", "❌ ord-1001: no stock\n✅ ord-1002", "no stock | "},
 	{"a quoted body whose first value proves to be shared", []string{`{"dev":"th-002","n":1}`, `{"dev":"th-002","n":2}`}, "",
 		"ERROR cannot store { dev: 'th-002', n: 1 } KeyError: 'a'\nERROR cannot store { dev: 'th-002', n: 2 } KeyError: 'b'", "KeyError: 'a' | KeyError: 'b'"},
@@ -157,6 +159,10 @@ func wholeBatches(firstOrders ...int) (log string) {
 	return log
 }
 
+func raisedAgain(order, exception string) string {
+	return fmt.Sprintf("START RequestId: r%[1]s Version: 1\nError getting %[2]s. Make sure that it exists.\n[ERROR] %[3]s\nEND RequestId: r%[1]s\n", order[len("ord-"):], order, exception)
+}
+
 var batchCases = []joinCase{
 	{"Powertools for Python", threeOrders, "", batchOfThree + pythonBatch + pythonErrors("_process_record", "KeyError: 'a'", "OSError: b", "KeyError: 'c'"), "KeyError: 'a' | OSError: b | KeyError: 'c'"},
 	{"with a record that is not wanted", twoOrders, "", batchOfThree + pythonBatch + pythonErrors("_process_record", "KeyError: 'a'", "OSError: b", "KeyError: 'x'"), "KeyError: 'a' | OSError: b"},
@@ -175,6 +181,10 @@ var batchCases = []joinCase{
 	{"one error for each batch, however many died", fourOrders, "", wholeBatches(1001, 1002, 1003), "KeyError: 'a'" + strings.Repeat(" | KeyError: 'a'", 3)},
 	{"but one batch with none", fourOrders, "", wholeBatches(1001, 1002, 1003) + "INFO req=a99 got ord-1002", " |  |  | "},
 	{"but always the same batch", fourOrders, "", wholeBatches(1001, 1001, 1001), " |  |  | "},
+	{"another's number after ours in a list", []string{`{"orderId":300125}`}, "", "INFO req=a10 orders [300125,300126]\nERROR req=a10 KeyError: 'x'", ""},
+	{"the same words before every uncaught error", threeOrders, "", raisedAgain("ord-1001", "KeyError: 'a'") + raisedAgain("ord-1002", "OSError: b") + raisedAgain("ord-1003", "KeyError: 'c'"),
+		"KeyError: 'a' | OSError: b | KeyError: 'c'"},
+	{"an uncaught error after another record's own", twoOrders, "", raisedAgain("ord-1001", "KeyError: 'x'"), "Error getting ord-1001. Make sure that it exists. | "},
 	{"two invocations in one file", twoOrders, "", "START RequestId: @R Version: 1\nSTART RequestId: @S Version: 1\ngot ord-1001\ngot ord-1002\n[ERROR] KeyError: 'a'\nEND RequestId: @R\nEND RequestId: @S", " | "},
 }
 

@@ -36,7 +36,7 @@ func (l *linker) linkRequests(requests map[uint64][]line) {
 		requests[id], members[id] = lines, l.members(lines)
 		batches[lines[0].stream.source] = batches[lines[0].stream.source] || len(members[id]) > 1
 	}
-	lanes, failWhole := map[string][][]line{}, batchesFailWhole(requests, members)
+	lanes, failWhole, raisedAgain := map[string][][]line{}, batchesFailWhole(requests, members), errorsRaisedAgain(requests)
 	for id, lines := range requests {
 		source, batch := lines[0].stream.source, members[id]
 		if !slices.ContainsFunc(batch, func(s subject) bool { return s.sure }) {
@@ -44,7 +44,7 @@ func (l *linker) linkRequests(requests map[uint64][]line) {
 		}
 		// Where requests handle batches, a second error may be that of a message that was never named.
 		if len(batch) == 1 && (!batches[source] || len(distinct(untied(lines))) <= 1) {
-			l.linkAlone(lines, batch[0])
+			l.linkAlone(lines, batch[0], raisedAgain)
 			continue
 		}
 		l.linkBatch(lines, batch, failWhole[source])
@@ -117,10 +117,33 @@ func (l *linker) hasOwn(lines []line, s subject) bool {
 	})
 }
 
+// errorsRaisedAgain finds the errors that name a message and are always followed by one that ends the invocation: the
+// handler logs its own words, and raises the exception again.
+func errorsRaisedAgain(requests map[uint64][]line) map[string]bool {
+	const fewest = 3
+	ended, survived := map[string]int{}, map[string]bool{}
+	for _, lines := range requests {
+		for i, n := range lines {
+			switch {
+			case !n.says() || !n.names() || n.failure.strength == exception:
+			case slices.ContainsFunc(lines[i+1:min(i+3, len(lines))], func(next line) bool { return next.says() && next.failure.fatal }):
+				ended[n.failure.kind()]++
+			default:
+				survived[n.failure.kind()] = true
+			}
+		}
+	}
+	again := map[string]bool{}
+	for kind, count := range ended {
+		again[kind] = count >= fewest && !survived[kind]
+	}
+	return again
+}
+
 // linkAlone gives a request's errors to its one message.
-func (l *linker) linkAlone(lines []line, s subject) {
+func (l *linker) linkAlone(lines []line, s subject, raisedAgain map[string]bool) {
 	// If only errors name messages, the request may have had others.
-	introduced := slices.ContainsFunc(lines, func(n line) bool { return n.names() && !n.says() })
+	introduced := slices.ContainsFunc(lines, func(n line) bool { return n.names() && (!n.says() || raisedAgain[n.failure.kind()]) })
 	if !introduced && l.hasOwn(lines, s) {
 		return
 	}

@@ -182,6 +182,9 @@ func (s *scanner) scan(text string) *marks {
 			s.noteAilment(i)
 		}
 		label := s.labelOf(i)
+		if n := len(s.mentions) - 1; label == 0 && lastMention == i-1 && s.mentions[n].shape == numberShape && strings.Trim(text[s.words[i-1].end:w.start], ` "'`) == "," {
+			label = s.mentions[n].label // The next of a list.
+		}
 		isScope := s.scanScope(i, s.labels[label], inPrefix, w.start < firstLineEnd)
 		m, ok := s.mentionOf(i, label)
 		if (!ok || m.key == noKey) && (!isScope || s.labels[label].kind == traceLabel) && w.start < firstLineEnd && (w.has&digits != 0 || s.before(i) == '=' || isScrambled(w.in(text))) {

@@ -275,6 +275,11 @@ func (u *subjects) narrow(shared int32, mentions []mention) int32 {
 	return u.narrowed[pair]
 }
 
+// listsKinds reports a validator's error, which may name the types that it would take.
+func (r *record) listsKinds() bool {
+	return r.failure != nil && containsAny(r.failure.text, "one of", "xpected", "should be", "enum")
+}
+
 func (u *subjects) isSure(r *record, mentions []mention, key int32) bool {
 	k := &u.keys[key]
 	switch {
@@ -282,7 +287,7 @@ func (u *subjects) isSure(r *record, mentions []mention, key int32) bool {
 		return true
 	case len(k.holders) > maxHolders, r.before(u.messages[k.holders[0]].since) && len(k.holders) == 1:
 		return false
-	case len(k.holders) == 1 && u.contradicts(mentions, k.holders[0], func(f *field) bool { return f.isKind }):
+	case len(k.holders) == 1 && u.contradicts(mentions, k.holders[0], func(f *field) bool { return f.isKind && !r.listsKinds() }):
 		return false
 	case k.field.grade == chosen:
 		return !u.contradictsAll(mentions, key)
