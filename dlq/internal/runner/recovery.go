@@ -106,7 +106,8 @@ func (rec *recovery) await() bool {
 func (rec *recovery) account(sawAll bool) (lines []history.Line) {
 	r := rec.r
 	// If messages lay visible and every one came back, nobody else was draining the queue.
-	if undisturbed := rec.unguarded > 0 && len(rec.undeleted)+len(r.intake.awaited) == 0; !undisturbed {
+	// A FIFO group can hide them from that reader, so there it shows nothing.
+	if undisturbed := rec.unguarded > 0 && !r.Queue.FIFO && len(rec.undeleted)+len(r.intake.awaited) == 0; !undisturbed {
 		r.tally.Exposed = rec.lateDeletes
 	}
 	for _, id := range slices.Sorted(maps.Keys(rec.undeleted)) {
