@@ -1,6 +1,7 @@
 package logs
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -94,4 +95,40 @@ func startsWithTime(line string) bool {
 		}
 	}
 	return false
+}
+
+// inTimeOrder turns round the streams that were written newest first, as some log viewers save their lines.
+func inTimeOrder(records []*record) []*record {
+	type steps struct {
+		last          int64
+		forward, back int
+	}
+	streams := map[*stream]*steps{}
+	for _, r := range records {
+		if streams[r.stream] == nil {
+			streams[r.stream] = &steps{}
+		}
+		// Other messages' lines are kept without a time of their own.
+		if s := streams[r.stream]; r.at != 0 && r.text != (textPlace{}) && !r.stream.excerpt {
+			if s.last != 0 && r.at > s.last {
+				s.forward++
+			} else if r.at < s.last {
+				s.back++
+			}
+			s.last = r.at
+		}
+	}
+	isBackward := func(r *record) bool { return streams[r.stream].back > 2*streams[r.stream].forward+1 }
+	var turned []*record
+	for _, r := range slices.Backward(records) {
+		if isBackward(r) {
+			copied := *r
+			copied.order = -r.order
+			turned = append(turned, &copied)
+		}
+	}
+	if len(turned) == 0 {
+		return records
+	}
+	return append(slices.DeleteFunc(slices.Clone(records), isBackward), turned...)
 }

@@ -22,26 +22,19 @@ const (
 type replay struct {
 	events []replayed
 	bytes  int
-	// payloadTokens are in the messages, so a line that has them may only be quoting.
-	payloadTokens map[string]bool
 }
 
 type replayed struct {
 	streamKey
 	Event
-	// failed means that it is plainly an error.
-	failed bool
+	reading
 }
 
-func (p *replay) want(payload string) {
-	const mostTokens = 1 << 16
-	if p != nil && len(p.payloadTokens) < mostTokens {
-		for _, token := range tokensOf(payload) {
-			if !hasDigit(token) && !p.payloadTokens[token] {
-				p.payloadTokens[strings.Clone(token)] = true
-			}
-		}
-	}
+// reading is the error that a line had the first time.
+type reading struct {
+	// kind is empty if it has none. loud means that it is at ERROR or has a stack trace.
+	kind        string
+	loud, quiet bool
 }
 
 func (j *Joiner) keepForReplay(s *stream, event Event, f *failure) {
@@ -51,7 +44,11 @@ func (j *Joiner) keepForReplay(s *stream, event Event, f *failure) {
 			j.replay = nil
 			return
 		}
-		p.events = append(p.events, replayed{s.streamKey, event, f.strength != none && !f.quiet})
+		e := replayed{streamKey: s.streamKey, Event: event}
+		if f.strength != none {
+			e.reading = reading{f.kind(), f.level == severe || (f.strength == exception && strings.Contains(event.Text, "\n")), f.quiet}
+		}
+		p.events = append(p.events, e)
 	}
 }
 
@@ -68,6 +65,7 @@ func isTokenBreak(r rune) bool {
 type spoken struct {
 	tokens []string
 	named  bool
+	reading
 }
 
 func (n spoken) hasAll(tokens []string) bool {
@@ -98,7 +96,7 @@ func (l *linker) linesByMessage(events []replayed) (dead, others [][]spoken) {
 			current[at] = speaker{holder: l.keys[subjects[0].key].holders[0]}
 		}
 		if who, known := current[at]; known {
-			lines[who] = append(lines[who], spoken{tokensOf(e.Text), len(subjects) > 0})
+			lines[who] = append(lines[who], spoken{tokensOf(e.Text), len(subjects) > 0, e.reading})
 		}
 	}
 	for who, own := range lines {
@@ -115,7 +113,9 @@ func (l *linker) linesByMessage(events []replayed) (dead, others [][]spoken) {
 type contrast struct {
 	// opening holds the tokens of the line that first names a healthy message.
 	opening []string
-	usual   map[string]bool
+	// lead holds the tokens that the line of any failure has.
+	lead  []string
+	usual map[string]bool
 	// telling counts the dead letters that have each of the tokens that only failures have, and told those that have any.
 	telling map[string]int
 	told    int
@@ -124,7 +124,7 @@ type contrast struct {
 func (c *contrast) opens(n spoken) bool { return n.named && n.hasAll(c.opening) }
 
 func (c *contrast) tells(n spoken) bool {
-	return !c.opens(n) && slices.ContainsFunc(n.tokens, func(token string) bool { return c.telling[token] > 0 })
+	return !c.opens(n) && n.hasAll(c.lead) && slices.ContainsFunc(n.tokens, func(token string) bool { return c.telling[token] > 0 })
 }
 
 func (c *contrast) attempts(lines []spoken) (count int) {
@@ -142,18 +142,16 @@ func openingOf(others [][]spoken, payloadTokens map[string]bool) (opening []stri
 		return len(slices.DeleteFunc(slices.Clone(lines), func(n spoken) bool { return !n.named }))
 	}
 	slices.SortFunc(others, func(a, b []spoken) int { return timesNamed(a) - timesNamed(b) })
-	median, counts, all := timesNamed(others[len(others)/2]), map[string]int{}, 0
+	median := timesNamed(others[len(others)/2])
+	var firsts []spoken
 	for _, lines := range others {
 		if timesNamed(lines) <= median {
-			for _, token := range slices.Compact(slices.Sorted(slices.Values(lines[0].tokens))) {
-				counts[token]++
-			}
-			all++
+			firsts = append(firsts, lines[0])
 		}
 	}
-	for token, count := range counts {
+	for token, count := range countTokens(firsts) {
 		// A short number may be an outcome. A longer one is part of the time.
-		if count*10 >= all*9 && !payloadTokens[token] && (!hasDigit(token) || len(token) == 1 || token == "200") {
+		if count*10 >= len(firsts)*9 && !payloadTokens[token] && (!hasDigit(token) || len(token) == 1 || token == "200") {
 			opening = append(opening, token)
 		}
 	}
@@ -176,16 +174,9 @@ func newContrast(dead, others [][]spoken, payloadTokens map[string]bool) *contra
 	// A token that only later attempts have tells of the redelivery, and not of the failure.
 	steady, uses := map[string]int{}, map[string]int{}
 	for _, lines := range dead {
-		own, attempts := map[string]int{}, c.attempts(lines)
-		for _, n := range lines {
-			for _, token := range slices.Compact(slices.Sorted(slices.Values(n.tokens))) {
-				if c.isUnusual(token) && !c.opens(n) {
-					own[token]++
-				}
-			}
-		}
-		for token, count := range own {
-			if count >= attempts {
+		attempts := c.attempts(lines)
+		for token, count := range countTokens(slices.DeleteFunc(slices.Clone(lines), c.opens)) {
+			if count >= attempts && c.isUnusual(token) {
 				steady[token], uses[token] = steady[token]+1, uses[token]+count
 			}
 		}
@@ -196,6 +187,7 @@ func newContrast(dead, others [][]spoken, payloadTokens map[string]bool) *contra
 			c.telling[token] = steady[token]
 		}
 	}
+	c.lead = c.leadOf(slices.DeleteFunc(slices.Concat(dead...), func(n spoken) bool { return n.kind == "" }))
 	for _, lines := range dead {
 		if slices.ContainsFunc(lines, c.tells) {
 			c.told++
@@ -207,6 +199,39 @@ func newContrast(dead, others [][]spoken, payloadTokens map[string]bool) *contra
 	return c
 }
 
+// leadOf returns the tokens with which the consumer logs its plain errors. One that has such a way
+// does not tell of other failures in lines of another kind. A single quiet error does not show it.
+func (c *contrast) leadOf(plain []spoken) (lead []string) {
+	const fewestKinds, kindBytes = 2, 32
+	loud, kinds := slices.ContainsFunc(plain, func(n spoken) bool { return n.loud }), map[string]spoken{}
+	for _, n := range plain {
+		kinds[n.kind[:min(len(n.kind), kindBytes)]] = n // The rest may be the logger's context.
+	}
+	if plain = slices.Collect(maps.Values(kinds)); !loud && len(plain) < fewestKinds {
+		return nil
+	}
+	for token, count := range countTokens(plain) {
+		if count*5 >= len(plain)*4 && c.isUnusual(token) {
+			lead = append(lead, token)
+		}
+	}
+	if len(lead) == 0 && loud {
+		return []string{""} // No line has it.
+	}
+	return lead
+}
+
+// countTokens counts the lines that have each token.
+func countTokens(lines []spoken) map[string]int {
+	counts := map[string]int{}
+	for _, n := range lines {
+		for _, token := range slices.Compact(slices.Sorted(slices.Values(n.tokens))) {
+			counts[token]++
+		}
+	}
+	return counts
+}
+
 func (c *contrast) isUnusual(token string) bool { return !c.usual[token] && !hasDigit(token) }
 
 // reread links the log again, with its unusual lines as errors. It returns nil if there are none.
@@ -215,14 +240,14 @@ func (j *Joiner) reread(first *linker) *Joiner {
 		return nil
 	}
 	dead, others := first.linesByMessage(j.replay.events)
-	c := newContrast(dead, others, j.replay.payloadTokens)
+	c := newContrast(dead, others, j.payloadTokens)
 	if c == nil {
 		return nil
 	}
 	again := newJoiner(j.index, j.query)
 	for _, e := range j.replay.events {
 		again.told = failure{}
-		if n := (spoken{tokensOf(e.Text), len(again.scan(e.Text).mentions) > 0}); !e.failed && c.tells(n) {
+		if n := (spoken{tokensOf(e.Text), len(again.scan(e.Text).mentions) > 0, e.reading}); (e.kind == "" || e.quiet) && c.tells(n) {
 			again.told = c.failureIn(e.Text)
 		}
 		again.take(again.stream(e.streamKey), e.Event)

@@ -25,11 +25,28 @@ func (l *linker) verdict(message int32) (links []link, last int) {
 	for i, next := range links {
 		if next.found == nil {
 			restarted = true
-		} else if left--; left < mostWeighed && (last < 0 || l.replaces(next, links[last], restarted)) && l.corroborated(links, next) {
+		} else if left--; left < mostWeighed && (last < 0 || (l.replaces(next, links[last], restarted) && (restarted || !l.isAfterthought(links, i, last)))) && l.corroborated(links, next) {
 			last, restarted = i, false
 		}
 	}
 	return links, last
+}
+
+// isAfterthought reports one error of another statement, or by a weaker value, after a message's attempts are over, as when an API later fails on the same order.
+func (l *linker) isAfterthought(links []link, at, last int) bool {
+	later, earlier := links[at], links[last]
+	if later.via != viaNothing || sameAttempt(earlier, later) || earlier.found.strength <= summary {
+		return false
+	}
+	before, repeats := 0, 0
+	for i, k := range links {
+		if k.found != nil && i < at && k.found.sameAs(earlier.found) {
+			before++
+		} else if k.found != nil && k.found.sameAs(later.found) {
+			repeats++
+		}
+	}
+	return repeats == 1 && before >= 2 && ((before >= l.medianErrors && later.found.statement != earlier.found.statement) || l.keys[earlier.key].field.grade > l.keys[later.key].field.grade)
 }
 
 // corroborated asks more of a key that other messages may have: its errors must agree, and be enough for all who have it.
@@ -56,10 +73,11 @@ func (l *linker) corroborated(links []link, candidate link) bool {
 	if k.field.grade != assigned && slices.ContainsFunc(links, func(other link) bool { return other.succeeded && other.key == candidate.key }) {
 		needed++ // A dead letter never succeeded, so another message has this value too.
 	}
-	if k.field.grade == owner && k.field.tooCommon(k.field.sharing, k.field.messages) {
-		needed++ // Customers here often have several messages.
+	isSole := needed == 1
+	if k.field.grade == owner && (k.field.tooCommon(k.field.sharing, k.field.messages) || max(l.usualAttempts, l.medianErrors) > 1) {
+		needed = max(needed, 2) // One error may be that of the customer's other message.
 	}
-	if k.field.grade == assigned || (needed == 1 && (k.field.grade > owner || (l.usualErrors > 1 && errorsIn(links) == l.usualErrors))) {
+	if k.field.grade == assigned || (needed == 1 && k.field.grade > owner) || (isSole && l.usualErrors > 1 && errorsIn(links) == l.usualErrors) {
 		return true
 	}
 	count := 0
@@ -94,20 +112,21 @@ func errorsIn(links []link) (count int) {
 
 func (l *linker) learnAttempts() {
 	const fewestAlike = 5
-	var attempts []int
+	var attempts, errs []int
 	byErrors := map[int]int{}
 	for _, links := range l.links {
-		attempts = append(attempts, attemptsIn(links))
+		attempts, errs = append(attempts, attemptsIn(links)), append(errs, errorsIn(links))
 		byErrors[errorsIn(links)]++
 	}
-	for errs, messages := range byErrors {
-		if messages >= fewestAlike && messages*10 >= len(l.links)*9 {
-			l.usualErrors = errs
-		}
+	if len(attempts) == 0 {
+		return
 	}
+	slices.Sort(attempts)
+	slices.Sort(errs)
 	// The lower quartile, as the log may start late, and shared values add to the count.
-	if slices.Sort(attempts); len(attempts) > 0 {
-		l.usualAttempts = attempts[len(attempts)/4]
+	l.usualAttempts, l.medianErrors = attempts[len(attempts)/4], errs[len(errs)/2]
+	if alike := byErrors[l.medianErrors]; alike >= fewestAlike && alike*10 >= len(errs)*9 {
+		l.usualErrors = l.medianErrors
 	}
 }
 
@@ -169,6 +188,21 @@ func (l *linker) explanation(message int32) (link, bool) {
 	return link{}, false
 }
 
+// isPassingRemark reports a warning that gives no reason, or that is a mere sentence in a log whose failures are errors.
+func (l *linker) isPassingRemark(f *failure) bool {
+	const fewestSevere = 3
+	return f.level == warning && f.code == "" && (f.strength <= vague || (f.remark && !f.retried && l.severe >= fewestSevere))
+}
+
+func (l *linker) countSevere() (count int) {
+	for _, links := range l.links {
+		if slices.ContainsFunc(links, func(k link) bool { return k.found != nil && k.failure.level == severe }) {
+			count++
+		}
+	}
+	return count
+}
+
 func (l *linker) finding(message int32, texts *textStore) Finding {
 	links, last := l.verdict(message)
 	finding := Finding{Message: int(message), Decisive: -1}
@@ -182,6 +216,9 @@ func (l *linker) finding(message int32, texts *textStore) Finding {
 	if last >= 0 && l.anyLoose && links[last].found.strength <= vague && links[last].found.code == "" && !links[last].found.fatal {
 		last = -1
 	}
+	if last >= 0 && l.isPassingRemark(links[last].found) {
+		last = -1
+	}
 	for i, k := range links {
 		if i == last {
 			m, f := &l.messages[message], l.keys[k.key].field
@@ -191,7 +228,7 @@ func (l *linker) finding(message int32, texts *textStore) Finding {
 				finding.JoinedOn += ", in a line that no healthy message has"
 			}
 			// What a message says of an error was written before it was sent.
-			finding.Newer = k.found.strength > vague && ((m.moved && !k.before(m.since)) || (f.name == messageIDField && m.sent > 0 && !k.local && k.at > m.sent+clockSkew))
+			finding.Newer = k.found.strength > vague && ((m.moved && !k.before(m.since)) || (f.grade > owner && m.sent > 0 && !k.local && k.at > m.sent+clockSkew))
 		}
 		if i == last || i >= len(links)-maxLines {
 			event := Event{Source: k.stream.source, Stream: k.stream.name, Text: texts.text(k.text)}

@@ -206,6 +206,8 @@ func stackException(text string) (failure, bool) {
 	lines := strings.Split(text, "\n")
 	firstFrame := slices.IndexFunc(lines, func(line string) bool { return isFrame(strings.TrimSpace(line)) })
 	inTraceback, suppressed := false, false
+	// raisedFrom holds the places in a Python chain of the exceptions that were raised from the one before.
+	raisedFrom := map[int]bool{}
 	for i, line := range lines {
 		trimmed := strings.TrimSpace(line)
 		var f failure
@@ -216,6 +218,8 @@ func stackException(text string) (failure, bool) {
 			if last, ok := named(strings.Join(strings.Fields(strings.Join(untilBlank(lines[i+1:]), " ")), " ")); ok {
 				python = append(python, last)
 			}
+		case strings.HasPrefix(trimmed, "The above exception was the direct cause"):
+			raisedFrom[len(python)] = true
 		case strings.HasSuffix(line, traceback):
 			if inTraceback = true; i == 1 && strings.HasPrefix(lines[0], "[ERROR] ") {
 				// Lambda's Python runtime puts an unhandled exception above its frames.
@@ -258,7 +262,7 @@ func stackException(text string) (failure, bool) {
 		chain = python
 	}
 	for i, f := range slices.Backward(chain) {
-		if f.strength > vague && !f.onlyWraps() && (len(python) == 0 || i == 0 || !f.leavesReasonTo(&chain[i-1])) {
+		if f.strength > vague && !f.onlyWraps() && (len(python) == 0 || i == 0 || !f.leavesReasonTo(&chain[i-1], raisedFrom[i])) {
 			return f, true
 		}
 	}
@@ -288,8 +292,9 @@ func (f *failure) onlyWraps() bool {
 var couldNot = regexp.MustCompile(`(?i)\b(?:fail(?:ed|ure)?|could ?n[o']t|unable to|cannot|error (?:while|when|in|\w+ing))\b`)
 
 // leavesReasonTo reports an exception that says what could not be done, and does not quote its cause.
-func (f *failure) leavesReasonTo(cause *failure) bool {
-	return cause.strength > vague && !strings.Contains(f.text, ": ") && !strings.Contains(f.text, cause.text) && (f.text == "" || couldNot.MatchString(f.text))
+// Unless it was raised from that, or has no class of its own, the exception before it may have been dealt with.
+func (f *failure) leavesReasonTo(cause *failure, raisedFrom bool) bool {
+	return (raisedFrom || f.code == "RuntimeError" || f.code == "Exception") && cause.strength > vague && !strings.Contains(f.text, ": ") && !strings.Contains(f.text, cause.text) && (f.text == "" || couldNot.MatchString(f.text))
 }
 
 // exceptionAbove reads the lines above the first frame. An exception's text can run over several of them.

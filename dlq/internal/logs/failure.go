@@ -42,6 +42,8 @@ type failure struct {
 	aside, ofOne bool
 	// quiet means that nothing plainly marks it as an error, and unusual that it was taken for one as healthy messages have no such line.
 	quiet, unusual bool
+	// remark means that it is a sentence of the logger's, with no reason set off in it.
+	remark bool
 	// retried means that it is a warning of an attempt that the consumer repeats by itself.
 	retried bool
 	// inner holds the errors that it lists. listsBatch means that they are those of a batch's records.
@@ -363,6 +365,10 @@ func (l *fields) fromMessage() failure {
 	if isFrame(text) {
 		return failure{} // Some log the trace apart from its error.
 	}
+	if pydanticHeading.MatchString(text) {
+		_, details, _ := strings.Cut(l.message, "\n")
+		text = withFields(text + "\n" + details)
+	}
 	for line := range strings.Lines(l.message) {
 		line = withoutPrefix(strings.TrimSpace(line))
 		if f, ok := inlineException(line); ok {
@@ -379,7 +385,9 @@ func (l *fields) fromMessage() failure {
 	case l.level < severe && !admitsFailure(text) && (l.level != warning || !warnsOfFailure(text)):
 		return quietFailure(text, l.level)
 	}
-	return described(text)
+	f := described(text)
+	f.remark = f.code == "" && !strings.Contains(text, ": ")
+	return f
 }
 
 var aboutMessage = regexp.MustCompile(`^[^:]*\b(?i:message|msg|record|notification|event)\b[^:]*\d[^:]*$`)

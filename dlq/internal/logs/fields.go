@@ -110,7 +110,8 @@ func (l *fields) set(key, value string, inError bool) {
 		return
 	}
 	switch {
-	case key == "level" || key == "levelname" || key == "severity" || key == "severitytext" || key == "loglevel" || key == "@l" || key == "lvl" || (key == "at" && !hasDigit(value)):
+	case key == "level" || key == "levelname" || key == "severity" || key == "severitytext" || key == "loglevel" || key == "@l" || key == "lvl" || (key == "at" && !hasDigit(value)),
+		key == "status" && (value == "info" || value == "debug" || value == "warn"):
 		l.level = levelNamed(value)
 	case key == "errortype" || key == "exceptionname" || key == "exceptiontype" || key == "exceptionclass" || key == "errorkind" || key == "exctype" || key == "errorclass",
 		key == "class" && isException(value),

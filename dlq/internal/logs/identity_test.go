@@ -123,6 +123,12 @@ var identityCases = []joinCase{
 		strings.Repeat("ERROR cus_500100: no stock\nERROR cus_500300: disk full\n", 2) + "ERROR cus_500200: no stock", "no stock |  |  | "},
 	{"the types that a validator would take", []string{`{"type":"permit","orderId":"ord-1001"}`, `{"type":"passport","orderId":"ord-1002"}`}, "",
 		"ERROR ord-1001 ValueError: type must be one of [passport, id_card]", "ValueError: type must be one of [passport, id_card] | "},
+	{"a payload's own words", []string{`{"orderId":"ord-1001","note":"recipient refused it"}`}, "", "NOTICE ord-1001 is now an exception: recipient refused it", ""},
+	{"a remark, where failures are errors", fourOrders, "", attempts(1, "ERROR $ID: $WHY") + "WARN ord-1004 was keyed in after a failed scan", allThree + " | "},
+	{"another service's error after the last attempt", twoOrders, "", strings.Repeat("2026-12-25T03:00:00Z ERROR m-000001: KeyError: 'a'\n", 3) +
+		"2026-12-25T05:00:00Z ERROR api: GET /orders/ord-1001 failed: upstream timed out", "KeyError: 'a' | "},
+	{"an exception that was dealt with", twoOrders, "", "ERROR ord-1001\n" + traceback + "\n  File \"a.py\", line 1\nTimeoutError: cache\n\nDuring handling of the above exception, another exception occurred:\n\n" +
+		traceback + "\n  File \"a.py\", line 2\nTypeError: cannot unpack None", "TypeError: cannot unpack None | "},
 	{"a cross for a level", twoOrders, "", "❌ ord-1001: no stock\n✅ ord-1002", "no stock | "},
 	{"a quoted body whose first value proves to be shared", []string{`{"dev":"th-002","n":1}`, `{"dev":"th-002","n":2}`}, "",
 		"ERROR cannot store { dev: 'th-002', n: 1 } KeyError: 'a'\nERROR cannot store { dev: 'th-002', n: 2 } KeyError: 'b'", "KeyError: 'a' | KeyError: 'b'"},

@@ -122,7 +122,7 @@ type Joiner struct {
 func NewJoiner(query Query) *Joiner {
 	j := newJoiner(newIndex(), query)
 	if query.Failed {
-		j.replay = &replay{payloadTokens: set(`null nil None true True false False`)}
+		j.replay = &replay{}
 	}
 	return j
 }
@@ -137,7 +137,6 @@ func newJoiner(x *index, query Query) *Joiner {
 // Want adds a message to look for. All must be added before the first event.
 func (j *Joiner) Want(ctx context.Context, letter *origin.Letter) {
 	j.add(ctx, letter, &j.query)
-	j.replay.want(letter.Payload)
 }
 
 // Full reports that the Joiner takes no more events.
@@ -179,6 +178,9 @@ func (j *Joiner) take(s *stream, event Event) {
 	f := j.told
 	if f.strength == none {
 		f = j.readFailure(event, marks)
+	}
+	if f.strength != none && j.onlyQuotes(&f) {
+		f = failure{}
 	}
 	j.keepForReplay(s, event, &f)
 	f.after = j.followTags(s, marks, &f)

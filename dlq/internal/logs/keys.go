@@ -83,6 +83,8 @@ type index struct {
 	// spareBodies are those of messages that seem to have an identity, until all messages are in.
 	spareBodies map[int32]string
 	spareBytes  int
+	// payloadTokens are the words of the payloads, so a line that has them may only be quoting.
+	payloadTokens map[string]bool
 
 	seed  maphash.Seed
 	words []word
@@ -116,6 +118,7 @@ func newIndex() *index {
 	return &index{
 		fields: map[string]*field{}, byHash: map[uint64]int32{}, phrases: map[uint64][]int{}, shapes: map[shape]bool{},
 		tooShort: map[string]int{}, narrowed: map[[2]int32]int32{}, spareBodies: map[int32]string{}, seed: maphash.MakeSeed(),
+		payloadTokens: set(`null nil None true True false False`),
 	}
 }
 

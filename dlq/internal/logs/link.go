@@ -63,7 +63,9 @@ type linker struct {
 	// usualAttempts is how many times the log shows most dead letters being taken up, or zero.
 	usualAttempts int
 	// usualErrors is how many errors nearly all of them have by name, or zero. A value with just that many is no other message's.
-	usualErrors int
+	usualErrors, medianErrors int
+	// severe counts the messages with an error at ERROR or above.
+	severe int
 	// anyLoose means that some error says why and not whose.
 	anyLoose bool
 }
@@ -72,7 +74,7 @@ func (j *Joiner) link() *linker {
 	if j.linked != nil {
 		return j.linked
 	}
-	records := j.current()
+	records := inTimeOrder(j.current())
 	l := &linker{subjects: newSubjects(j.scanner, records), records: records, followed: j.followed, standalone: j.standalone, links: map[int32][]link{}, tied: map[*record]bool{}, naming: map[uint32]bool{}, threaded: map[string]bool{}}
 	j.linked = l
 	// Only the requests and threads that have both a wanted message and an error without one need following.
@@ -103,6 +105,7 @@ func (j *Joiner) link() *linker {
 		l.linkRequests(requests)
 		l.linkLanes(lanes, requests)
 	}
+	l.severe = l.countSevere()
 	return l
 }
 

@@ -75,6 +75,7 @@ Caused by: java.net.SocketTimeoutException: Read timed out
 	{"a batch, named after", "ERROR [@R] KeyError: 'a'\nWARN [@R] message @A failed\nERROR [@R] KeyError: 'b'\nWARN [@R] message @B failed", "KeyError: 'a' | KeyError: 'b'"},
 	{"another's error", "INFO [@R] message @A\nINFO [@R] message @B\nERROR [@R] message @B: KeyError: 'b'\nERROR [@R] message @X: KeyError: 'x'", " | KeyError: 'b'"},
 	{"a customer's ID is no link", "INFO got @A for customer @R\nERROR customer @R KeyError: 'a'", ""},
+	{"another message with the same trace", "ERROR message @X failed in 1-67ab12cd-0123456789abcdef01234567: KeyError: 'x'", ""},
 	{"a payload is no error", `INFO got @A {"error":"none of ours"}`, ""},
 	{"Node's console.error", "@T\t@R\tERROR\tcould not handle @A Error: socket hang up\n    at f (a.js:1:2) {\n  code: 'ECONNRESET'\n}", "Error: socket hang up"},
 	{"a request named in words", "@T INFO received @A RequestId: r-1\n@T INFO received @B RequestId: r-2\n@T ERROR RequestId: r-1 KeyError: 'a'\n@T ERROR RequestId: r-2 payment was declined", "KeyError: 'a' | payment was declined"},

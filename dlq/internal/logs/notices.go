@@ -63,13 +63,20 @@ func closingStatements(lanes [][]line) map[uint32]bool {
 	return closing
 }
 
+// namedOnlyAtEnds reports a consumer that names a message only once it has finished with it, however that went.
+func namedOnlyAtEnds(lanes [][]line) bool {
+	const fewest = 3
+	named := slices.DeleteFunc(slices.Concat(lanes...), func(n line) bool { return n.failure != nil || !n.namesWanted() })
+	return len(named) >= fewest && !slices.ContainsFunc(named, func(n line) bool { return !n.closes })
+}
+
 // pairNotices reads lanes in which each notice has its error right after it, or each right before it.
 func (l *linker) pairNotices(lanes [][]line, scopes map[int32]int) (e evidence, paired bool) {
-	closing := closingStatements(lanes)
+	closing, onlyAtEnds := closingStatements(lanes), namedOnlyAtEnds(lanes)
 	var sides [2]evidence
 	for _, lines := range lanes {
 		for i, n := range lines {
-			if !n.isNotice() && (n.failure != nil || len(n.subjects) != 1 || !closing[n.template]) {
+			if !n.isNotice() && (n.failure != nil || len(n.subjects) != 1 || (!closing[n.template] && (!onlyAtEnds || !n.namesWanted()))) {
 				continue
 			}
 			if l.hasOwn(lines[max(i-1, 0):min(i+2, len(lines))], n.subjects[0]) {

@@ -119,7 +119,24 @@ const enoughTurns = 20
 // holds reports that messages take turns. One turn alone does not show it.
 func (e *evidence) holds(how via) bool {
 	const turnsPerOverlap = 50
-	return e.overlaps*turnsPerOverlap <= len(e.turns) && (e.missing*2 <= len(e.turns) || e.silenceIsFailure()) && (len(e.turns) >= 2 || how != viaOrder)
+	return e.overlaps*turnsPerOverlap <= len(e.turns) && (e.missing*2 <= len(e.turns) || e.silenceIsFailure() || (how == viaThread && e.isSteady())) && (len(e.turns) >= 2 || how != viaOrder)
+}
+
+// isSteady reports that each message has an error in all of its turns or in none, which overlapping work would not keep up.
+func (e *evidence) isSteady() bool {
+	const fewest = 3
+	turns, failed := map[int32]int{}, map[int32]int{}
+	for _, t := range e.turns {
+		if turns[t.key]++; t.failed() {
+			failed[t.key]++
+		}
+	}
+	for key, count := range failed {
+		if count < 2 || count != turns[key] {
+			return false
+		}
+	}
+	return e.overlaps == 0 && len(failed) >= fewest
 }
 
 // silenceIsFailure reports that healthy messages end with a line that dead letters never have, such as "saved". Then a
@@ -177,10 +194,10 @@ func (l *linker) allTurns(lanes [][]line, e evidence) evidence {
 	for _, lane := range turns {
 		e.balance(lane, func(t *turn) bool { return attempts[t.key] > 1 && !failed[t.key] })
 	}
-	if !e.silenceIsFailure() {
-		for i := range e.turns {
+	if steady := e.isSteady(); !e.silenceIsFailure() {
+		for i, t := range e.turns {
 			// Its error may be that of the turn before.
-			e.turns[i].unsure = e.turns[i].unsure || e.turns[i].afterSilence
+			e.turns[i].unsure = t.unsure || (t.afterSilence && (!steady || t.opener.thread == 0))
 		}
 	}
 	l.doubtInterrupted(e.turns)

@@ -19,6 +19,13 @@ func overlapping(first, second string) string {
 	return fmt.Sprintf("INFO %[1]s got ord-1001\nINFO %[2]s got ord-1002\nERROR %[1]s KeyError: 'a'\nERROR %[2]s KeyError: 'b'", first, second)
 }
 
+func newestFirst(log string) (turned string) {
+	for i, line := range strings.Split(strings.TrimSpace(log), "\n") {
+		turned = fmt.Sprintf("2026-12-25T03:00:%02dZ %s\n", i, line) + turned
+	}
+	return turned
+}
+
 var orderCases = []joinCase{
 	{"other work after a silent failure", threeOrders, "", "INFO got ord-1001\nINFO starting refund 77\nERROR KeyError: 'x'\n" + twoFailures, lastTwo},
 	{"other work after each silent attempt", threeOrders, "", strings.Repeat("INFO got ord-1001\nINFO refund rf_77\nERROR KeyError: 'x'\n"+twoFailures, 3), lastTwo},
@@ -46,6 +53,8 @@ var orderCases = []joinCase{
 	{"threads in several spellings", twoOrders, "", "INFO picked up worker=1 ord-1001\nINFO picked up worker=2 ord-1002\nworker 1: failed: KeyError: 'a'\nworker 2: failed: KeyError: 'b'", "KeyError: 'a' | KeyError: 'b'"},
 	{"a logger's name in brackets before the thread", twoOrders, "", "INFO [route] (thread #1) got ord-1001\nINFO [route] (thread #2) got ord-1002\n" +
 		"ERROR [a.b.Handler] (thread #1) KeyError: 'a'\nERROR [a.b.Handler] (thread #2) KeyError: 'b'", "KeyError: 'a' | KeyError: 'b'"},
+	{"lines that are newest first", threeOrders, "", newestFirst("ERROR KeyError: 'x'\nINFO got ord-1001\nERROR KeyError: 'a'\n" + twoFailures), "KeyError: 'a'" + lastTwo},
+	{"a line after every message, and none before", threeOrders, "", attempts(2, "ERROR $WHY\nINFO finished $ID\nINFO finished ord-2001"), allThree},
 	{"errors that each slip by one turn", threeOrders, "",
 		strings.Repeat("INFO got ord-1001\nINFO got ord-1002\nERROR KeyError: 'a'\nINFO got ord-1003\nERROR KeyError: 'b'\nINFO got ord-2001\nERROR KeyError: 'c'\n", 3), " |  | "},
 }

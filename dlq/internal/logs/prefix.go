@@ -54,7 +54,8 @@ func trimContext(text string) string {
 	if text = strings.TrimSpace(text); strings.Contains(text, ".php") {
 		text = phpPlace.ReplaceAllString(text, "")
 	}
-	for strings.ContainsAny(text, "=)]{") || strings.Contains(text, "etry") || strings.Contains(text, "iving up") {
+	const mostFields = 12
+	for n := 0; n < mostFields && (strings.ContainsAny(text, "=)]{") || containsAny(text, "etry", "iving up")); n++ {
 		at := trailingContext.FindStringIndex(text)
 		if at == nil {
 			break

@@ -198,15 +198,19 @@ func (l *linker) linkBatch(lines []line, batch []subject, failsWhole bool) {
 		}
 	}
 	once := (failsWhole || len(errs) >= size) && len(distinct(errs)) == 1
+	var covering []line
 	for _, n := range lines {
 		switch {
 		case n.failure == nil:
 		case n.failure.inner != nil:
 			l.shareOut(n, batch)
 		case n.failure.fatal, n.untied() && n.says() && ((once && n.record == errs[len(errs)-1].record) || n.failure.ofBatch):
-			for _, s := range batch {
-				l.add(s, n.record, n.failure, viaBatch)
-			}
+			covering, l.tied[n.record] = append(covering, n), true
+		}
+	}
+	for _, n := range distinct(covering) {
+		for _, s := range batch {
+			l.add(s, n.record, n.failure, viaBatch)
 		}
 	}
 }

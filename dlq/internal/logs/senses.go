@@ -144,7 +144,7 @@ func opening(text string) string {
 
 // isSurvived reports a warning of something that the consumer got over.
 func isSurvived(text string) bool {
-	return containsAny(opening(text), "falling back", "using fallback", "using default", "using the default", "continuing", "ignoring", "(ignored)", "non-fatal")
+	return containsAny(opening(text), "falling back", "using fallback", "using default", "using the default", "continuing", "ignoring", "(ignored)", "non-fatal", "deprecat")
 }
 
 var plumbing = regexp.MustCompile(`receive ?messages? (?:operation|failed)|(?:to|not|error|while) (?:receiv\w+ messages|poll(?:ing)?\b)|` +

@@ -61,6 +61,9 @@ func TestALineThatOnlyDeadLettersHaveMayBeTheirError(t *testing.T) {
 	const none = " |  | "
 	booked := healthy(9, "INFO nehme $ID\nINFO $ID gebucht")
 	for _, c := range []joinCase{
+		{"a step", threeOrders, "", booked + attempts(2, "INFO nehme $ID\nINFO applying $WHY"), none},
+		{"a line of another kind than the consumer's errors", fourOrders, "", booked + attempts(2, "INFO nehme $ID\nWARN old schema, $WHY") +
+			strings.Repeat("INFO nehme ord-1004\nERROR ord-1004: no stock\n", 2), " |  |  | no stock"},
 		{"another language, at INFO", threeOrders, "", booked + attempts(2, "INFO nehme $ID\nINFO $ID offen: $WHY"), "offen: " + strings.Join(threeReasons, " | offen: ")},
 		{"a bare print", threeOrders, "", booked + attempts(2, "INFO nehme $ID\n!! $WHY"), allThree},
 		{"a field", threeOrders, "", healthy(9, `{"o":"$ID","r":"gut"}`) + attempts(2, `{"o":"$ID","r":"mies","grund":"$WHY"}`), allThree},

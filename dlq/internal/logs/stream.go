@@ -63,7 +63,7 @@ func (s *stream) push(event Event) (whole Event, ok bool) {
 		}
 	}
 	// Guzzle puts the server's answer on a line of its own.
-	if last := len(s.lines) - 1; last >= 0 && !s.excerpt && strings.HasSuffix(s.lines[last], "` response:") && !startsWithTime(text) {
+	if last := len(s.lines) - 1; last >= 0 && !s.excerpt && len(s.lines[last]) < maxLineBytes && strings.HasSuffix(s.lines[last], "` response:") && !startsWithTime(text) {
 		s.lines[last] += " " + text
 		return whole, false
 	}

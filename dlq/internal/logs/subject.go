@@ -38,6 +38,8 @@ type subjects struct {
 	distrusted map[*field]bool
 	// resent means that the messages have had new IDs since the log was written.
 	resent bool
+	// renamed means that a framework calls each message by a UUID of its own.
+	renamed bool
 }
 
 // unknownID stands for a value that is labelled as a message's ID, where no wanted message's was seen.
@@ -47,6 +49,7 @@ func newSubjects(s *scanner, records []*record) *subjects {
 	u := &subjects{scanner: s, slots: map[slot]*field{}, elsewhere: map[int32]bool{}, distrusted: map[*field]bool{}}
 	u.learnSlots(records)
 	u.learnDetails(records)
+	u.learnRenamed(records)
 	u.learnResent(records)
 	seen := map[int32]bool{}
 	for _, r := range records {
@@ -172,6 +175,28 @@ func (u *subjects) inferSlots(records []*record) {
 	}
 }
 
+// learnRenamed knows such UUIDs by their standing beside the values of most of the messages that the log has.
+func (u *subjects) learnRenamed(records []*record) {
+	beside := map[int32]bool{}
+	for _, r := range records {
+		hasUUID := slices.ContainsFunc(r.mentions, u.isUnknownUUID)
+		for _, m := range r.mentions {
+			if m.key != noKey && r.failure != nil && u.keys[m.key].field.grade > common {
+				holder := u.keys[m.key].holders[0]
+				beside[holder] = beside[holder] || hasUUID
+			}
+		}
+	}
+	all := len(beside)
+	maps.DeleteFunc(beside, func(_ int32, is bool) bool { return !is })
+	u.renamed = len(beside) >= 2 && len(beside)*4 > all
+}
+
+// isUnknownUUID reports a UUID after the word "message" that is no wanted message's.
+func (u *subjects) isUnknownUUID(m mention) bool {
+	return m.key == noKey && m.shape == uuidShape && u.labels[m.label].kind == messageLabel && !u.labels[m.label].saysID
+}
+
 // learnResent allows for a consumer that sends its failures to the queue itself, which gives them new IDs. Then the
 // log has none of the messages' IDs, and has errors for most of their values, each beside one ID of its own.
 func (u *subjects) learnResent(records []*record) {
@@ -228,7 +253,7 @@ func (u *subjects) contradicts(mentions []mention, message int32, counts func(*f
 					break
 				}
 			} else if !other {
-				other = u.fieldOf(m) == f || (f.name == messageIDField && u.isUnknownID(m) && (!u.resent || u.messages[message].moved))
+				other = u.fieldOf(m) == f || (f.name == messageIDField && ((u.isUnknownID(m) && (!u.resent || u.messages[message].moved)) || (u.isUnknownUUID(m) && !u.renamed && isUUID(u.keys[own].value))))
 			}
 		}
 		if other {

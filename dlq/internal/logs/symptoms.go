@@ -3,6 +3,7 @@ package logs
 import (
 	"math"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -63,6 +64,19 @@ func (j *Joiner) readFailure(event Event, m *marks) failure {
 		j.harmless[statement]++
 	}
 	return f
+}
+
+// onlyQuotes reports a line below ERROR whose reason is in the payloads' own words, as when a message tells of a failed delivery.
+func (x *index) onlyQuotes(f *failure) bool {
+	if f.level == severe || f.code != "" {
+		return false
+	}
+	_, reason, found := cutLast(f.text, ": ")
+	if !found {
+		reason = f.text
+	}
+	words := slices.DeleteFunc(tokensOf(reason), hasDigit)
+	return len(words) >= 2 && strings.Contains(reason, " ") && !slices.ContainsFunc(words, func(word string) bool { return !x.payloadTokens[word] })
 }
 
 // quietFailure reads a line of the form "what happened: why".

@@ -9,6 +9,8 @@ import (
 // fieldValue is a named value in JSON, logfmt or a printed object.
 var fieldValue = regexp.MustCompile(`:?["']?[\w.@]+["']?(?:=>|=|(?:: ?))("(?:[^"\\]|\\.)*"|'(?:[^'\\\n]|\\.)*')|[\w.]+=(\[.*\]|\S+)|"[\w.@]+": ?[\w.-]+`)
 
+var step = regexp.MustCompile(`^(?:[A-Z]?[a-z]*[^h ]ing|[Pp]ushing|[Ff]etching|[Pp]ublishing) `)
+
 // failureIn takes the part of an unusual line that has most words of its own: a field's value, a column, or the sentence.
 func (c *contrast) failureIn(line string) failure {
 	best, most := part{}, 0
@@ -18,8 +20,9 @@ func (c *contrast) failureIn(line string) failure {
 		}
 	}
 	text := c.fromFirstUnusual(best.text)
-	// Words that every failure has, such as "putting it back", are no reason unless they stand in a reason's place.
-	if _, own := c.weigh(text); own == 0 && !reasonStart.MatchString(text) && (!best.isRemark || !strings.Contains(text, " ")) {
+	// Without a word of trouble, "applying a coupon" is a step, and so may be anything that every failure has.
+	if _, own := c.weigh(text); !symptom.MatchString(text) && !admitsFailure(text) && !setback.MatchString(text) &&
+		((step.MatchString(text) && !best.isRemark) || (own == 0 && !strings.Contains(line, "!") && (!best.isRemark || !strings.Contains(text, " ")))) {
 		return failure{}
 	}
 	f := described(text)

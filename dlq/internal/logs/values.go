@@ -52,6 +52,19 @@ func (x *index) add(ctx context.Context, letter *origin.Letter, query *Query) {
 		}
 	}
 	x.addContent(letter)
+	x.addTokens(letter.Payload)
+}
+
+func (x *index) addTokens(payload string) {
+	const mostTokens = 1 << 16
+	if len(x.payloadTokens) >= mostTokens {
+		return
+	}
+	for _, token := range tokensOf(payload) {
+		if !hasDigit(token) && !x.payloadTokens[token] {
+			x.payloadTokens[strings.Clone(token)] = true
+		}
+	}
 }
 
 // valuesOf gives nothing for a message on which the expression fails: it has no such key.
@@ -202,7 +215,7 @@ var (
 		version attempt attempts retry retries line port pid status code errno offset limit index zip postcode`)
 	owners = set(`customer user username account tenant merchant client org organization organisation company store shop seller buyer vendor
 		supplier partner owner member team workspace project session device host sku product item items warehouse email phone recipient
-		group batch sender source principal bucket region queue topic`)
+		campaign template promotion coupon plan model group batch sender source principal bucket region queue topic`)
 	// kinds tell apart the messages about one thing.
 	kinds = set(`type event action kind operation command`)
 	// references name another message's subject, or an error that came along with this one.

@@ -79,6 +79,8 @@ var stockWords = ignoreCase(`visibility.?time.?out|(will|to) (be )?(retr(y|ied)|
 // aboutAttempts marks the part of a chain that a retry loop wrote.
 var aboutAttempts = ignoreCase(`\battempts?\b|\bretr(y|ies)\b|redeliver|reappear`)
 
+var badInput = ignoreCase(`argument(error|exception)|valueerror|formatexception|validation`)
+
 // hintForError goes by the root of a chain such as "cannot connect: bad config: invalid port". An exception's text is read whole, as its class is the root.
 func hintForError(code, title string) (hint dlqtype.Hint, reason string, known bool) {
 	title = stockWords.ReplaceAllString(title, "")
@@ -91,9 +93,13 @@ func hintForError(code, title string) (hint dlqtype.Hint, reason string, known b
 			break
 		}
 		for _, p := range errorPatterns {
-			if p.pattern.MatchString(title[start:]) {
-				return p.hint, p.reason, true
+			if !p.pattern.MatchString(title[start:]) {
+				continue
 			}
+			if p.hint == dlqtype.HintTransient && badInput.MatchString(code) {
+				return dlqtype.HintUnknown, "the error's class blames the input, but its words suggest a passing fault", true
+			}
+			return p.hint, p.reason, true
 		}
 	}
 	return "", "", false

@@ -126,6 +126,7 @@ func TestTheHintComesFromTheRootError(t *testing.T) {
 		{"", "gift certificate <id> not found", dlqtype.HintPoison},
 		{"", "sql: no rows in result set", dlqtype.HintPoison},
 		{"SyntaxError", `SyntaxError: Unexpected token '<', "<html>"... is not valid JSON`, dlqtype.HintUnknown},
+		{"IllegalArgumentException", "IllegalArgumentException: timeout value is negative", dlqtype.HintUnknown},
 		{"", "database is locked", dlqtype.HintTransient},
 		{"", `Post "<path>": EOF`, dlqtype.HintTransient},
 		{"TimeoutError", "TimeoutError: invalid wait", dlqtype.HintTransient},
