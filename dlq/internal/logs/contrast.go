@@ -113,7 +113,8 @@ func (l *linker) linesByMessage(events []replayed) (dead, others [][]spoken) {
 type contrast struct {
 	// opening holds the tokens of the line that first names a healthy message.
 	opening []string
-	// lead holds the tokens that the line of any failure has.
+	// lead holds the tokens that the lines of known failures share. loud means that some of those are loud.
+	loud  bool
 	lead  []string
 	usual map[string]bool
 	// telling counts the dead letters that have each of the tokens that only failures have, and told those that have any.
@@ -124,7 +125,8 @@ type contrast struct {
 func (c *contrast) opens(n spoken) bool { return n.named && n.hasAll(c.opening) }
 
 func (c *contrast) tells(n spoken) bool {
-	return !c.opens(n) && n.hasAll(c.lead) && slices.ContainsFunc(n.tokens, func(token string) bool { return c.telling[token] > 0 })
+	return !c.opens(n) && slices.ContainsFunc(n.tokens, func(token string) bool { return c.telling[token] > 0 }) &&
+		(n.hasAll(c.lead) || (!c.loud && setback.MatchString(strings.Join(n.tokens, " "))))
 }
 
 func (c *contrast) attempts(lines []spoken) (count int) {
@@ -187,7 +189,9 @@ func newContrast(dead, others [][]spoken, payloadTokens map[string]bool) *contra
 			c.telling[token] = steady[token]
 		}
 	}
-	c.lead = c.leadOf(slices.DeleteFunc(slices.Concat(dead...), func(n spoken) bool { return n.kind == "" }))
+	plain := slices.DeleteFunc(slices.Concat(dead...), func(n spoken) bool { return n.kind == "" })
+	c.loud = slices.ContainsFunc(plain, func(n spoken) bool { return n.loud })
+	c.lead = c.leadOf(plain)
 	for _, lines := range dead {
 		if slices.ContainsFunc(lines, c.tells) {
 			c.told++
@@ -203,11 +207,11 @@ func newContrast(dead, others [][]spoken, payloadTokens map[string]bool) *contra
 // does not tell of other failures in lines of another kind. A single quiet error does not show it.
 func (c *contrast) leadOf(plain []spoken) (lead []string) {
 	const fewestKinds, kindBytes = 2, 32
-	loud, kinds := slices.ContainsFunc(plain, func(n spoken) bool { return n.loud }), map[string]spoken{}
+	kinds := map[string]spoken{}
 	for _, n := range plain {
 		kinds[n.kind[:min(len(n.kind), kindBytes)]] = n // The rest may be the logger's context.
 	}
-	if plain = slices.Collect(maps.Values(kinds)); !loud && len(plain) < fewestKinds {
+	if plain = slices.Collect(maps.Values(kinds)); !c.loud && len(plain) < fewestKinds {
 		return nil
 	}
 	for token, count := range countTokens(plain) {
@@ -215,7 +219,7 @@ func (c *contrast) leadOf(plain []spoken) (lead []string) {
 			lead = append(lead, token)
 		}
 	}
-	if len(lead) == 0 && loud {
+	if len(lead) == 0 && c.loud {
 		return []string{""} // No line has it.
 	}
 	return lead
