@@ -113,7 +113,7 @@ func (l *linker) linesByMessage(events []replayed) (dead, others [][]spoken) {
 type contrast struct {
 	// opening holds the tokens of the line that first names a healthy message.
 	opening []string
-	// lead holds the tokens that the lines of known failures share. loud means that some of those are loud.
+	// lead holds the tokens that the lines of known failures share. loud means that many of those are.
 	loud  bool
 	lead  []string
 	usual map[string]bool
@@ -190,7 +190,11 @@ func newContrast(dead, others [][]spoken, payloadTokens map[string]bool) *contra
 		}
 	}
 	plain := slices.DeleteFunc(slices.Concat(dead...), func(n spoken) bool { return n.kind == "" })
-	c.loud = slices.ContainsFunc(plain, func(n spoken) bool { return n.loud })
+	// A few loud errors among many quiet ones are other work's.
+	quiet := slices.DeleteFunc(slices.Clone(plain), func(n spoken) bool { return n.loud })
+	if c.loud = (len(plain)-len(quiet))*4 > len(plain); !c.loud {
+		plain = quiet
+	}
 	c.lead = c.leadOf(plain)
 	for _, lines := range dead {
 		if slices.ContainsFunc(lines, c.tells) {
