@@ -141,10 +141,10 @@ func placeByStack(stack string) int {
 			return place
 		}
 	}
-	// V8 keeps ten frames, so a longer stack may have lost the signs of a wait.
+	// V8 keeps ten frames, so a longer stack may have lost the signs of a wait. So may one that lacks the processor's.
 	const fullStack = 10
 	frames := strings.Count(stack, " at ")
-	waited := strings.Contains(stack, "at async ") || strings.Contains(stack, "node:") || frames == 0 || frames >= fullStack
+	waited := strings.Contains(stack, "at async ") || strings.Contains(stack, "node:") || !strings.Contains(stack, "rocessRecord") || frames >= fullStack
 	if !waited || inSequence.MatchString(stack) {
 		return inOrder
 	}

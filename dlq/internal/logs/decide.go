@@ -7,6 +7,9 @@ import (
 	"time"
 )
 
+// fewestNamed messages show how a consumer names them in its errors.
+const fewestNamed = 3
+
 // maxLines bounds the lines that are kept for display.
 const maxLines = 12
 
@@ -72,6 +75,9 @@ func (l *linker) corroborated(links []link, candidate link) bool {
 	needed := len(k.holders)
 	if k.field.grade != assigned && slices.ContainsFunc(links, func(other link) bool { return other.succeeded && other.key == candidate.key }) {
 		needed++ // A dead letter never succeeded, so another message has this value too.
+	}
+	if k.field.grade == owner && candidate.via == viaNothing && l.namedSurely*3 >= len(l.messages) && l.namedSurely >= fewestNamed {
+		return false // The consumer would have named this message as it did the others.
 	}
 	isSole := needed == 1
 	if k.field.grade == owner && (k.field.tooCommon(k.field.sharing, k.field.messages) || max(l.usualAttempts, l.medianErrors) > 1) {
@@ -194,9 +200,10 @@ func (l *linker) isPassingRemark(f *failure) bool {
 	return f.level == warning && f.code == "" && (f.strength <= vague || (f.remark && !f.retried && l.severe >= fewestSevere))
 }
 
-func (l *linker) countSevere() (count int) {
+// countWith counts the messages that have such an error.
+func (l *linker) countWith(test func(link) bool) (count int) {
 	for _, links := range l.links {
-		if slices.ContainsFunc(links, func(k link) bool { return k.found != nil && k.failure.level == severe }) {
+		if slices.ContainsFunc(links, func(k link) bool { return k.found != nil && test(k) }) {
 			count++
 		}
 	}

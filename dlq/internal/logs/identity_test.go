@@ -129,6 +129,8 @@ var identityCases = []joinCase{
 		"2026-12-25T05:00:00Z ERROR api: GET /orders/ord-1001 failed: upstream timed out", "KeyError: 'a' | "},
 	{"an exception that was dealt with", twoOrders, "", "ERROR ord-1001\n" + traceback + "\n  File \"a.py\", line 1\nTimeoutError: cache\n\nDuring handling of the above exception, another exception occurred:\n\n" +
 		traceback + "\n  File \"a.py\", line 2\nTypeError: cannot unpack None", "TypeError: cannot unpack None | "},
+	{"a customer, where the consumer's errors name orders", append(threeOrders[:3:3], `{"orderId":"ord-1004","customerId":"cus_500400"}`), "",
+		attempts(2, "ERROR $ID: $WHY") + strings.Repeat("ERROR mailer busy for cus_500400\n", 2), allThree + " | "},
 	{"a cross for a level", twoOrders, "", "❌ ord-1001: no stock\n✅ ord-1002", "no stock | "},
 	{"a quoted body whose first value proves to be shared", []string{`{"dev":"th-002","n":1}`, `{"dev":"th-002","n":2}`}, "",
 		"ERROR cannot store { dev: 'th-002', n: 1 } KeyError: 'a'\nERROR cannot store { dev: 'th-002', n: 2 } KeyError: 'b'", "KeyError: 'a' | KeyError: 'b'"},
@@ -182,6 +184,7 @@ var batchCases = []joinCase{
 	{"in turn, with waits", threeOrders, "", batchOfThree + nodeBatch + nodeError("a a", inTurn) + "," + nodeError("b b", inTurn) + "," + nodeError("c c", inTurn) + "]}", "Error: a a | Error: b b | Error: c c"},
 	{"at once", threeOrders, "", batchOfThree + nodeBatch + nodeError("a a", "async x (b.js:1:1)") + "," + nodeError("b b", "async x (b.js:1:1)") + "," + nodeError("no cus_500100", "async x (b.js:1:1)") + "]}",
 		"Error: no cus_500100 |  | "},
+	{"stacks that were cut short", threeOrders, "", batchOfThree + nodeBatch + nodeError("a a", "x (b.js:1:1)") + "," + nodeError("b b", "x (b.js:1:1)") + "," + nodeError("c c", "x (b.js:1:1)") + "]}", " |  | "},
 	{"one error among three records", threeOrders, "", batchOfThree + "@T\t@R\tERROR\tKeyError: 'a'\nEND RequestId: @R", " |  | "},
 	{"an error of the whole batch", threeOrders, "", batchOfThree + "@T\t@R\tERROR\tcould not process batch: disk full\nEND RequestId: @R", "disk full | disk full | disk full"},
 	{"one error for each batch, however many died", fourOrders, "", wholeBatches(1001, 1002, 1003), "KeyError: 'a'" + strings.Repeat(" | KeyError: 'a'", 3)},

@@ -64,8 +64,8 @@ type linker struct {
 	usualAttempts int
 	// usualErrors is how many errors nearly all of them have by name, or zero. A value with just that many is no other message's.
 	usualErrors, medianErrors int
-	// severe counts the messages with an error at ERROR or above.
-	severe int
+	// severe counts the messages with an error at ERROR or above, and namedSurely those with one that has their own ID.
+	severe, namedSurely int
 	// anyLoose means that some error says why and not whose.
 	anyLoose bool
 }
@@ -105,7 +105,8 @@ func (j *Joiner) link() *linker {
 		l.linkRequests(requests)
 		l.linkLanes(lanes, requests)
 	}
-	l.severe = l.countSevere()
+	l.severe = l.countWith(func(k link) bool { return k.failure.level == severe })
+	l.namedSurely = l.countWith(func(k link) bool { return k.via == viaNothing && l.keys[k.key].field.grade > owner })
 	return l
 }
 
