@@ -75,7 +75,10 @@ func (c *closer) closeBatch(batch []*message) (then func()) {
 	)
 	for _, m := range batch {
 		if m.unrecorded && !c.deleteUnrecorded(m) {
-			m.Decision = m.InDoubt("the destination accepted the message, but the ledger could not record that; do not resend it")
+			// The flow may still be reading the decision.
+			r.locked(func() {
+				m.Decision = m.InDoubt("the destination accepted the message, but the ledger could not record that; do not resend it")
+			})
 		}
 		if m.Counts() {
 			lines = append(lines, c.line(m))
