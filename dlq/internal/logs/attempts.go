@@ -10,36 +10,18 @@ func (l *linker) linkInOrder(lanes [][]line, how via) {
 	if !e.holds(how) {
 		return
 	}
-	byKey, uses := map[int32][]turn{}, map[uint32]use{}
+	byKey, uses := map[int32][]turn{}, usesIn(e.turns)
 	for _, t := range e.turns {
 		byKey[t.key] = append(byKey[t.key], t)
-		kinds := reasonsFirst(distinct(t.errors))
-		for _, n := range kinds {
-			u := uses[n.failure.statement]
-			if u.turns++; len(kinds) == 1 {
-				u.alone++
-			}
-			uses[n.failure.statement] = u
-		}
 	}
-	// In a short log, one turn with no error, or with two messages' errors, may be the only sign of a second worker.
-	short := len(e.turns) < enoughTurns
-	suspect := how == viaOrder && short && (slices.ContainsFunc(e.turns, turn.isDoubled) || (e.missing > 0 && !e.silenceIsFailure()))
-	spotless := e.overlaps+e.missing == 0 && (e.surplus == 0 || !short)
-	fallsByChance := chanceErrors(lanes, e.turns)
-	for key, turns := range byKey {
-		slices.SortFunc(turns, func(a, b turn) int { return chronological(a.opener, b.opener) })
-		attempts, last := len(turns), turns[len(turns)-1]
-		if spotless && len(reasonsFirst(distinct(last.errors))) == 1 && len(l.keys[key].holders) == 1 && !l.isSeenTooOften(key, attempts) &&
-			(how != viaOrder || e.surplus == 0 || !isOutvoted(last, turns)) {
-			turns = turns[attempts-1:] // The error may change from one attempt to the next.
-		}
-		turns = slices.DeleteFunc(turns, func(t turn) bool { return t.unsure || t.explained || (suspect && t.isDoubled()) })
-		isShared := l.isSeenTooOften(key, attemptsIn(l.links[l.keys[key].holders[0]]))
-		if len(turns) == 0 || (isShared && len(turns) < l.usualAttempts) || ((e.overlaps > 0 || suspect) && len(turns) < 2) {
+	trust, fallsByChance := e.trust(how), chanceErrors(lanes, e.turns)
+	for key, all := range byKey {
+		slices.SortFunc(all, func(a, b turn) int { return chronological(a.opener, b.opener) })
+		turns := l.witnesses(key, all, trust)
+		if len(turns) == 0 {
 			continue
 		}
-		if found, ok := commonError(turns, uses); ok && (attempts > 1 || !fallsByChance(found.failure)) {
+		if found, ok := commonError(turns, uses); ok && (countHaving(all, found.failure) > 1 || !fallsByChance(found.failure)) {
 			l.add(turns[0].subject, found.record, found.failure, how)
 			for _, t := range turns {
 				for _, n := range t.errors {
@@ -50,19 +32,71 @@ func (l *linker) linkInOrder(lanes [][]line, how via) {
 	}
 }
 
-// isOutvoted reports a turn whose error most of the message's turns lack.
-func isOutvoted(last turn, turns []turn) bool {
-	own, lacking := reasonsFirst(distinct(last.errors))[0].failure, 0
+// trust is how far single turns can be relied on.
+type trust struct {
+	// suspect means that there may be a second worker, so that it takes two turns which agree.
+	suspect bool
+	// spotless means that the last turn is enough, unless noisy: then other work's errors fall into turns too.
+	spotless, noisy bool
+	// sequential means that a turn without an error is one that crashed.
+	sequential bool
+}
+
+func (e *evidence) trust(how via) trust {
+	// In a short log, one turn with no error, or with two messages' errors, may be the only sign of a second worker.
+	short, sequential := len(e.turns) < enoughTurns, e.silenceIsFailure()
+	silent := !sequential && ((short && e.missing > 0) || e.missing*4 > len(e.turns))
+	return trust{
+		suspect:  e.overlaps > 0 || (how == viaOrder && (silent || (short && slices.ContainsFunc(e.turns, turn.isDoubled)))),
+		spotless: e.overlaps == 0 && (sequential || (!silent && e.isSeldomSilent())) && (e.surplus == 0 || !short),
+		noisy:    how == viaOrder && e.surplus > 0, sequential: sequential,
+	}
+}
+
+// witnesses picks, from a message's turns, those that must agree on its error. It returns none if too few are sound.
+func (l *linker) witnesses(key int32, turns []turn, trust trust) []turn {
+	attempts, holders := len(turns), l.keys[key].holders
+	if failed := slices.DeleteFunc(slices.Clone(turns), func(t turn) bool { return !t.failed() }); len(failed) >= 2 || (len(failed) == 1 && trust.spotless && trust.sequential) {
+		turns = failed // An attempt may crash without a word.
+	}
+	last := turns[len(turns)-1]
+	if reasons := reasonsFirst(distinct(last.errors)); trust.spotless && !last.unsure && len(reasons) == 1 && len(holders) == 1 && !l.isSeenTooOften(key, attempts) &&
+		(!trust.noisy || countHaving(turns, reasons[0].failure)*2 >= len(turns)) {
+		turns = turns[len(turns)-1:] // The error may change from one attempt to the next.
+	}
+	turns = slices.DeleteFunc(slices.Clone(turns), func(t turn) bool { return t.unsure || t.explained || (trust.suspect && t.isDoubled()) })
+	if isShared := l.isSeenTooOften(key, attemptsIn(l.links[holders[0]])); (isShared && len(turns) < l.usualAttempts) || (trust.suspect && len(turns) < 2) {
+		return nil
+	}
+	return turns
+}
+
+func countHaving(turns []turn, f *failure) (count int) {
 	for _, t := range turns {
-		if !slices.ContainsFunc(t.errors, func(n line) bool { return n.failure.sameAs(own) }) {
-			lacking++
+		if slices.ContainsFunc(t.errors, func(n line) bool { return n.failure.sameAs(f) }) {
+			count++
 		}
 	}
-	return lacking*2 > len(turns)
+	return count
 }
 
 // use counts the dead letters' turns that have an error of one statement, and those in which it is the only reason.
 type use struct{ turns, alone int }
+
+func usesIn(turns []turn) map[uint32]use {
+	uses := map[uint32]use{}
+	for _, t := range turns {
+		kinds := reasonsFirst(distinct(t.errors))
+		for _, n := range kinds {
+			u := uses[n.failure.statement]
+			if u.turns++; len(kinds) == 1 {
+				u.alone++
+			}
+			uses[n.failure.statement] = u
+		}
+	}
+	return uses
+}
 
 func (u use) standsAlone() bool { return u.alone*2 >= u.turns }
 
@@ -79,9 +113,7 @@ func reasonsFirst(errs []line) []line {
 // and then it takes the one that says most.
 func commonError(turns []turn, uses map[uint32]use) (line, bool) {
 	kinds := reasonsFirst(slices.DeleteFunc(distinct(turns[len(turns)-1].errors), func(kind line) bool {
-		return slices.ContainsFunc(turns, func(t turn) bool {
-			return !slices.ContainsFunc(t.errors, func(n line) bool { return n.failure.sameAs(kind.failure) })
-		})
+		return countHaving(turns, kind.failure) < len(turns)
 	}))
 	isAlone := func(n line) bool { return uses[n.failure.statement].standsAlone() }
 	// A statement that is seldom a turn's only reason may be other work's.

@@ -282,7 +282,7 @@ func (j *Joiner) bestReading() func(message int32) *Joiner {
 	again := sync.OnceValue(func() *Joiner { return j.reread(first) })
 	doubtful := sync.OnceValue(func() bool { return again().link().isDoubtful() })
 	return func(message int32) *Joiner {
-		if k, found := first.explanation(message); (found && !k.found.quiet) || again() == nil {
+		if k, found := first.explanation(message); (found && !k.found.quiet && !first.endsUnexplained(message)) || again() == nil {
 			return j
 		}
 		if k, found := again().link().explanation(message); !found || (k.found.unusual && k.via == viaNothing && doubtful()) {

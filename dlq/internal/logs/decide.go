@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// fewestNamed messages show how a consumer names them in its errors.
-const fewestNamed = 3
+// fewestAlike messages show how a consumer logs its errors.
+const fewestAlike = 3
 
 // maxLines bounds the lines that are kept for display.
 const maxLines = 12
@@ -76,7 +76,7 @@ func (l *linker) corroborated(links []link, candidate link) bool {
 	if k.field.grade != assigned && slices.ContainsFunc(links, func(other link) bool { return other.succeeded && other.key == candidate.key }) {
 		needed++ // A dead letter never succeeded, so another message has this value too.
 	}
-	if k.field.grade == owner && candidate.via == viaNothing && l.namedSurely*3 >= len(l.messages) && l.namedSurely >= fewestNamed {
+	if k.field.grade == owner && candidate.via == viaNothing && l.namedSurely*3 >= len(l.messages) && l.namedSurely >= fewestAlike {
 		return false // The consumer would have named this message as it did the others.
 	}
 	isSole := needed == 1
@@ -107,6 +107,14 @@ func attemptsIn(links []link) (count int) {
 	return count
 }
 
+// isSuperseded reports that a message was taken up again after an error.
+func isSuperseded(links []link, at int) bool {
+	return links[0].failure == nil && slices.ContainsFunc(links[at+1:], func(k link) bool { return k.failure == nil && k.template == links[0].template })
+}
+
+// endsUnexplained reports that a message's error is from before its last attempt.
+func (l *linker) endsUnexplained(message int32) bool { return isSuperseded(l.verdict(message)) }
+
 func errorsIn(links []link) (count int) {
 	for _, k := range links {
 		if k.found != nil {
@@ -117,7 +125,7 @@ func errorsIn(links []link) (count int) {
 }
 
 func (l *linker) learnAttempts() {
-	const fewestAlike = 5
+	const fewestEqual = 5
 	var attempts, errs []int
 	byErrors := map[int]int{}
 	for _, links := range l.links {
@@ -131,7 +139,7 @@ func (l *linker) learnAttempts() {
 	slices.Sort(errs)
 	// The lower quartile, as the log may start late, and shared values add to the count.
 	l.usualAttempts, l.medianErrors = attempts[len(attempts)/4], errs[len(errs)/2]
-	if alike := byErrors[l.medianErrors]; alike >= fewestAlike && alike*10 >= len(errs)*9 {
+	if alike := byErrors[l.medianErrors]; alike >= fewestEqual && alike*10 >= len(errs)*9 {
 		l.usualErrors = l.medianErrors
 	}
 }
@@ -168,6 +176,9 @@ func (l *linker) replaces(later, earlier link, restarted bool) bool {
 	if (later.found.level == warning || later.found.aside) && earlier.found.level == severe && !earlier.found.aside && later.at-earlier.at <= longestTurn {
 		return false
 	}
+	if len(later.found.text) < len(earlier.found.text) && strings.HasPrefix(earlier.found.text, later.found.text) && later.found.code == "" {
+		return false // A framework repeats the first line.
+	}
 	same := sameAttempt(earlier, later) && (!restarted || len(later.requests) > 0)
 	if same && later.found.unusual != earlier.found.unusual {
 		return earlier.found.unusual
@@ -195,9 +206,10 @@ func (l *linker) explanation(message int32) (link, bool) {
 }
 
 // isPassingRemark reports a warning that gives no reason, or that is a mere sentence in a log whose failures are errors.
-func (l *linker) isPassingRemark(f *failure) bool {
-	const fewestSevere = 3
-	return f.level == warning && f.code == "" && (f.strength <= vague || (f.remark && !f.retried && l.severe >= fewestSevere))
+// That the consumer is trying again counts only if a later line says that it gave up.
+func (l *linker) isPassingRemark(links []link, at int) bool {
+	f := links[at].found
+	return f.level == warning && f.code == "" && (f.strength <= vague || (f.remark && l.severe >= fewestAlike && (!f.retried || errorsIn(links[at+1:]) == 0)))
 }
 
 // countWith counts the messages that have such an error.
@@ -223,7 +235,7 @@ func (l *linker) finding(message int32, texts *textStore) Finding {
 	if last >= 0 && l.anyLoose && links[last].found.strength <= vague && links[last].found.code == "" && !links[last].found.fatal {
 		last = -1
 	}
-	if last >= 0 && l.isPassingRemark(links[last].found) {
+	if last >= 0 && l.isPassingRemark(links, last) {
 		last = -1
 	}
 	for i, k := range links {
@@ -233,6 +245,9 @@ func (l *linker) finding(message int32, texts *textStore) Finding {
 			finding.JoinedOn = strings.TrimPrefix(f.name, joinPrefix) + viaNames[k.via]
 			if k.found.unusual {
 				finding.JoinedOn += ", in a line that no healthy message has"
+			}
+			if isSuperseded(links, last) {
+				finding.JoinedOn += ", in an earlier attempt"
 			}
 			// What a message says of an error was written before it was sent.
 			finding.Newer = k.found.strength > vague && ((m.moved && !k.before(m.since)) || (f.grade > owner && m.sent > 0 && !k.local && k.at > m.sent+clockSkew))

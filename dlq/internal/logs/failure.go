@@ -97,6 +97,10 @@ func (f *failure) leadIn(record string) int {
 			lead = lead[:at]
 		}
 	}
+	// A reason in plain words keeps the logger's before it, as in "metrics flush failed: no answer".
+	if words, _, found := strings.Cut(f.text, ": "); found && f.code == "" && strings.HasPrefix(record[len(lead):], words) && strengthOf(words) <= summary {
+		return len(lead) + len(words)
+	}
 	// An exception's package is no more the logger's than its name is.
 	return strings.LastIndexAny(lead, " \t\"'=(") + 1
 }

@@ -51,6 +51,8 @@ type order struct {
 	messageID, orderID, correlationID, invoice, customer, amount, event string
 	fault                                                               *fault
 	failures                                                            int
+	// logged holds the faults of its attempts so far.
+	logged []*fault
 }
 
 func (o *order) dead() bool { return o.fault != nil && o.fault != &passing }
@@ -71,6 +73,8 @@ type incident struct {
 	twins     bool
 	// silent means that some dead letters have no error in the log, and chores that a scheduled job fails now and then.
 	silent, chores bool
+	// fickle means that an attempt may crash without a word, or fail in another way. light means that workers seldom overlap.
+	fickle, light bool
 }
 
 var incidentStart = time.Date(2026, 12, 25, 3, 0, 0, 0, time.UTC)
@@ -104,10 +108,14 @@ func (in incident) place(random *rand.Rand) (orders []*order) {
 // attempt returns the writes of one attempt, with their times still to be filled in.
 func (in incident) attempt(o *order, worker int, request string, random *rand.Rand) (writes []string) {
 	templates, f := []string{in.start, in.done}, fault{}
-	if o.fault == &unlogged {
+	switch luck := random.IntN(12); {
+	case o.fault == &unlogged, in.fickle && o.failures > 0 && luck == 0:
 		templates = templates[:1]
-	} else if o.failures > 0 {
-		templates, f = append(templates[:1], in.fail...), *o.fault
+	case o.failures > 0:
+		if o.logged = append(o.logged, o.fault); in.fickle && o.failures > 1 && luck == 1 {
+			o.logged[len(o.logged)-1] = &passing
+		}
+		templates, f = append(templates[:1], in.fail...), *o.logged[len(o.logged)-1]
 	}
 	text := strings.NewReplacer("$CUSTOMER", o.customer, "$AMOUNT", o.amount, "$DELAY", fmt.Sprint(3000+random.IntN(90))).Replace(f.text)
 	fill := strings.NewReplacer("$ID", in.of(o), "$NAME", in.identifier.name, "$NOUN", in.noun, "$CLASS", f.class, "$TEXT", text,
@@ -128,7 +136,7 @@ var leadWords = regexp.MustCompile(`(?i)(handler.)?(failed|crashed|caught|raised
 
 // chore returns a scheduled job's error, logged as the consumer's are but for its thread and any words of introduction.
 func (in incident) chore(random *rand.Rand) string {
-	in.named, in.start = false, ""
+	in.named, in.start, in.fickle = false, "", false
 	at := slices.IndexFunc(in.fail, func(template string) bool { return strings.Contains(template, "$TEXT") })
 	in.fail = []string{leadWords.ReplaceAllString(in.fail[at], "report job failed")}
 	return in.attempt(&order{fault: &chore, failures: 1}, in.workers, uuid(random), random)[0]
@@ -149,9 +157,12 @@ func stamped(text string, at time.Time) string {
 // run lets the workers write in a random order. A failed message is tried again later.
 func (in incident) run(orders []*order, random *rand.Rand, write func(Event)) {
 	queue, pending, at := slices.Clone(orders), make([][]string, in.workers), incidentStart
-	for len(queue) > 0 || slices.ContainsFunc(pending, func(writes []string) bool { return len(writes) > 0 }) {
+	isBusy := func() bool {
+		return slices.ContainsFunc(pending, func(writes []string) bool { return len(writes) > 0 })
+	}
+	for len(queue) > 0 || isBusy() {
 		worker := random.IntN(in.workers)
-		if len(pending[worker]) == 0 && len(queue) > 0 {
+		if len(pending[worker]) == 0 && len(queue) > 0 && (!in.light || !isBusy() || random.IntN(10*in.workers) == 0) {
 			request, size := uuid(random), 1
 			if in.lambda {
 				size, pending[worker] = min(1+random.IntN(10), len(queue)), []string{"START RequestId: " + request + " Version: $LATEST"}
@@ -205,16 +216,16 @@ func (in incident) score(seed uint64) (dead, right int, wrong []string) {
 	for f := range j.Findings() {
 		if o := wanted[f.Message]; strings.Contains(f.Text, o.fault.mark) {
 			right++
-		} else if f.Decisive >= 0 {
+		} else if f.Decisive >= 0 && (!slices.Contains(o.logged, &passing) || !strings.Contains(f.Text, passing.mark)) {
 			wrong = append(wrong, fmt.Sprintf("%s died of %q, and got %q on %s", in.of(o), o.fault.mark, f.Code+": "+f.Text, f.JoinedOn))
 		}
 	}
-	return len(slices.DeleteFunc(wanted, func(o *order) bool { return o.fault == &unlogged })), right, wrong
+	return len(slices.DeleteFunc(wanted, func(o *order) bool { return !slices.Contains(o.logged, o.fault) })), right, wrong
 }
 
 func (in incident) String() string {
-	return fmt.Sprintf("%s by %s (named %v, %d orders, %d workers, %d attempts, 1 in %d dead, %d customers, twins %v, silent %v, chores %v)",
-		in.layout.name, in.identifier.name, in.named, in.orders, in.workers, in.attempts, in.deadOneIn, in.customers, in.twins, in.silent, in.chores)
+	return fmt.Sprintf("%s by %s (named %v, %d orders, %d workers, %d attempts, 1 in %d dead, %d customers, twins %v, silent %v, chores %v, fickle %v, light %v)",
+		in.layout.name, in.identifier.name, in.named, in.orders, in.workers, in.attempts, in.deadOneIn, in.customers, in.twins, in.silent, in.chores, in.fickle, in.light)
 }
 
 // explainable reports that each error can be traced to its message: by its own line, its thread or request, or the order of one worker's lines.
@@ -257,6 +268,7 @@ func randomIncident(seed uint64) incident {
 		layout: layouts[random.IntN(len(layouts))], identifier: identifiers[random.IntN(len(identifiers))], named: random.IntN(3) == 0,
 		orders: pick(6, 15, 40, 80), workers: pick(1, 2, 3, 10), attempts: pick(1, 2, 3), deadOneIn: pick(1, 2, 8),
 		customers: pick(3, 30, 5000), twins: random.IntN(3) == 0, silent: random.IntN(4) == 0, chores: random.IntN(3) == 0,
+		fickle: random.IntN(3) == 0, light: random.IntN(3) == 0,
 	}
 }
 

@@ -73,6 +73,8 @@ type record struct {
 	succeeded bool
 	// closes means that it ends the work on a message, so what follows is another's.
 	closes bool
+	// repeated means that it names another message before an error, and that a later line says the same.
+	repeated bool
 }
 
 func chronological(a, b *record) int {
@@ -111,6 +113,7 @@ type Joiner struct {
 	naming map[uint32]bool
 	// harmless counts the readings of each statement with symptoms that found no error.
 	harmless map[uint64]int
+	retries  retries
 	// linked is nil until links are asked for, and again after an event is added.
 	linked *linker
 	replay *replay
@@ -130,13 +133,15 @@ func NewJoiner(query Query) *Joiner {
 func newJoiner(x *index, query Query) *Joiner {
 	return &Joiner{
 		scanner: newScanner(x), query: query, streams: map[streamKey]*stream{}, followed: map[uint64]bool{},
-		standalone: map[uint32]bool{}, naming: map[uint32]bool{}, harmless: map[uint64]int{},
+		standalone: map[uint32]bool{}, naming: map[uint32]bool{}, harmless: map[uint64]int{}, retries: retries{},
 	}
 }
 
 // Want adds a message to look for. All must be added before the first event.
 func (j *Joiner) Want(ctx context.Context, letter *origin.Letter) {
-	j.add(ctx, letter, &j.query)
+	if j.add(ctx, letter, &j.query); j.query.Failed {
+		j.addTokens(letter.Payload)
+	}
 }
 
 // Full reports that the Joiner takes no more events.
@@ -179,7 +184,7 @@ func (j *Joiner) take(s *stream, event Event) {
 	if f.strength == none {
 		f = j.readFailure(event, marks)
 	}
-	if f.strength != none && j.onlyQuotes(&f) {
+	if f.strength != none && j.query.Failed && j.onlyQuotes(&f) {
 		f = failure{}
 	}
 	j.keepForReplay(s, event, &f)
@@ -197,6 +202,7 @@ func (j *Joiner) take(s *stream, event Event) {
 		if !event.At.IsZero() {
 			r.stamp = s.read(event)
 		}
+		j.retries.see(&r)
 		j.records = s.offer(j.records, &r)
 		return
 	}
@@ -219,7 +225,9 @@ func (j *Joiner) take(s *stream, event Event) {
 		text = strings.ToValidUTF8(text[:maxLineBytes/2]+"\n…\n"+text[len(text)-maxLineBytes/2:], "")
 	}
 	r.text = j.texts.add(text)
-	j.records = s.admit(j.records, new(r))
+	if j.records = s.admit(j.records, new(r)); r.says() && !slices.ContainsFunc(r.mentions, j.isTelling) {
+		j.retries.watch(j.records)
+	}
 }
 
 func (j *Joiner) isTelling(m mention) bool {

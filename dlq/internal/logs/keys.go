@@ -33,6 +33,8 @@ type field struct {
 	repeats bool
 	// isKind means that it tells apart the messages about one thing, as an event's type does.
 	isKind bool
+	// isStem means that its values are files' names without folder or extension.
+	isStem bool
 	// isDetail means that the log has lowered its grade from identity to owner.
 	isDetail bool
 	// messages counts those with a value here, and sharing those whose value another payload has too.
@@ -76,6 +78,10 @@ type index struct {
 	// phrases has the lengths, in words, of the values that start with a word.
 	phrases map[uint64][]int
 	shapes  map[shape]bool
+	// shortestNumber is the length of the shortest key that is a number.
+	shortestNumber int
+	// starts has the keys that are random UUIDs by their first eight digits, or noKey where two share them.
+	starts map[uint64]int32
 	// tooShort counts the messages by each field that is named like an ID and has values too short to trust.
 	tooShort map[string]int
 	// narrowed has the keys that stand for one holder of a shared key.
@@ -116,7 +122,7 @@ const (
 
 func newIndex() *index {
 	return &index{
-		fields: map[string]*field{}, byHash: map[uint64]int32{}, phrases: map[uint64][]int{}, shapes: map[shape]bool{},
+		fields: map[string]*field{}, byHash: map[uint64]int32{}, phrases: map[uint64][]int{}, shapes: map[shape]bool{}, shortestNumber: maxValue, starts: map[uint64]int32{},
 		tooShort: map[string]int{}, narrowed: map[[2]int32]int32{}, spareBodies: map[int32]string{}, seed: maphash.MakeSeed(),
 		payloadTokens: set(`null nil None true True false False`),
 	}
@@ -177,7 +183,7 @@ func (x *index) giveKey(at int32, f *field, value string) {
 		x.note(x.words[0].hash)
 		x.keys = append(x.keys, key{value: strings.Clone(value), field: f})
 		if first := x.words[0]; len(x.words) == 1 {
-			x.shapes[shapeOf(first.in(value))] = true
+			x.noteWord(i, first.in(value))
 		} else if !slices.Contains(x.phrases[first.hash], len(x.words)) {
 			x.phrases[first.hash] = append(x.phrases[first.hash], len(x.words))
 		}
@@ -191,6 +197,20 @@ func (x *index) giveKey(at int32, f *field, value string) {
 			k.shared = k.shared || (len(k.holders) > 0 && x.messages[k.holders[0]].payload != m.payload)
 			k.holders = append(k.holders, at)
 		}
+	}
+}
+
+// noteWord learns how a key of one word looks.
+func (x *index) noteWord(key int32, word string) {
+	const version = 14
+	if x.shapes[shapeOf(word)] = true; isNumber(word) {
+		x.shortestNumber = min(x.shortestNumber, len(word))
+	} else if isUUID(word) && word[version] == '4' {
+		start := hashOf(word[:uuidStart])
+		if _, shared := x.starts[start]; shared {
+			key = noKey
+		}
+		x.starts[start] = key
 	}
 }
 

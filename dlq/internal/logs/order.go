@@ -118,9 +118,13 @@ const enoughTurns = 20
 
 // holds reports that messages take turns. One turn alone does not show it.
 func (e *evidence) holds(how via) bool {
-	const turnsPerOverlap = 50
-	return e.overlaps*turnsPerOverlap <= len(e.turns) && (e.missing*2 <= len(e.turns) || e.silenceIsFailure() || (how == viaThread && e.isSteady())) && (len(e.turns) >= 2 || how != viaOrder)
+	turns := len(e.turns)
+	// A crash and a stray error look like an overlap, so more are allowed where nearly every turn has its error.
+	fewOverlaps := e.overlaps*50 <= turns || (e.overlaps*10 <= turns && e.isSeldomSilent())
+	return fewOverlaps && (e.missing*2 <= turns || e.silenceIsFailure() || (how == viaThread && e.isSteady())) && (turns >= 2 || how != viaOrder)
 }
+
+func (e *evidence) isSeldomSilent() bool { return e.missing*7 <= len(e.turns) }
 
 // isSteady reports that each message has an error in all of its turns or in none, which overlapping work would not keep up.
 func (e *evidence) isSteady() bool {
@@ -186,13 +190,15 @@ func (l *linker) allTurns(lanes [][]line, e evidence) evidence {
 	e.healthyEnds, e.silentEnds = map[uint32]int{}, map[uint32]int{}
 	for i, lines := range lanes {
 		turns[i] = l.takeTurns(lines, &e)
+		e.countEnds(turns[i])
 		for _, t := range turns[i] {
 			attempts[t.key]++
 			failed[t.key] = failed[t.key] || t.failed()
 		}
 	}
+	sequential := e.silenceIsFailure()
 	for _, lane := range turns {
-		e.balance(lane, func(t *turn) bool { return attempts[t.key] > 1 && !failed[t.key] })
+		e.balance(lane, sequential, func(t *turn) bool { return attempts[t.key] > 1 && !failed[t.key] })
 	}
 	if steady := e.isSteady(); !e.silenceIsFailure() {
 		for i, t := range e.turns {
@@ -304,9 +310,21 @@ func (l *linker) resumed(turns []turn, next turn) *turn {
 	return nil
 }
 
+func (e *evidence) countEnds(turns []turn) {
+	for i, t := range turns[:len(turns)-1] {
+		if next := turns[i+1].opener; t.opener != nil && next != nil && !t.failed() {
+			if t.sure {
+				e.silentEnds[next.previous]++
+			} else {
+				e.healthyEnds[next.previous]++
+			}
+		}
+	}
+}
+
 // balance pairs each turn that lacks an error with the nearest that has one too many. Each pair is an overlap.
 // A message that is silent in every attempt and another that fails once and recovers are no such pair.
-func (e *evidence) balance(turns []turn, isSilent func(*turn) bool) {
+func (e *evidence) balance(turns []turn, sequential bool, isSilent func(*turn) bool) {
 	var lacking, silent, spare, others []int
 	pair := func(at int, own *[]int, waiting ...*[]int) {
 		for _, list := range waiting {
@@ -325,6 +343,11 @@ func (e *evidence) balance(turns []turn, isSilent func(*turn) bool) {
 	lastClean := 0
 	for i := range turns {
 		t := &turns[i]
+		if t.sure {
+			// An attempt is over once the next begins.
+			isOver := func(at int) bool { return turns[at].key == t.key }
+			lacking, silent = slices.DeleteFunc(lacking, isOver), slices.DeleteFunc(silent, isOver)
+		}
 		extra := t.failures() + t.strays
 		if t.sure && !t.explained {
 			if len(t.errors) == 0 {
@@ -344,14 +367,14 @@ func (e *evidence) balance(turns []turn, isSilent func(*turn) bool) {
 		}
 		switch {
 		case !t.failed():
-			if lastClean = i; t.opener != nil && i+1 < len(turns) && turns[i+1].opener != nil {
-				ends := e.healthyEnds
-				if t.sure {
-					ends = e.silentEnds
+			if lastClean = i; !t.sure {
+				// No error comes before its message is taken up, so only an unbroken run can have slipped backwards.
+				if spare, others = nil, nil; sequential {
+					lacking, silent = nil, nil
 				}
-				ends[turns[i+1].opener.previous]++
 			}
-		case extra > 0 && !t.sure && t.opener != nil && !t.explained && extra == 1:
+		case extra == 1 && !t.sure && t.opener != nil && !t.explained && t.opener.repeated:
+		case extra == 1 && !t.sure && t.opener != nil && !t.explained:
 			e.surplus++
 			pair(i, &others, &lacking)
 			// Each error since a silent turn may still have slipped by one.

@@ -216,11 +216,17 @@ func (s *scanner) statementUpTo(end int) uint32 {
 	}
 	var hash uint64
 	for i, count := 0, 0; i < len(s.words) && int(s.words[i].start) < end && count < mostWords; i++ {
-		if w := s.words[i]; w.has&digits == 0 && (!s.isValue(i) || slices.Contains(messageHashes[:], s.words[i-1].hash)) {
+		if w := s.words[i]; w.has&digits == 0 && (w.has&dashes == 0 || !isLetteredID(w.in(s.text))) && (!s.isValue(i) || slices.Contains(messageHashes[:], s.words[i-1].hash)) {
 			hash, count = mix(hash, w.hash), count+1
 		}
 	}
 	return short(hash)
+}
+
+// isLetteredID reports an ID with a prefix that happens to have no digit, such as "ORD-NAEECMK" or Ruby's "TID-ovplwaxk".
+func isLetteredID(word string) bool {
+	prefix, rest, _ := strings.Cut(strings.ReplaceAll(word, "_", "-"), "-")
+	return prefix == "TID" || (len(prefix) <= 4 && isScrambled(word) && !strings.Contains(rest, "-") && !mayFail(rest))
 }
 
 func (s *scanner) isLowerWord(i int) bool {
@@ -304,18 +310,10 @@ func (s *scanner) mentionOf(i int, label int32) (mention, bool) {
 		return mention{}, false
 	}
 	key, known := s.lookUp(w.hash)
-	if !known && (len(text) == uuidLength || len(text) == uuidDigits) {
-		if key, known = s.lookUp(respelledHash(text)); known {
-			s.shapes[shapeOf(text)] = true // Other messages' IDs are spelled this way too.
-		}
-	} else if !known && len(text) > uuidLength {
-		// A UUID can have something stuck to either end, and a trace ID its span.
-		for _, part := range [...]string{text[len(text)-uuidLength:], text[:uuidLength], w3cTrace(text)} {
-			if key, known = s.lookUp(hashOf(part)); known {
-				text = part
-				break
-			}
-		}
+	if !known {
+		key, text, known = s.lookUpRespelled(text)
+	} else if s.keys[key].field.isStem && s.before(i) == '/' && !isHexID(text) {
+		return mention{}, false // Another folder may have a file of that name.
 	}
 	m := mention{key: key, value: short(w.hash), label: label, shape: shapeOf(text), listed: s.isValue(i)}
 	if w.has&digits == 0 && l.kind == kindLabel {
@@ -324,10 +322,45 @@ func (s *scanner) mentionOf(i int, label int32) (mention, bool) {
 	if known {
 		return m, true
 	}
-	if m.key = noKey; m.shape == kindShape && m.listed {
-		return m, s.shapes[kindShape]
+	m.key = noKey
+	return m, s.mayBeAnothers(m, text)
+}
+
+// lookUpRespelled finds a UUID in another spelling or by its start, or an ID with something stuck to it. It returns that part of the word.
+func (x *index) lookUpRespelled(word string) (key int32, part string, known bool) {
+	switch {
+	case len(word) == uuidStart && isHexID(word):
+		key, known = x.starts[hashOf(word)]
+		known = known && key != noKey
+	case len(word) == uuidLength || len(word) == uuidDigits:
+		key, known = x.lookUp(respelledHash(word))
+	case len(word) > uuidLength:
+		for _, part := range [...]string{word[len(word)-uuidLength:], word[:uuidLength], w3cTrace(word)} {
+			if key, known = x.lookUp(hashOf(part)); known {
+				return key, part, true
+			}
+		}
 	}
-	return m, (w.has&digits != 0 || (m.listed && (isScrambled(text) || (l.saysID && len(text) >= 5)))) && ((s.shapes[m.shape] && (label != 0 || m.shape != numberShape)) || (l.kind == messageLabel && (l.saysID || isHexID(text))))
+	if known {
+		x.shapes[shapeOf(word)] = true // Other messages' IDs are spelled this way too.
+	}
+	return key, word, known
+}
+
+// mayBeAnothers reports a value that is no key, and looks like that of a message that is not wanted.
+func (s *scanner) mayBeAnothers(m mention, text string) bool {
+	switch l := s.labels[m.label]; {
+	case m.shape == kindShape && m.listed:
+		return s.shapes[kindShape]
+	case !hasDigit(text) && !(m.shape&prefixShapes != 0 && isLetteredID(text)) && (!m.listed || (!isScrambled(text) && (!l.saysID || len(text) < 5))):
+		return false
+	case l.kind == messageLabel && (l.saysID || isHexID(text)):
+		return true
+	case m.shape == numberShape:
+		// A much shorter number is a count, as in "reading: 1 validation error".
+		return s.shapes[numberShape] && m.label != 0 && len(text)*2 >= s.shortestNumber
+	}
+	return s.shapes[m.shape]
 }
 
 var units = set(`ms s sec secs seconds milliseconds bytes kb mb KB MB`)

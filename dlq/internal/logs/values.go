@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"hash/maphash"
 	"maps"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -52,7 +53,6 @@ func (x *index) add(ctx context.Context, letter *origin.Letter, query *Query) {
 		}
 	}
 	x.addContent(letter)
-	x.addTokens(letter.Payload)
 }
 
 func (x *index) addTokens(payload string) {
@@ -216,6 +216,7 @@ var (
 	owners = set(`customer user username account tenant merchant client org organization organisation company store shop seller buyer vendor
 		supplier partner owner member team workspace project session device host sku product item items warehouse email phone recipient
 		campaign template promotion coupon plan model group batch sender source principal bucket region queue topic`)
+	fileWords = set(`key path file filename`)
 	// kinds tell apart the messages about one thing.
 	kinds = set(`type event action kind operation command`)
 	// references name another message's subject, or an error that came along with this one.
@@ -261,6 +262,9 @@ func (x *index) addValue(path, name, value string) {
 		return
 	}
 	last, namedID := f.lastPart(), f.isNamedAsID()
+	if fileWords[last] {
+		x.addStem(f, value)
+	}
 	if workNouns[last] && !hasDigit(value) && !isScrambled(value) {
 		namedID = false // A job may be called by its class.
 	}
@@ -278,6 +282,19 @@ func (x *index) addValue(path, name, value string) {
 		x.tooShort[path]++
 	default:
 		x.addCode(f, value)
+	}
+}
+
+// addStem takes "a1b2c3" from "incoming/a1b2c3.jpg", as consumers often call a file by it.
+func (x *index) addStem(of *field, file string) {
+	const shortest = 8
+	stem, _, _ := strings.Cut(path.Base(file), ".")
+	if stem == file || len(stem) < shortest || !looksGenerated(stem) || dateLike.MatchString(stem) {
+		return
+	}
+	if f := x.field("the name in "+of.name, "file", of.grade); f != nil {
+		f.isStem, f.repeats = true, of.repeats
+		x.addKey(f, stem)
 	}
 }
 

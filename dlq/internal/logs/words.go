@@ -95,7 +95,7 @@ func phraseHash(words []word) uint64 {
 	return hash
 }
 
-const uuidLength, uuidDigits = 36, 32
+const uuidLength, uuidDigits, uuidStart = 36, 32, 8
 
 // respelledHash is the hash of a UUID without its hyphens, or of 32 digits with a UUID's.
 func respelledHash(text string) uint64 {
