@@ -126,8 +126,18 @@ func commonError(turns []turn, uses map[uint32]use) (line, bool) {
 	// Of equals, the first to be logged is the closest to the fault.
 	slices.Reverse(kinds)
 	best := slices.MaxFunc(kinds, func(a, b line) int { return a.failure.weight() - b.failure.weight() })
-	return best, !slices.ContainsFunc(kinds, func(other line) bool {
+	return best, !isOutshone(best.failure, turns, uses) && !slices.ContainsFunc(kinds, func(other line) bool {
 		f, b := other.failure, best.failure
 		return f.rivals(b) || (len(turns) < 2 && f.differsFrom(b) && (isAlone(other) || min(uses[f.statement].turns, uses[b.statement].turns) < 2))
+	})
+}
+
+// isOutshone reports that an attempt also has another reason, from a statement that the consumer uses far more often.
+func isOutshone(f *failure, turns []turn, uses map[uint32]use) bool {
+	const oftener = 8
+	return slices.ContainsFunc(turns, func(t turn) bool {
+		return slices.ContainsFunc(reasonsFirst(t.errors), func(n line) bool {
+			return n.failure.differsFrom(f) && uses[n.failure.statement].alone >= oftener*uses[f.statement].alone && uses[n.failure.statement].alone > 0
+		})
 	})
 }

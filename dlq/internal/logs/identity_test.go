@@ -210,10 +210,14 @@ func (c joinCase) joiner(t *testing.T, query Query) *Joiner {
 	for i, body := range c.bodies {
 		j.Want(t.Context(), origin.Decode(&message.Message{ID: fmt.Sprintf("m-%06d", i+1), Body: body}))
 	}
-	for i, line := range strings.Split(ids.Replace(c.log), "\n") {
+	addLog(j, c.log)
+	return j
+}
+
+func addLog(j *Joiner, log string) {
+	for i, line := range strings.Split(ids.Replace(log), "\n") {
 		j.Add(Event{Source: "log", Text: line, Index: i})
 	}
-	return j
 }
 
 func (c joinCase) check(t *testing.T, j *Joiner) {
@@ -236,6 +240,26 @@ func TestOnlyWhatSinglesAMessageOutJoins(t *testing.T) {
 func TestABatchsErrorsGoToTheirOwnRecords(t *testing.T) {
 	for _, c := range batchCases {
 		c.check(t, c.joiner(t, Query{Failed: true}))
+	}
+}
+
+func TestASortedListSaysNothingOfPlaces(t *testing.T) {
+	const inPlace = "KeyError: 'a' | OSError: b | KeyError: 'c'"
+	batch := "START RequestId: @R Version: 1\norders ['ord-1001', 'ord-1002', 'ord-1003']\n" + pythonBatch + pythonErrors("_process_record", "KeyError: 'a'", "OSError: b", "KeyError: 'c'")
+	for _, c := range []struct {
+		sent      [3]string
+		log, want string
+	}{
+		{[3]string{"1000", "2000", "3000"}, batch, inPlace},
+		{[3]string{"3000", "1000", "2000"}, batch, " |  | "},
+		{[3]string{"3000", "1000", "2000"}, batch + "\nSTART RequestId: @S Version: 1\norders ['ord-1002', 'ord-1001']\nEND RequestId: @S", inPlace},
+	} {
+		j := NewJoiner(Query{Failed: true})
+		for i, body := range threeOrders {
+			j.Want(t.Context(), origin.Decode(&message.Message{ID: fmt.Sprintf("m-%06d", i+1), Body: body, Attributes: map[string]string{"SentTimestamp": c.sent[i]}}))
+		}
+		addLog(j, c.log)
+		joinCase{name: fmt.Sprint(c.sent), bodies: threeOrders, want: c.want}.check(t, j)
 	}
 }
 

@@ -144,7 +144,7 @@ func (l *linker) fits(e line, s subject) bool {
 // linkNamed ties a record to the messages that it names.
 func (l *linker) linkNamed(n line) {
 	if n.failure != nil && n.failure.inner != nil {
-		l.shareOut(n, n.subjects)
+		l.shareOut(n, n.subjects, true)
 		return
 	}
 	for _, s := range n.subjects {

@@ -74,6 +74,12 @@ var spellingCases = []joinCase{
 	{"a number in a URL", []string{`{"invoiceId":700125}`, `{"invoiceId":700126}`}, "", "ERROR PUT /invoices/700125 answered 409", "PUT /invoices/700125 answered 409 | "},
 	{"an object key with a space", []string{`{"key":"in/March+report.pdf"}`}, "", "ERROR in/March report.pdf: ParseError: bad xref", "ParseError: bad xref"},
 	{"IDs with few digits", []string{`{"asset":"vid_UkXrvNZq8j"}`, `{"asset":"vid_PchAaKRnhQ"}`}, "", "ERROR vid_UkXrvNZq8j KeyError: 'a'\nERROR vid_PchAaKRnhQ KeyError: 'b'", "KeyError: 'a' | KeyError: 'b'"},
+	{"IDs with no digit", []string{`{"orderId":"ORD-NAEECMK"}`, `{"orderId":"ORD-7QX2MPA"}`}, "",
+		strings.Repeat("INFO got ORD-NAEECMK\nERROR KeyError: 'a'\nINFO got ORD-KWPZRTB\nERROR KeyError: 'x'\nINFO got ORD-7QX2MPA\nERROR KeyError: 'b'\n", 2), "KeyError: 'a' | KeyError: 'b'"},
+	{"the start of a UUID", []string{`{"orderId":"1a2b3c4d-0000-4000-8000-000000000001"}`, `{"orderId":"5e6f7a8b-0000-4000-8000-000000000002"}`, `{"orderId":"5e6f7a8b-0000-4000-8000-000000000003"}`}, "",
+		"ERROR order 1a2b3c4d KeyError: 'a'\nERROR order 5e6f7a8b KeyError: 'b'", "KeyError: 'a' |  | "},
+	{"a file's name without its folder", []string{`{"key":"in/scan_48211.pdf"}`, `{"key":"in/scan_48212.pdf"}`}, "",
+		"ERROR scan_48211: ParseError: bad xref\nERROR old/scan_48212.pdf: KeyError: 'x'", "ParseError: bad xref | "},
 	{"NestJS, whose lines begin with a bracket", twoOrders, "", "[Nest] 1 - 12/24/2026, 9:00:05 AM LOG [C] got ord-1001\n[Nest] 1 - 12/24/2026, 9:00:05 AM ERROR [S] no stock\n" +
 		"[Nest] 1 - 12/24/2026, 9:00:06 AM LOG [C] got ord-1002\n[Nest] 1 - 12/24/2026, 9:00:06 AM ERROR [S] KeyError: 'b'", "no stock | KeyError: 'b'"},
 	{"Rust's list of causes", twoOrders, "", "ERROR ord-1001 could not charge\n\nCaused by:\n    0: ledger call\n    1: connection refused\nERROR ord-1002 could not charge\n\nCaused by:\n    no stock", "connection refused | no stock"},

@@ -36,7 +36,8 @@ func (l *linker) linkRequests(requests map[uint64][]line) {
 		requests[id], members[id] = lines, l.members(lines)
 		batches[lines[0].stream.source] = batches[lines[0].stream.source] || len(members[id]) > 1
 	}
-	lanes, failWhole, raisedAgain := map[string][][]line{}, batchesFailWhole(requests, members), errorsRaisedAgain(requests)
+	lanes := map[string][][]line{}
+	failWhole, raisedAgain, sorts := batchesFailWhole(requests, members), errorsRaisedAgain(requests), l.sortingStatements(requests)
 	for id, lines := range requests {
 		source, batch := lines[0].stream.source, members[id]
 		if !slices.ContainsFunc(batch, func(s subject) bool { return s.sure }) {
@@ -47,7 +48,8 @@ func (l *linker) linkRequests(requests map[uint64][]line) {
 			l.linkAlone(lines, batch[0], raisedAgain)
 			continue
 		}
-		l.linkBatch(lines, batch, failWhole[source])
+		first := slices.IndexFunc(lines, func(n line) bool { return len(n.subjects) > 0 })
+		l.linkBatch(lines, batch, failWhole[source], sorts[lines[first].template])
 		if !slices.ContainsFunc(lines, func(n line) bool { return n.stream.excerpt }) {
 			lanes[source] = append(lanes[source], split(lines, func(n line) uint32 { return l.laneOf(n.record).thread })...)
 		}
@@ -151,7 +153,7 @@ func (l *linker) linkAlone(lines []line, s subject, raisedAgain map[string]bool)
 		switch {
 		case !n.untied() || !l.fits(n, s):
 		case n.failure.inner != nil:
-			l.shareOut(n, []subject{s})
+			l.shareOut(n, []subject{s}, true)
 		default:
 			l.add(s, n.record, n.failure, viaRequest)
 		}
@@ -187,7 +189,7 @@ func batchesFailWhole(requests map[uint64][]line, members map[uint64][]subject) 
 
 // linkBatch shares out the errors that cover a whole batch: one that ended the invocation or is said to
 // be the batch's, or the same error once for each message.
-func (l *linker) linkBatch(lines []line, batch []subject, failsWhole bool) {
+func (l *linker) linkBatch(lines []line, batch []subject, failsWhole, sorted bool) {
 	errs := untied(lines)
 	// Two messages about one order are one member, and are named twice.
 	size, named := len(batch), map[uint32]int{}
@@ -203,7 +205,7 @@ func (l *linker) linkBatch(lines []line, batch []subject, failsWhole bool) {
 		switch {
 		case n.failure == nil:
 		case n.failure.inner != nil:
-			l.shareOut(n, batch)
+			l.shareOut(n, batch, !sorted)
 		case n.failure.fatal, n.untied() && n.says() && ((once && n.record == errs[len(errs)-1].record) || n.failure.ofBatch):
 			covering, l.tied[n.record] = append(covering, n), true
 		}
@@ -214,44 +216,3 @@ func (l *linker) linkBatch(lines []line, batch []subject, failsWhole bool) {
 		}
 	}
 }
-
-// shareOut gives each error that a wrapper lists to its own message: the one that it names, or the one
-// in its place. Errors that cannot be told apart go to no message, unless they are all the same.
-func (l *linker) shareOut(wrapper line, batch []subject) {
-	var left []*innerError
-	open, ordered := slices.Clone(batch), len(wrapper.failure.inner) == len(batch)
-	settle := func(s subject, f *failure, how via) {
-		l.add(s, wrapper.record, f, how)
-		open = slices.DeleteFunc(open, func(member subject) bool { return l.same(member, s) })
-	}
-	for i := range wrapper.failure.inner {
-		inner := &wrapper.failure.inner[i]
-		switch own := l.of(wrapper.record, inner.mentions); {
-		case len(own) == 1 && (own[0].sure || own[0].field.grade > owner):
-			// Such an error shows whether the list is in the batch's order.
-			ordered = ordered && (inner.place != inOrder || !own[0].sure || slices.ContainsFunc(wrapper.failure.inner, isPlaced) || l.same(own[0], batch[i]))
-			settle(own[0], &inner.failure, viaNothing)
-		case inner.place >= 0 && len(wrapper.failure.inner) == len(batch) && inner.place < len(batch):
-			settle(batch[inner.place], &inner.failure, viaPosition)
-		default:
-			left, ordered = append(left, inner), ordered && inner.place == inOrder
-		}
-	}
-	alike := len(left) > 0 && !slices.ContainsFunc(left, func(inner *innerError) bool { return !inner.sameAs(&left[0].failure) })
-	// A wrapper that names one message among its errors is not that message's own.
-	whole := len(left) == len(wrapper.failure.inner)
-	for i, s := range open {
-		switch {
-		case alike && len(left) >= len(open):
-			l.add(s, wrapper.record, &left[0].failure, viaPosition)
-		case ordered && len(left) == len(open):
-			l.add(s, wrapper.record, &left[i].failure, viaPosition)
-		case whole && len(batch) == 1 && !wrapper.failure.listsBatch:
-			l.add(s, wrapper.record, wrapper.failure, viaNothing)
-		default:
-			l.add(s, wrapper.record, nil, viaNothing)
-		}
-	}
-}
-
-func isPlaced(inner innerError) bool { return inner.place >= 0 }

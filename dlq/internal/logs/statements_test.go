@@ -37,8 +37,21 @@ func TestAFailureMayBeToldInSeveralStatements(t *testing.T) {
 		{"a closing line with no word of failure", threeOrders, "", attempts(2, "ERROR $WHY\nINFO putting $ID back\nINFO saved ord-2001"), allThree},
 		{"the same words beside every failure", threeOrders, "", attempts(2, "INFO got $ID\nERROR transaction rolled back\nERROR $WHY"), allThree},
 		{"a last attempt that differs", twoOrders, "", "INFO got ord-1001\nERROR disk full\nINFO got ord-1002\nERROR disk full\nINFO got ord-1001\nERROR no stock\nINFO got ord-1002\nERROR disk full", "no stock | disk full"},
+		{"a first line that the framework repeats", twoOrders, "", "ERROR ord-1001: no stock, depot is closed\nERROR ord-1001: no stock", "no stock, depot is closed | "},
+		{"a retry of the handler's own, and then silence", fourOrders, "", attempts(1, "ERROR $ID: $WHY") + "WARN ord-1004 provider failed to answer, retrying", allThree + " | "},
 	} {
 		c.check(t, c.joiner(t, Query{Failed: true}))
+	}
+}
+
+func TestAnErrorFromBeforeTheLastAttemptSaysSo(t *testing.T) {
+	c := joinCase{"", twoOrders, "", "INFO got ord-1001\nERROR ord-1001: no stock\nINFO got ord-1002\nERROR ord-1002: disk full\nINFO got ord-1001", "no stock | disk full"}
+	j := c.joiner(t, Query{Failed: true})
+	c.check(t, j)
+	for f := range j.Findings() {
+		if want := []string{".orderId, in an earlier attempt", ".orderId"}[f.Message]; f.JoinedOn != want {
+			t.Errorf("joined on %q, want %q", f.JoinedOn, want)
+		}
 	}
 }
 
@@ -50,6 +63,7 @@ func TestOtherWorkIsKnownByItsStatement(t *testing.T) {
 	for _, c := range []joinCase{
 		{"after a message's own error", threeOrders, "", attempts(1, turn) + chore + attempts(1, turn) + chore, allThree},
 		{"in a silent message's turn", fourOrders, "", attempts(2, turn) + "INFO got ord-1004\n" + chore + healthy(2, "INFO got $ID\n"+strings.TrimSpace(chore)), allThree + " | "},
+		{"in both attempts of one message", fourOrders, "", attempts(4, turn) + "INFO got ord-1004\n" + chore + attempts(4, turn) + "INFO got ord-1004\nERROR handler failed: no stock\n" + chore, allThree + " | "},
 		{"many silent failures, where healthy messages end with a line of their own", append(fourOrders[:4:4], `{"orderId":"ord-1005"}`, `{"orderId":"ord-1006"}`, `{"orderId":"ord-1007"}`), "",
 			healthy(9, "INFO got $ID\nINFO saved") + "INFO got ord-1004\nINFO got ord-1005\nINFO got ord-1006\nINFO got ord-1007\n" + attempts(1, turn), allThree + " |  |  |  | "},
 	} {
