@@ -52,7 +52,7 @@ func (l *linker) isAfterthought(links []link, at, last int) bool {
 	return repeats == 1 && before >= 2 && ((before >= l.medianErrors && later.found.statement != earlier.found.statement) || l.keys[earlier.key].field.grade > l.keys[later.key].field.grade)
 }
 
-// corroborated asks more of a key that other messages may have: its errors must agree, and be enough for all who have it.
+// corroborated asks more of a batch, and of a key that other messages may have.
 func (l *linker) corroborated(links []link, candidate link) bool {
 	k := &l.keys[candidate.key]
 	if candidate.via == viaBatch && !candidate.found.fatal && slices.ContainsFunc(links, func(other link) bool {
@@ -62,28 +62,37 @@ func (l *linker) corroborated(links []link, candidate link) bool {
 	}
 	if candidate.via <= viaRequest && len(k.holders) == 1 && l.isSeenTooOften(candidate.key, attemptsIn(links)) {
 		// The other message did not die, so only an error that came often enough is this one's.
-		same := 0
-		for _, other := range links {
-			if other.found != nil && other.found.sameAs(candidate.found) {
-				same++
-			}
-		}
-		if same < l.usualAttempts {
+		if countSame(links, candidate.found) < l.usualAttempts {
 			return false
 		}
 	}
-	needed := len(k.holders)
-	if k.field.grade != assigned && slices.ContainsFunc(links, func(other link) bool { return other.succeeded && other.key == candidate.key }) {
-		needed++ // A dead letter never succeeded, so another message has this value too.
-	}
 	if k.field.grade == owner && candidate.via == viaNothing && l.namedSurely*3 >= len(l.messages) && l.namedSurely >= fewestAlike {
 		return false // The consumer would have named this message as it did the others.
+	}
+	return k.field.grade == assigned || l.isEnoughForAll(links, candidate)
+}
+
+func countSame(links []link, f *failure) (count int) {
+	for _, k := range links {
+		if k.found != nil && k.found.sameAs(f) {
+			count++
+		}
+	}
+	return count
+}
+
+// isEnoughForAll reports that a value's errors agree, and that there is one for each message that may have it.
+func (l *linker) isEnoughForAll(links []link, candidate link) bool {
+	k := &l.keys[candidate.key]
+	needed := len(k.holders)
+	if slices.ContainsFunc(links, func(other link) bool { return other.succeeded && other.key == candidate.key }) {
+		needed++ // A dead letter never succeeded, so another message has this value too.
 	}
 	isSole := needed == 1
 	if k.field.grade == owner && (k.field.tooCommon(k.field.sharing, k.field.messages) || max(l.usualAttempts, l.medianErrors) > 1) {
 		needed = max(needed, 2) // One error may be that of the customer's other message.
 	}
-	if k.field.grade == assigned || (needed == 1 && k.field.grade > owner) || (isSole && l.usualErrors > 1 && errorsIn(links) == l.usualErrors) {
+	if (needed == 1 && k.field.grade > owner) || (isSole && l.usualErrors > 1 && errorsIn(links) == l.usualErrors) {
 		return true
 	}
 	count := 0

@@ -348,6 +348,9 @@ func (e *evidence) balance(turns []turn, sequential bool, isSilent func(*turn) b
 			isOver := func(at int) bool { return turns[at].key == t.key }
 			lacking, silent = slices.DeleteFunc(lacking, isOver), slices.DeleteFunc(silent, isOver)
 		}
+		if t.key != noKey && !t.failed() {
+			turns[min(i+1, len(turns)-1)].afterSilence = true
+		}
 		extra := t.failures() + t.strays
 		if t.sure && !t.explained {
 			if len(t.errors) == 0 {
@@ -355,7 +358,6 @@ func (e *evidence) balance(turns []turn, sequential bool, isSilent func(*turn) b
 				if len(turns) > 2 || !e.byTag {
 					e.missing++
 				}
-				turns[min(i+1, len(turns)-1)].afterSilence = true
 				if isSilent(t) {
 					pair(i, &silent, &spare)
 				} else {

@@ -55,6 +55,8 @@ var orderCases = []joinCase{
 		"ERROR [a.b.Handler] (thread #1) KeyError: 'a'\nERROR [a.b.Handler] (thread #2) KeyError: 'b'", "KeyError: 'a' | KeyError: 'b'"},
 	{"lines that are newest first", threeOrders, "", newestFirst("ERROR KeyError: 'x'\nINFO got ord-1001\nERROR KeyError: 'a'\n" + twoFailures), "KeyError: 'a'" + lastTwo},
 	{"a line after every message, and none before", threeOrders, "", attempts(2, "ERROR $WHY\nINFO finished $ID\nINFO finished ord-2001"), allThree},
+	{"the error of a silent turn that two messages could have had", append(twoEvents[:2:2], threeOrders[1:]...), "",
+		strings.Repeat("INFO got ord-1001\nINFO got ord-1002\nERROR KeyError: 'a'\nINFO got ord-2001\nINFO got ord-1003\nERROR KeyError: 'c'\n", 2), " |  |  | KeyError: 'c'"},
 	{"errors that each slip by one turn", threeOrders, "",
 		strings.Repeat("INFO got ord-1001\nINFO got ord-1002\nERROR KeyError: 'a'\nINFO got ord-1003\nERROR KeyError: 'b'\nINFO got ord-2001\nERROR KeyError: 'c'\n", 3), " |  | "},
 }
