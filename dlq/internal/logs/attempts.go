@@ -21,7 +21,7 @@ func (l *linker) linkInOrder(lanes [][]line, how via) {
 		if len(turns) == 0 {
 			continue
 		}
-		if found, ok := commonError(turns, uses); ok && (countHaving(all, found.failure) > 1 || !fallsByChance(found.failure)) {
+		if found, ok := commonError(turns, uses); ok && (countHaving(all, found.failure) > 1 || !(fallsByChance(found.failure) || l.hasReasonEachTime(key, len(all)))) {
 			l.add(turns[0].subject, found.record, found.failure, how)
 			for _, t := range turns {
 				for _, n := range t.errors {
@@ -30,6 +30,17 @@ func (l *linker) linkInOrder(lanes [][]line, how via) {
 			}
 		}
 	}
+}
+
+// hasReasonEachTime reports a message with a reason by name for each of several attempts, if only in warnings.
+func (l *linker) hasReasonEachTime(key int32, attempts int) bool {
+	named := 0
+	for _, k := range l.links[l.keys[key].holders[0]] {
+		if k.via == viaNothing && k.found != nil && k.found.strength > summary {
+			named++
+		}
+	}
+	return attempts > 1 && named >= attempts
 }
 
 // trust is how far single turns can be relied on.

@@ -131,6 +131,11 @@ var identityCases = []joinCase{
 		traceback + "\n  File \"a.py\", line 2\nTypeError: cannot unpack None", "TypeError: cannot unpack None | "},
 	{"a customer, where the consumer's errors name orders", append(threeOrders[:3:3], `{"orderId":"ord-1004","customerId":"cus_500400"}`), "",
 		attempts(2, "ERROR $ID: $WHY") + strings.Repeat("ERROR mailer busy for cus_500400\n", 2), allThree + " | "},
+	{"another message's type as a word of code", []string{`{"type":"self","orderId":"ord-1001"}`, `{"type":"staff","orderId":"ord-1002"}`}, "",
+		"ERROR ord-1002\n" + traceback + "\n  File \"a.py\", line 1\n    self.save()\nKeyError: 'b'", " | KeyError: 'b'"},
+	{"node-postgres's error under the logger's line", twoOrders, "", "@T ERROR ord-1001 handler threw\nerror: deadlock detected\n    at /app/pool.js:45:11", "deadlock detected | "},
+	{"other work's error among a message's own warnings", twoOrders, "", strings.Repeat("INFO got ord-1001\nWARN ord-1001 rejected: no stock\nINFO got ord-1002\nWARN ord-1002 rejected: disk full\n", 12) +
+		"INFO got ord-1002\nERROR reload of flags failed: closed\nWARN ord-1002 rejected: disk full", "ord-1001 rejected: no stock | ord-1002 rejected: disk full"},
 	{"a cross for a level", twoOrders, "", "❌ ord-1001: no stock\n✅ ord-1002", "no stock | "},
 	{"a quoted body whose first value proves to be shared", []string{`{"dev":"th-002","n":1}`, `{"dev":"th-002","n":2}`}, "",
 		"ERROR cannot store { dev: 'th-002', n: 1 } KeyError: 'a'\nERROR cannot store { dev: 'th-002', n: 2 } KeyError: 'b'", "KeyError: 'a' | KeyError: 'b'"},

@@ -314,6 +314,8 @@ func (s *scanner) mentionOf(i int, label int32) (mention, bool) {
 		key, text, known = s.lookUpRespelled(text)
 	} else if s.keys[key].field.isStem && s.before(i) == '/' && !isHexID(text) {
 		return mention{}, false // Another folder may have a file of that name.
+	} else if s.keys[key].field.isKind && !s.isValue(i) && inTrace(s.text[:w.start]) {
+		return mention{}, false // Code has words such as "self" and "update" too.
 	}
 	m := mention{key: key, value: short(w.hash), label: label, shape: shapeOf(text), listed: s.isValue(i)}
 	if w.has&digits == 0 && l.kind == kindLabel {
@@ -324,6 +326,11 @@ func (s *scanner) mentionOf(i int, label int32) (mention, bool) {
 	}
 	m.key = noKey
 	return m, s.mayBeAnothers(m, text)
+}
+
+// inTrace reports that the start of a record, or of one in JSON, has reached a stack trace.
+func inTrace(start string) bool {
+	return containsAny(start, traceback, "\tat ", `\tat `, "   at ", "Stack trace:", "[stacktrace]", "goroutine ")
 }
 
 // lookUpRespelled finds a UUID in another spelling or by its start, or an ID with something stuck to it. It returns that part of the word.

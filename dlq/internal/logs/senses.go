@@ -148,7 +148,7 @@ func isSurvived(text string) bool {
 }
 
 var plumbing = regexp.MustCompile(`receive ?messages? (?:operation|failed)|(?:to|not|error|while) (?:receiv\w+ messages|poll(?:ing)?\b)|` +
-	`(?:change|extend)\w* ?(?:the )?(?:message)? ?visibility|(?:flush|export)\w* (?:the )?(?:metrics|traces|spans|telemetry)|to (?:sentry|statsd|bugsnag|rollbar)\b`)
+	`(?:change|extend)\w* ?(?:the )?(?:message)? ?visibility|(?:flush|export)\w* (?:the )?(?:metrics|traces|spans|telemetry)|(?:metrics?|trace|span|telemetry) (?:flush|export)|to (?:sentry|statsd|bugsnag|rollbar)\b`)
 
 // isAside reports an error of the consumer's own plumbing, which is seldom why a message failed.
 func isAside(text string) bool {

@@ -160,6 +160,9 @@ func (d *draft) continues(text string) bool {
 	if text == traceback {
 		return afterBlank || (logged && !slices.Contains(d.lines, traceback)) || d.lines[len(d.lines)-1] == `"""`
 	}
+	if logged && len(d.lines) == 1 && startsWithTime(first) && strings.HasPrefix(text, "error: ") {
+		return true // That is the class of node-postgres's errors.
+	}
 	if (!logged && first != traceback) || levelOf(text) != unlevelled || strings.HasPrefix(text, "PHP ") {
 		return false
 	}
