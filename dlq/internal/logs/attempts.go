@@ -21,26 +21,21 @@ func (l *linker) linkInOrder(lanes [][]line, how via) {
 		if len(turns) == 0 {
 			continue
 		}
-		if found, ok := commonError(turns, uses); ok && (countHaving(all, found.failure) > 1 || !(fallsByChance(found.failure) || l.hasReasonEachTime(key, len(all)))) {
-			l.add(turns[0].subject, found.record, found.failure, how)
-			for _, t := range turns {
-				for _, n := range t.errors {
-					l.tied[n.record] = l.tied[n.record] || n.failure.sameAs(found.failure)
-				}
+		found, ok := commonError(turns, uses)
+		if !ok {
+			continue
+		}
+		count := countHaving(all, found.failure)
+		if (count == 1 && fallsByChance(found.failure)) || (trust.warns && turns[len(turns)-1].warned && count < max(len(all), 2)) {
+			continue
+		}
+		l.add(turns[0].subject, found.record, found.failure, how)
+		for _, t := range turns {
+			for _, n := range t.errors {
+				l.tied[n.record] = l.tied[n.record] || n.failure.sameAs(found.failure)
 			}
 		}
 	}
-}
-
-// hasReasonEachTime reports a message with a reason by name for each of several attempts, if only in warnings.
-func (l *linker) hasReasonEachTime(key int32, attempts int) bool {
-	named := 0
-	for _, k := range l.links[l.keys[key].holders[0]] {
-		if k.via == viaNothing && k.found != nil && k.found.strength > summary {
-			named++
-		}
-	}
-	return attempts > 1 && named >= attempts
 }
 
 // trust is how far single turns can be relied on.
@@ -51,13 +46,22 @@ type trust struct {
 	spotless, noisy bool
 	// sequential means that a turn without an error is one that crashed.
 	sequential bool
+	// warns means that the consumer reports most failures in a warning that names the message.
+	warns bool
 }
 
 func (e *evidence) trust(how via) trust {
 	// In a short log, one turn with no error, or with two messages' errors, may be the only sign of a second worker.
 	short, sequential := len(e.turns) < enoughTurns, e.silenceIsFailure()
 	silent := !sequential && ((short && e.missing > 0) || e.missing*4 > len(e.turns))
+	onlyWarned := 0
+	for _, t := range e.turns {
+		if t.warned && !t.failed() {
+			onlyWarned++
+		}
+	}
 	return trust{
+		warns:    onlyWarned*2 >= len(e.turns),
 		suspect:  e.overlaps > 0 || (how == viaOrder && (silent || (short && slices.ContainsFunc(e.turns, turn.isDoubled)))),
 		spotless: e.overlaps == 0 && (sequential || (!silent && e.isSeldomSilent())) && (e.surplus == 0 || !short),
 		noisy:    how == viaOrder && e.surplus > 0, sequential: sequential,

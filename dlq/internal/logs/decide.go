@@ -38,7 +38,7 @@ func (l *linker) verdict(message int32) (links []link, last int) {
 // isAfterthought reports one error of another statement, or by a weaker value, after a message's attempts are over, as when an API later fails on the same order.
 func (l *linker) isAfterthought(links []link, at, last int) bool {
 	later, earlier := links[at], links[last]
-	if later.via != viaNothing || sameAttempt(earlier, later) || earlier.found.strength <= summary {
+	if later.via != viaNothing || l.sameAttempt(earlier, later) || earlier.found.strength <= summary {
 		return false
 	}
 	before, repeats := 0, 0
@@ -56,7 +56,7 @@ func (l *linker) isAfterthought(links []link, at, last int) bool {
 func (l *linker) corroborated(links []link, candidate link) bool {
 	k := &l.keys[candidate.key]
 	if candidate.via == viaBatch && !candidate.found.fatal && slices.ContainsFunc(links, func(other link) bool {
-		return other.via == viaBatch && other.found != nil && other.found.strength > vague && sameAttempt(other, candidate) && !other.found.sameAs(candidate.found)
+		return other.via == viaBatch && other.found != nil && other.found.strength > vague && l.sameAttempt(other, candidate) && !other.found.sameAs(candidate.found)
 	}) {
 		return false // A batch with several errors has one for each of some messages.
 	}
@@ -174,7 +174,7 @@ func (l *linker) rank(k link) int {
 // replaces lets the later error win, unless it says less about the same attempt, or is a warning soon after an error.
 func (l *linker) replaces(later, earlier link, restarted bool) bool {
 	if later.found.strength == summary && earlier.found.strength > summary {
-		return !earlier.found.isReason() || (restarted && !sameAttempt(earlier, later))
+		return !earlier.found.isReason() || (restarted && !l.sameAttempt(earlier, later))
 	}
 	if earlier.found.strength == summary && later.found.strength > summary {
 		return later.found.isReason()
@@ -188,7 +188,7 @@ func (l *linker) replaces(later, earlier link, restarted bool) bool {
 	if len(later.found.text) < len(earlier.found.text) && strings.HasPrefix(earlier.found.text, later.found.text) && later.found.code == "" {
 		return false // A framework repeats the first line.
 	}
-	same := sameAttempt(earlier, later) && (!restarted || len(later.requests) > 0)
+	same := l.sameAttempt(earlier, later) && (!restarted || len(later.requests) > 0)
 	if same && later.found.unusual != earlier.found.unusual {
 		return earlier.found.unusual
 	}
@@ -198,10 +198,13 @@ func (l *linker) replaces(later, earlier link, restarted bool) bool {
 	return !same || later.found.weight() >= earlier.found.weight()
 }
 
-func sameAttempt(a, b link) bool {
+func (l *linker) sameAttempt(a, b link) bool {
 	const attemptMillis = 1000
 	if len(a.requests) > 0 && len(b.requests) > 0 {
-		return a.requests[0] == b.requests[0]
+		// An ID that the message carries is the same in all its attempts.
+		if _, carried := l.lookUp(a.requests[0]); !carried || a.requests[0] != b.requests[0] {
+			return a.requests[0] == b.requests[0]
+		}
 	}
 	return max(a.at-b.at, b.at-a.at) <= attemptMillis
 }

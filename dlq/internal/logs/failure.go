@@ -288,7 +288,7 @@ func loggedFailure(text string) failure {
 		if line.level > routine || (line.level == unlevelled && (words == "" || admitsFailure(words))) {
 			line.read(document, false, 0)
 		}
-		if line.message = cmp.Or(line.message, words); line.message == "" && line.level == severe {
+		if line.message = cmp.Or(line.message, words, line.body); line.message == "" && line.level == severe {
 			line.message = text // The reason is in a field that has no known name.
 		}
 		return line.failure()
@@ -348,7 +348,7 @@ func firstLine(text string) string {
 	return line
 }
 
-var wholeBatch = regexp.MustCompile(`(?i)\b(?:batch(?: processing)? failed|(?:process|processing|handle|handling) (?:the |a |sqs )?batch(?: of \d+ \w+)?\s*(?:[:,.]|$))`)
+var wholeBatch = regexp.MustCompile(`(?i)\b(?:batch(?: processing)? (?:failed|aborted|rolled back)|(?:process|processing|handle|handling) (?:the |a |sqs )?batch(?: of \d+ \w+)?\s*(?:[:,.]|$))`)
 
 func isOfBatch(lead string) bool {
 	return strings.Contains(lead, "atch") && wholeBatch.MatchString(lead)

@@ -16,6 +16,8 @@ type fields struct {
 	class, text, stack, message string
 	// event is the message until a field with a plainer name is found.
 	event string
+	// body is OpenTelemetry's name for the message. Beside any other, it is the payload.
+	body string
 	// reason is from a field that may hold the error. It counts only if the rest does not say why.
 	reason string
 	// failed means that a field gives the outcome as a failure, and remark is from a field that may then say why.
@@ -138,10 +140,12 @@ func (l *fields) set(key, value string, inError bool) {
 		l.remark = value
 	case key == "log":
 		l.message, l.wrapped = value, true
-	case key == "message" || key == "msg" || key == "@m" || key == "renderedmessage" || key == "formattedmessage" || key == "shortmessage" || key == "body" && l.level >= warning && !origin.IsDocument(value):
+	case key == "message" || key == "msg" || key == "@m" || key == "renderedmessage" || key == "formattedmessage" || key == "shortmessage":
 		if l.message == l.event {
 			l.message = value
 		}
+	case key == "body" && l.level >= warning && !strings.HasPrefix(value, "{"):
+		l.body = value
 	case key == "event" && l.message == "":
 		l.message, l.event = value, value
 	}

@@ -136,6 +136,11 @@ var identityCases = []joinCase{
 	{"node-postgres's error under the logger's line", twoOrders, "", "@T ERROR ord-1001 handler threw\nerror: deadlock detected\n    at /app/pool.js:45:11", "deadlock detected | "},
 	{"other work's error among a message's own warnings", twoOrders, "", strings.Repeat("INFO got ord-1001\nWARN ord-1001 rejected: no stock\nINFO got ord-1002\nWARN ord-1002 rejected: disk full\n", 12) +
 		"INFO got ord-1002\nERROR reload of flags failed: closed\nWARN ord-1002 rejected: disk full", "ord-1001 rejected: no stock | ord-1002 rejected: disk full"},
+	{"other work's error after a message's own warning", fourOrders, "", attempts(8, "INFO got $ID\nWARN $ID KeyError: 'a'") + strings.Repeat("INFO got ord-1004\nWARN ord-1004 KeyError: 'a'\n", 2) +
+		strings.Repeat("INFO got ord-1004\nWARN ord-1004 KeyError: 'a'\nERROR reload of flags failed: closed\n", 2), "KeyError: 'a'" + strings.Repeat(" | KeyError: 'a'", 3)},
+	{"a broken body beside the error", twoOrders, "", `ERROR bad syntax {"body":"order ord-1001"}` + "\n" + `{"level":"error","body":"order ord-1002","msg":"not JSON"}`, "bad syntax | not JSON"},
+	{"a correlation ID that all attempts have", []string{`{"correlationId":"cccccccc-0000-4000-8000-000000000004"}`}, "",
+		"2026-12-25T03:00:00Z ERROR [@R] TimeoutError: slow\n2026-12-25T03:01:00Z ERROR [@R] no stock", "no stock"},
 	{"a cross for a level", twoOrders, "", "❌ ord-1001: no stock\n✅ ord-1002", "no stock | "},
 	{"a quoted body whose first value proves to be shared", []string{`{"dev":"th-002","n":1}`, `{"dev":"th-002","n":2}`}, "",
 		"ERROR cannot store { dev: 'th-002', n: 1 } KeyError: 'a'\nERROR cannot store { dev: 'th-002', n: 2 } KeyError: 'b'", "KeyError: 'a' | KeyError: 'b'"},
@@ -192,6 +197,8 @@ var batchCases = []joinCase{
 	{"stacks that were cut short", threeOrders, "", batchOfThree + nodeBatch + nodeError("a a", "x (b.js:1:1)") + "," + nodeError("b b", "x (b.js:1:1)") + "," + nodeError("c c", "x (b.js:1:1)") + "]}", " |  | "},
 	{"one error among three records", threeOrders, "", batchOfThree + "@T\t@R\tERROR\tKeyError: 'a'\nEND RequestId: @R", " |  | "},
 	{"an error of the whole batch", threeOrders, "", batchOfThree + "@T\t@R\tERROR\tcould not process batch: disk full\nEND RequestId: @R", "disk full | disk full | disk full"},
+	{"a batch that was aborted", threeOrders, "", batchOfThree + "@T\t@R\tERROR\tBatch aborted\njava.io.IOException: disk full\n\tat a.B.c(B.java:1)\nEND RequestId: @R",
+		"java.io.IOException: disk full" + strings.Repeat(" | java.io.IOException: disk full", 2)},
 	{"one error for each batch, however many died", fourOrders, "", wholeBatches(1001, 1002, 1003), "KeyError: 'a'" + strings.Repeat(" | KeyError: 'a'", 3)},
 	{"but one batch with none", fourOrders, "", wholeBatches(1001, 1002, 1003) + "INFO req=a99 got ord-1002", " |  |  | "},
 	{"but always the same batch", fourOrders, "", wholeBatches(1001, 1001, 1001), " |  |  | "},

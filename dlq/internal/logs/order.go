@@ -89,9 +89,9 @@ func split(lines []line, laneOf func(line) uint32) (lanes [][]line) {
 type turn struct {
 	subject
 	opener *record
-	// errors are those that follow it and name no message. explained means that one names this message.
-	errors    []line
-	explained bool
+	// errors are those that follow it and name no message. explained means that one names this message, and warned that a warning with a reason does.
+	errors            []line
+	explained, warned bool
 	// strays counts the errors in it that cannot be its message's.
 	strays int
 	// unsure means that an error may have slipped from one turn to another here.
@@ -256,8 +256,9 @@ func (l *linker) takeTurns(lines []line, e *evidence) []turn {
 			}
 			turns = append(turns, next)
 		}
-		t = &turns[len(turns)-1]
-		t.explained = t.explained || (n.says() && n.failure.strength > summary && n.failure.level != warning)
+		if t = &turns[len(turns)-1]; n.says() && n.failure.strength > summary {
+			t.explained, t.warned = t.explained || n.failure.level != warning, t.warned || n.failure.level == warning
+		}
 	}
 	return turns
 }
