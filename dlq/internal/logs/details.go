@@ -15,7 +15,7 @@ var pydanticHeading = regexp.MustCompile(`\d+ validation errors? for \S+$`)
 
 func isHeading(line string) bool {
 	line = strings.TrimSpace(line)
-	return strings.HasSuffix(line, ": [") || strings.HasSuffix(line, "Error:") || strings.HasSuffix(line, "Exception:") ||
+	return strings.HasSuffix(line, ": [") || (strings.HasSuffix(line, ":") && containsAny(line, "Error:", "Exception:") && !strings.HasSuffix(line, traceback)) ||
 		(strings.Contains(line, " validation error") && pydanticHeading.MatchString(line))
 }
 

@@ -69,6 +69,7 @@ func (l *linker) linkLanes(lanes map[laneKey][]line, requests map[uint64][]line)
 		}) {
 			f.via = viaOrder
 		}
+		l.linkListed(alike)
 		l.linkInOrder(alike, f.via)
 	}
 }
@@ -246,8 +247,8 @@ func (l *linker) takeTurns(lines []line, e *evidence) []turn {
 			next := turn{subject: n.subjects[0], opener: n.record}
 			switch earlier := l.resumed(turns, next); {
 			case earlier == nil:
-				// Nothing says on which side of a notice its error is.
-				next.unsure = n.isNotice() || n.closes
+				// A line that tells of a failure may come after its error as well as before.
+				next.unsure = n.failure != nil || n.closes
 			case earlier.explained, n.scoped && i == len(lines)-1, earlier.failed() && !n.succeeded && (!n.says() || n.isNotice()):
 				next = nobody // A last word on a message that has failed, or an invocation's list of failures.
 			default:

@@ -26,6 +26,13 @@ func newestFirst(log string) (turned string) {
 	return turned
 }
 
+func listedBatches(after string, firstOrders ...int) (log string) {
+	for _, order := range firstOrders {
+		log += fmt.Sprintf("INFO writing [ord-%d, ord-1004]\n%s", order, after)
+	}
+	return log
+}
+
 var orderCases = []joinCase{
 	{"other work after a silent failure", threeOrders, "", "INFO got ord-1001\nINFO starting refund 77\nERROR KeyError: 'x'\n" + twoFailures, lastTwo},
 	{"other work after each silent attempt", threeOrders, "", strings.Repeat("INFO got ord-1001\nINFO refund rf_77\nERROR KeyError: 'x'\n"+twoFailures, 3), lastTwo},
@@ -57,6 +64,11 @@ var orderCases = []joinCase{
 	{"a line after every message, and none before", threeOrders, "", attempts(2, "ERROR $WHY\nINFO finished $ID\nINFO finished ord-2001"), allThree},
 	{"the error of a silent turn that two messages could have had", append(twoEvents[:2:2], threeOrders[1:]...), "",
 		strings.Repeat("INFO got ord-1001\nINFO got ord-1002\nERROR KeyError: 'a'\nINFO got ord-2001\nINFO got ord-1003\nERROR KeyError: 'c'\n", 2), " |  |  | KeyError: 'c'"},
+	{"a count of retries", threeOrders, "", strings.Repeat("INFO got ord-1001\nWARN Retry 1 of 2\nERROR KeyError: 'a'\n"+twoFailures, 2), "KeyError: 'a'" + lastTwo},
+	{"a warning that the handler threw", threeOrders, "", attempts(2, "@T | ERROR | pool-1 | Client | $WHY\n@T | WARN  | pool-1 | Loop | Handler threw, leaving $ID on the queue"), allThree},
+	{"a warning of its own before the next message's error", threeOrders, "", attempts(8, "ERROR $WHY\nWARN $ID rejected: see above"), "ord-1001 rejected: see above | ord-1002 rejected: see above | ord-1003 rejected: see above"},
+	{"batches that are listed and fail whole", fourOrders, "", listedBatches("ERROR KeyError: 'a'\n", 1001, 1002, 1003), "KeyError: 'a'" + strings.Repeat(" | KeyError: 'a'", 3)},
+	{"listed batches that overlap", fourOrders, "", listedBatches("", 1001) + listedBatches("ERROR KeyError: 'a'\n", 1002, 1003, 1001) + "ERROR KeyError: 'b'", " |  |  | "},
 	{"errors that each slip by one turn", threeOrders, "",
 		strings.Repeat("INFO got ord-1001\nINFO got ord-1002\nERROR KeyError: 'a'\nINFO got ord-1003\nERROR KeyError: 'b'\nINFO got ord-2001\nERROR KeyError: 'c'\n", 3), " |  | "},
 }
@@ -82,6 +94,7 @@ var spellingCases = []joinCase{
 		"ERROR order 1a2b3c4d KeyError: 'a'\nERROR order 5e6f7a8b KeyError: 'b'", "KeyError: 'a' |  | "},
 	{"a file's name without its folder", []string{`{"key":"in/scan_48211.pdf"}`, `{"key":"in/scan_48212.pdf"}`}, "",
 		"ERROR scan_48211: ParseError: bad xref\nERROR old/scan_48212.pdf: KeyError: 'x'", "ParseError: bad xref | "},
+	{"a reason under the exception's heading", twoOrders, "", "ERROR ord-1001\nShop.ValidationException: Validation failed:\n -- Term: too long\n   at Shop.Decide()", "Shop.ValidationException: Validation failed:\n -- Term: too long | "},
 	{"NestJS, whose lines begin with a bracket", twoOrders, "", "[Nest] 1 - 12/24/2026, 9:00:05 AM LOG [C] got ord-1001\n[Nest] 1 - 12/24/2026, 9:00:05 AM ERROR [S] no stock\n" +
 		"[Nest] 1 - 12/24/2026, 9:00:06 AM LOG [C] got ord-1002\n[Nest] 1 - 12/24/2026, 9:00:06 AM ERROR [S] KeyError: 'b'", "no stock | KeyError: 'b'"},
 	{"Rust's list of causes", twoOrders, "", "ERROR ord-1001 could not charge\n\nCaused by:\n    0: ledger call\n    1: connection refused\nERROR ord-1002 could not charge\n\nCaused by:\n    no stock", "connection refused | no stock"},

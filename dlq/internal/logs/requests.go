@@ -187,6 +187,32 @@ func batchesFailWhole(requests map[uint64][]line, members map[uint64][]subject) 
 	return whole
 }
 
+// linkListed follows the lanes of a consumer that lists each batch and has no ID for it. A batch lasts until the next list.
+func (l *linker) linkListed(lanes [][]line) {
+	lists := map[uint32]bool{}
+	for _, n := range slices.Concat(lanes...) {
+		if n.failure == nil && len(n.subjects) > 1 {
+			lists[n.template] = true
+		}
+	}
+	batches, members := map[uint64][]line{}, map[uint64][]subject{}
+	for _, lines := range lanes {
+		end := len(lines)
+		for i, n := range slices.Backward(lines) {
+			if n.failure == nil && lists[n.template] {
+				id := uint64(n.order)
+				batches[id], members[id], end = lines[i:end], n.subjects, i
+			}
+		}
+	}
+	if !batchesFailWhole(batches, members)[lanes[0][0].stream.source] {
+		return
+	}
+	for id, lines := range batches {
+		l.linkBatch(lines, members[id], true, true)
+	}
+}
+
 // linkBatch shares out the errors that cover a whole batch: one that ended the invocation or is said to
 // be the batch's, or the same error once for each message.
 func (l *linker) linkBatch(lines []line, batch []subject, failsWhole, sorted bool) {

@@ -359,7 +359,7 @@ func (s *scanner) mayBeAnothers(m mention, text string) bool {
 	switch l := s.labels[m.label]; {
 	case m.shape == kindShape && m.listed:
 		return s.shapes[kindShape]
-	case !hasDigit(text) && !(m.shape&prefixShapes != 0 && isLetteredID(text)) && (!m.listed || (!isScrambled(text) && (!l.saysID || len(text) < 5))):
+	case !hasDigit(text) && (m.shape&prefixShapes == 0 || !isLetteredID(text)) && (!m.listed || (!isScrambled(text) && (!l.saysID || len(text) < 5))):
 		return false
 	case l.kind == messageLabel && (l.saysID || isHexID(text)):
 		return true

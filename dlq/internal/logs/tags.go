@@ -26,7 +26,8 @@ func (s *scanner) scanTag(i int, label int32) {
 	if i+1 < len(s.words) {
 		next = s.words[i+1].in(s.text)
 	}
-	if units[next] || units[strings.TrimLeft(w.in(s.text), "0123456789")] {
+	// Nor does the total in "retry 1 of 2".
+	if (w.has == digits && s.labels[label].noun == "of") || units[next] || units[strings.TrimLeft(w.in(s.text), "0123456789")] {
 		return
 	}
 	t := tag{label, short(w.hash)}

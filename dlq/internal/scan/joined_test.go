@@ -127,6 +127,8 @@ func TestTheHintComesFromTheRootError(t *testing.T) {
 		{"", "sql: no rows in result set", dlqtype.HintPoison},
 		{"SyntaxError", `SyntaxError: Unexpected token '<', "<html>"... is not valid JSON`, dlqtype.HintUnknown},
 		{"IllegalArgumentException", "IllegalArgumentException: timeout value is negative", dlqtype.HintUnknown},
+		{"", "the product doesn't exist. Check it and try again.", dlqtype.HintPoison},
+		{"", "we are busy, try again later", dlqtype.HintTransient},
 		{"", "menu item is unavailable", ""},
 		{"", "tax service is unavailable", dlqtype.HintTransient},
 		{"", "rpc error: code = Unavailable desc = closing", dlqtype.HintTransient},
