@@ -224,10 +224,10 @@ func (l *linker) isPassingRemark(links []link, at int) bool {
 	return f.level == warning && f.code == "" && (f.strength <= vague || (f.remark && l.severe >= fewestAlike && (!f.retried || errorsIn(links[at+1:]) == 0)))
 }
 
-// countWith counts the messages that have such an error.
+// countWith counts the messages that have such a link.
 func (l *linker) countWith(test func(link) bool) (count int) {
 	for _, links := range l.links {
-		if slices.ContainsFunc(links, func(k link) bool { return k.found != nil && test(k) }) {
+		if slices.ContainsFunc(links, test) {
 			count++
 		}
 	}

@@ -276,6 +276,12 @@ func loggedFailure(text string) failure {
 	}
 	// Monolog ends a line with the extra data, of which there is seldom any.
 	text = strings.TrimSuffix(strings.TrimSuffix(strings.TrimSpace(text), " []"), " []")
+	if line.level > routine && strings.Contains(text, "=\n") {
+		if block := errorBlock.FindStringSubmatch(text); block != nil {
+			line.text = strings.Join(strings.Fields(blockMargin.Replace(block[1])), " ")
+			return line.failure()
+		}
+	}
 	brace, isDocument := lastDocument(text)
 	switch {
 	case isDocument:
@@ -303,6 +309,12 @@ func loggedFailure(text string) failure {
 	line.message = cmp.Or(line.message, text)
 	return line.failure()
 }
+
+// errorBlock is a field of several lines, as hclog and Charm's logger print it.
+var (
+	errorBlock  = regexp.MustCompile(`\n +err(?:or)?=((?:\n +[|│].*)+)`)
+	blockMargin = strings.NewReplacer(" |", "", " │", "")
+)
 
 // lastDocument finds the JSON object that ends a line, or else the line's first brace.
 func lastDocument(text string) (brace int, found bool) {

@@ -141,6 +141,7 @@ var identityCases = []joinCase{
 	{"a broken body beside the error", twoOrders, "", `ERROR bad syntax {"body":"order ord-1001"}` + "\n" + `{"level":"error","body":"order ord-1002","msg":"not JSON"}`, "bad syntax | not JSON"},
 	{"a correlation ID that all attempts have", []string{`{"correlationId":"cccccccc-0000-4000-8000-000000000004"}`}, "",
 		"2026-12-25T03:00:00Z ERROR [@R] TimeoutError: slow\n2026-12-25T03:01:00Z ERROR [@R] no stock", "no stock"},
+	{"a timeout with no level", twoOrders, "", "ord-1001 update: pool timeout\nord-1002 settings: timeout is 5 s", "ord-1001 update: pool timeout | "},
 	{"a cross for a level", twoOrders, "", "❌ ord-1001: no stock\n✅ ord-1002", "no stock | "},
 	{"a quoted body whose first value proves to be shared", []string{`{"dev":"th-002","n":1}`, `{"dev":"th-002","n":2}`}, "",
 		"ERROR cannot store { dev: 'th-002', n: 1 } KeyError: 'a'\nERROR cannot store { dev: 'th-002', n: 2 } KeyError: 'b'", "KeyError: 'a' | KeyError: 'b'"},

@@ -66,6 +66,8 @@ type linker struct {
 	usualErrors, medianErrors int
 	// severe counts the messages with an error at ERROR or above, and namedSurely those with one that has their own ID.
 	severe, namedSurely int
+	// introduced counts those that a line other than an error names, by a value that is not one of a list.
+	introduced int
 	// anyLoose means that some error says why and not whose.
 	anyLoose bool
 }
@@ -101,12 +103,13 @@ func (j *Joiner) link() *linker {
 		}
 	}
 	l.learnAttempts()
+	l.introduced = l.countWith(func(k link) bool { return k.failure == nil && !l.keys[k.key].field.repeats })
 	if anyUntied {
 		l.linkRequests(requests)
 		l.linkLanes(lanes, requests)
 	}
-	l.severe = l.countWith(func(k link) bool { return k.failure.level == severe })
-	l.namedSurely = l.countWith(func(k link) bool { return k.via == viaNothing && l.keys[k.key].field.grade > owner })
+	l.severe = l.countWith(func(k link) bool { return k.found != nil && k.failure.level == severe })
+	l.namedSurely = l.countWith(func(k link) bool { return k.found != nil && k.via == viaNothing && l.keys[k.key].field.grade > owner })
 	return l
 }
 
@@ -115,7 +118,9 @@ func (l *linker) line(r *record) line { return line{r, l.of(r, r.mentions)} }
 // laneLine also knows a line about another message by its statement, when its value looks like no ID.
 func (l *linker) laneLine(r *record) line {
 	n := l.line(r)
-	if len(n.subjects) == 0 && r.failure == nil && l.naming[r.template] {
+	// Where messages have IDs of their own, one of a list of values, such as a player, may be any message's.
+	isElement := len(n.subjects) == 1 && n.subjects[0].field.repeats && l.introduced*2 > len(l.messages)
+	if r.failure == nil && (isElement || (len(n.subjects) == 0 && l.naming[r.template])) {
 		n.subjects = []subject{{key: noKey, value: uint32(r.order), field: unknownID}}
 	}
 	return n

@@ -69,6 +69,9 @@ var orderCases = []joinCase{
 	{"a warning of its own before the next message's error", threeOrders, "", attempts(8, "ERROR $WHY\nWARN $ID rejected: see above"), "ord-1001 rejected: see above | ord-1002 rejected: see above | ord-1003 rejected: see above"},
 	{"batches that are listed and fail whole", fourOrders, "", listedBatches("ERROR KeyError: 'a'\n", 1001, 1002, 1003), "KeyError: 'a'" + strings.Repeat(" | KeyError: 'a'", 3)},
 	{"listed batches that overlap", fourOrders, "", listedBatches("", 1001) + listedBatches("ERROR KeyError: 'a'\n", 1002, 1003, 1001) + "ERROR KeyError: 'b'", " |  |  | "},
+	{"a line that leaves a message, before the next one's error", threeOrders, "", attempts(8, "ERROR $WHY\nleaving $ID on the queue") + "ERROR cut off", " |  | "},
+	{"a list's value in other messages' turns", []string{`{"orderId":"ord-1001","skus":["sk-70001"]}`, `{"orderId":"ord-1002","skus":["sk-70002"]}`}, "",
+		strings.Repeat("INFO got ord-1001\nERROR KeyError: 'a'\nINFO got ord-2001\nINFO packed sk-70002\nINFO got ord-2002\nINFO packed sk-70001\nINFO got ord-1002\nERROR KeyError: 'b'\n", 2), "KeyError: 'a' | KeyError: 'b'"},
 	{"errors that each slip by one turn", threeOrders, "",
 		strings.Repeat("INFO got ord-1001\nINFO got ord-1002\nERROR KeyError: 'a'\nINFO got ord-1003\nERROR KeyError: 'b'\nINFO got ord-2001\nERROR KeyError: 'c'\n", 3), " |  | "},
 }
@@ -95,6 +98,9 @@ var spellingCases = []joinCase{
 	{"a file's name without its folder", []string{`{"key":"in/scan_48211.pdf"}`, `{"key":"in/scan_48212.pdf"}`}, "",
 		"ERROR scan_48211: ParseError: bad xref\nERROR old/scan_48212.pdf: KeyError: 'x'", "ParseError: bad xref | "},
 	{"a reason under the exception's heading", twoOrders, "", "ERROR ord-1001\nShop.ValidationException: Validation failed:\n -- Term: too long\n   at Shop.Decide()", "Shop.ValidationException: Validation failed:\n -- Term: too long | "},
+	{"a time before each line of a trace", twoOrders, "", "2026-12-25T03:00:00: ord-1001 TypeError: fetch failed\n2026-12-25T03:00:00:     at f (a.js:1:1) {\n" +
+		"2026-12-25T03:00:01:   [cause]: Error: read ECONNRESET\n2026-12-25T03:00:01: }\n2026-12-25T03:00:01: ord-1002 KeyError: 'b'", "Error: read ECONNRESET | KeyError: 'b'"},
+	{"an error field of several lines", twoOrders, "", "@T [ERROR] renewal failed: msg=ord-1001\n  error=\n  | Code: 503.\n  | \n  | Vault is sealed", "Code: 503. Vault is sealed | "},
 	{"NestJS, whose lines begin with a bracket", twoOrders, "", "[Nest] 1 - 12/24/2026, 9:00:05 AM LOG [C] got ord-1001\n[Nest] 1 - 12/24/2026, 9:00:05 AM ERROR [S] no stock\n" +
 		"[Nest] 1 - 12/24/2026, 9:00:06 AM LOG [C] got ord-1002\n[Nest] 1 - 12/24/2026, 9:00:06 AM ERROR [S] KeyError: 'b'", "no stock | KeyError: 'b'"},
 	{"Rust's list of causes", twoOrders, "", "ERROR ord-1001 could not charge\n\nCaused by:\n    0: ledger call\n    1: connection refused\nERROR ord-1002 could not charge\n\nCaused by:\n    no stock", "connection refused | no stock"},

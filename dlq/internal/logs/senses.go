@@ -24,7 +24,7 @@ var (
 	troubleWords = set(`err erro wrn ftl crit emergency timed cannot could couldn unable deadline refused denied rejected wrong warn warning`)
 	// "Done" and "finished" are left out, as they are also logged after an error.
 	successWords = set(`processed succeeded success successful successfully handled deleted acked acknowledged fulfilled ok`)
-	closingWords = set(`done finished completed releasing released nacked nacking`)
+	closingWords = set(`done finished completed releasing released nack nacked nacking leaving requeued requeuing requeueing`)
 )
 
 func senseOf(word string) sense {

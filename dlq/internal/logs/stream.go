@@ -45,7 +45,7 @@ type draft struct {
 	// inDetails follows a heading, under which a field's name stands alone on a line.
 	inDetails bool
 	hasFrames bool
-	// margin is the logger's prefix before a traceback, which it may put before each of its lines.
+	// margin is the logger's prefix before a stack trace, which it may put before each of its lines.
 	margin string
 }
 
@@ -67,9 +67,7 @@ func (s *stream) push(event Event) (whole Event, ok bool) {
 		s.lines[last] += " " + text
 		return whole, false
 	}
-	if s.inTraceback && hasMargin(text, s.margin) {
-		text = text[len(s.margin):]
-	}
+	text = s.withoutMargin(text)
 	// Excerpts are neighbours only if they were written together.
 	apart := s.excerpt && (event.At.Before(s.pending.At) || event.At.Sub(s.pending.At) > 20*time.Millisecond)
 	if len(s.lines) == 0 || apart || !s.continues(text) {
@@ -88,6 +86,28 @@ func (s *stream) push(event Event) (whole Event, ok bool) {
 	s.inPanic = s.inPanic || strings.HasPrefix(text, "goroutine ")
 	s.inDetails = s.inDetails || isHeading(text)
 	return whole, ok
+}
+
+// withoutMargin drops the prefix from a line of a stack trace, where a logger or pm2 has put one before each.
+func (d *draft) withoutMargin(text string) string {
+	if d.inTraceback && hasMargin(text, d.margin) {
+		return text[len(d.margin):]
+	}
+	if at := strings.Index(text, "at "); at > 1 && len(d.lines) == 1 && (text[at-1] == '\t' || strings.HasSuffix(text[:at], "   ")) {
+		if margin := strings.TrimRight(text[:at], " \t"); hasMargin(d.lines[0], margin) {
+			d.margin = margin
+		}
+	}
+	if hasMargin(text, d.margin) {
+		if rest := strings.TrimPrefix(text[len(d.margin):], " "); strings.HasPrefix(rest, "  ") || strings.HasPrefix(rest, "\t") || isContinuation(rest) {
+			return rest
+		}
+	}
+	return text
+}
+
+func isContinuation(text string) bool {
+	return slices.ContainsFunc(continuations, func(start string) bool { return strings.HasPrefix(text, start) })
 }
 
 // hasMargin allows for the time's having moved on.
@@ -140,7 +160,7 @@ func (d *draft) continues(text string) bool {
 		return false
 	case sharesPrefix(text, d.lines[0]):
 		return false
-	case isFrame(text), slices.ContainsFunc(continuations, func(start string) bool { return strings.HasPrefix(text, start) }):
+	case isFrame(text), isContinuation(text):
 		return true
 	case isRustPanic(d.lines[len(d.lines)-1]), !d.hasFrames && strings.HasSuffix(text, "):") && strings.Count(d.lines[0], "(") > strings.Count(d.lines[0], ")"):
 		return true

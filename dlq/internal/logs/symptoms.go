@@ -21,7 +21,7 @@ var (
 	// symptom is what libraries and servers say.
 	symptom = regexp.MustCompile(`(?i)\b(?:invalid|malformed|corrupt|unexpected|unknown \w|unsupported|missing \w|is required|not found|no such|does not exist|out of range|` +
 		`connection reset|broken pipe|too (?:many|large|long)|deadlock|violates|unavailable|unreachable|unauthorized|forbidden|throttled|insufficient|exceeded|` +
-		`bad (?:gateway|request)|e(?:conn|timedout|notfound)|of undefined|(?:returned|status|http|responded|answered|got) [45]\d\d\b)`)
+		`bad (?:gateway|request)|e(?:conn|timedout|notfound)|of undefined|\w+ timeout$|(?:returned|status|http|responded|answered|got) [45]\d\d\b)`)
 	reasonStart = regexp.MustCompile(`: | -+>? | => `)
 	// harmlessReason is why a healthy message is skipped.
 	harmlessReason = regexp.MustCompile(`(?i)\b(?:already|duplicate (?:message|event|delivery)|nothing to|up to date|unchanged)\b`)
