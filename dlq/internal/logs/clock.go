@@ -32,7 +32,7 @@ type clock struct {
 	field int
 }
 
-var timeFields = [...]string{"timestamp", "time", `\@timestamp`, "ts", `\@t`, "asctime", "datetime", "Timestamp"}
+var timeFields = [...]string{"timestamp", "time", `\@timestamp`, "ts", `\@t`, "asctime", "datetime", "Timestamp", "instant.epochSecond", "timeMillis", "record.time.timestamp", "date", "t"}
 
 func (c *clock) read(event Event) stamp {
 	text := event.Text

@@ -222,7 +222,7 @@ func failureIn(text string) failure {
 	}
 	f.aside, f.ofOne, f.retried = isAside(text), isExample(text), containsAny(opening(text), "retry", "attempt")
 	// These are how Lambda's runtimes report what the handler did not catch.
-	f.fatal = f.code == "panic" || strings.HasPrefix(text, "[ERROR] "+cmp.Or(f.code, "\n")) || isJavaReport(text) ||
+	f.fatal = f.code == "panic" || strings.HasPrefix(text, "[ERROR] "+cmp.Or(f.code, "\n")) || isJavaReport(text) || isRubyReport(text) ||
 		slices.ContainsFunc(unhandledMarks, func(mark string) bool { return strings.Contains(text, mark) })
 	return f
 }
@@ -232,6 +232,11 @@ func isJavaReport(text string) bool {
 	first, rest, _ := strings.Cut(text, "\n")
 	_, class, found := cutLast(first, ": ")
 	return found && isQualified(class) && strings.HasPrefix(rest, class)
+}
+
+// isRubyReport knows the object that follows "Error raised from handler method", if that is an event of its own.
+func isRubyReport(text string) bool {
+	return strings.HasPrefix(text, "{\n  \"errorMessage\"") && strings.Contains(text, `"errorType": "Function<`)
 }
 
 var unhandledMarks = []string{"Error raised from handler method", "Invoke Error", "Uncaught Exception", "Unhandled Promise", ` {"errorMessage":`, `"log_level": "ERROR", "errorMessage"`}

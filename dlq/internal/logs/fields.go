@@ -23,6 +23,8 @@ type fields struct {
 	// failed means that a field gives the outcome as a failure, and remark is from a field that may then say why.
 	failed bool
 	remark string
+	// otherClass and otherText are from fields whose names say nothing, as in another language.
+	otherClass, otherText string
 	// faults are those that a validator found.
 	faults string
 	// status is an HTTP status of 400 or more.
@@ -148,6 +150,11 @@ func (l *fields) set(key, value string, inError bool) {
 		l.body = value
 	case key == "event" && l.message == "":
 		l.message, l.event = value, value
+	case l.level == routine || payloadKeys[key] || len(value) > maxBody:
+	case !strings.Contains(value, " ") && isException(value):
+		l.otherClass = value
+	case strings.Count(value, " ") >= 2 && len(value) > len(l.otherText) && !strings.HasPrefix(value, "{") && key != "@mt" && key != "messagetemplate":
+		l.otherText = value
 	}
 }
 
@@ -191,6 +198,13 @@ func (l *fields) rootFailure() failure {
 	}
 	if l.reason != "" && f.code == "" && (f.strength == vague || f.strength == summary || (l.level == warning && l.text == "" && (mayFail(l.message) || warnsOfFailure(l.message)))) {
 		f = described(l.reason)
+	}
+	if l.level == severe && f.code == "" && l.text+l.stack+l.reason == "" && l.otherText != "" {
+		if class := cmp.Or(l.class, l.otherClass); class != "" {
+			f = thrown(class, l.otherText)
+		} else if f.strength < worded && (symptom.MatchString(l.otherText) || admitsFailure(l.otherText)) {
+			f = described(l.otherText)
+		}
 	}
 	if why := cmp.Or(l.reason, l.remark); why != "" && strings.HasSuffix(f.text, ":") {
 		f.text += " " + why

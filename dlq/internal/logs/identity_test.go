@@ -142,6 +142,11 @@ var identityCases = []joinCase{
 	{"a correlation ID that all attempts have", []string{`{"correlationId":"cccccccc-0000-4000-8000-000000000004"}`}, "",
 		"2026-12-25T03:00:00Z ERROR [@R] TimeoutError: slow\n2026-12-25T03:01:00Z ERROR [@R] no stock", "no stock"},
 	{"a timeout with no level", twoOrders, "", "ord-1001 update: pool timeout\nord-1002 settings: timeout is 5 s", "ord-1001 update: pool timeout | "},
+	{"fields with names in another language", threeOrders, "", `{"level":"error","msg":"Échec du rappel","id":"ord-1001","erreur":"plus de crédit SMS","classe":"App\\SmsException"}` + "\n" +
+		`{"level":"error","msg":"failed","id":"ord-1002","grund":"depot does not exist"}` + "\n" + `{"level":"error","msg":"no stock","id":"ord-1003","titel":"an unexpected red shirt"}`,
+		`App\SmsException: plus de crédit SMS | depot does not exist | no stock`},
+	{"Log4j's times, from two pods", twoOrders, "", `{"instant":{"epochSecond":1798689054},"level":"ERROR","message":"ord-1001: no stock"}` + "\n" +
+		`{"instant":{"epochSecond":1798689044},"level":"ERROR","message":"ord-1001: disk full"}`, "no stock | "},
 	{"a cross for a level", twoOrders, "", "❌ ord-1001: no stock\n✅ ord-1002", "no stock | "},
 	{"a quoted body whose first value proves to be shared", []string{`{"dev":"th-002","n":1}`, `{"dev":"th-002","n":2}`}, "",
 		"ERROR cannot store { dev: 'th-002', n: 1 } KeyError: 'a'\nERROR cannot store { dev: 'th-002', n: 2 } KeyError: 'b'", "KeyError: 'a' | KeyError: 'b'"},
@@ -198,6 +203,8 @@ var batchCases = []joinCase{
 	{"stacks that were cut short", threeOrders, "", batchOfThree + nodeBatch + nodeError("a a", "x (b.js:1:1)") + "," + nodeError("b b", "x (b.js:1:1)") + "," + nodeError("c c", "x (b.js:1:1)") + "]}", " |  | "},
 	{"one error among three records", threeOrders, "", batchOfThree + "@T\t@R\tERROR\tKeyError: 'a'\nEND RequestId: @R", " |  | "},
 	{"an error of the whole batch", threeOrders, "", batchOfThree + "@T\t@R\tERROR\tcould not process batch: disk full\nEND RequestId: @R", "disk full | disk full | disk full"},
+	{"Ruby's report of an uncaught error", threeOrders, "", batchOfThree + "{\n  \"errorMessage\": \"no stock\",\n  \"errorType\": \"Function<KeyError>\"\n}\nEND RequestId: @R",
+		"Function<KeyError>: no stock" + strings.Repeat(" | Function<KeyError>: no stock", 2)},
 	{"a batch that was aborted", threeOrders, "", batchOfThree + "@T\t@R\tERROR\tBatch aborted\njava.io.IOException: disk full\n\tat a.B.c(B.java:1)\nEND RequestId: @R",
 		"java.io.IOException: disk full" + strings.Repeat(" | java.io.IOException: disk full", 2)},
 	{"one error for each batch, however many died", fourOrders, "", wholeBatches(1001, 1002, 1003), "KeyError: 'a'" + strings.Repeat(" | KeyError: 'a'", 3)},

@@ -108,6 +108,7 @@ func (j *Joiner) link() *linker {
 		l.linkRequests(requests)
 		l.linkLanes(lanes, requests)
 	}
+	l.dropRefrains()
 	l.severe = l.countWith(func(k link) bool { return k.found != nil && k.failure.level == severe })
 	l.namedSurely = l.countWith(func(k link) bool { return k.found != nil && k.via == viaNothing && l.keys[k.key].field.grade > owner })
 	return l

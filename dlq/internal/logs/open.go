@@ -104,7 +104,7 @@ func (j *Joiner) Candidates() (untrusted, tried string) {
 	doubted, trusted := maps.Clone(j.tooShort), map[string]int{}
 	for name, f := range j.fields {
 		switch {
-		case f.grade > identity || f.messages == 0 || strings.Contains(name, " "):
+		case f.grade > identity || f.isKind || f.messages == 0 || strings.Contains(name, " "):
 		case f.grade == identity && !l.distrusted[f]:
 			trusted[name] = f.messages
 		case !namesOwner(f.parts):

@@ -81,6 +81,40 @@ func (l *linker) withoutPreambles(lanes [][]line) [][]line {
 	})
 }
 
+// dropRefrains does the same for errors that name their message. Each dead letter with such words has a reason
+// besides, which most of the others lack.
+func (l *linker) dropRefrains() {
+	const fewest = 4
+	isReason := func(k link) bool { return k.found != nil && k.found.strength > summary && !k.found.aside }
+	having := map[string]map[int32]bool{}
+	for message, links := range l.links {
+		for _, k := range links {
+			if isReason(k) {
+				if having[k.found.kind()] == nil {
+					having[k.found.kind()] = map[int32]bool{}
+				}
+				having[k.found.kind()][message] = true
+			}
+		}
+	}
+	for kind, messages := range having {
+		if len(messages) < fewest || len(messages)*10 < len(l.links)*9 {
+			continue
+		}
+		isRefrain := true
+		for message := range messages {
+			isRefrain = isRefrain && slices.ContainsFunc(l.links[message], func(k link) bool { return isReason(k) && len(having[k.found.kind()])*4 < len(messages)*3 })
+		}
+		for message := range messages {
+			for i, k := range l.links[message] {
+				if isRefrain && k.found != nil && k.found.strength < exception && k.found.kind() == kind {
+					l.links[message][i].found = nil
+				}
+			}
+		}
+	}
+}
+
 // chanceErrors returns a test for the errors that, unlike the rest, are seldom in a dead letter's turn.
 // One attempt with such an error says little, even if the consumer's own statement logged it.
 func chanceErrors(lanes [][]line, turns []turn) func(*failure) bool {

@@ -11,7 +11,7 @@ var (
 	// prefixPart is a time, a level, an ID, a [thread], or a logger's name with the mark after it.
 	prefixPart = regexp.MustCompile(`^(?:\[[^\]]*\]|\d[\w:.,+/-]{4,}|[0-9a-f]{8}-[0-9a-f-]{27}|\d+ +-+|[AP]M|[\w.]+:[\w<>]+:\d+|[\w.-]+ - (?:ERROR|WARNING|CRITICAL)|` +
 		`(?i:error|err|warn|warning|fatal|critical|severe|fail)\b:(?:[\w.]+:)?|` +
-		`(?:ERROR|WARN|WARNING|FATAL|CRITICAL|SEVERE|INFO)\b|[\w$]+(?:\.[\w$]+)+ +[-:]|[\w./-]+\.(?:go|py|js):\d+(?::| >)?|[\w.]+\[\d+\]|[\w.$#-]+ +\||-- [\w.-]*:|` +
+		`(?:ERROR|WARN|WARNING|FATAL|CRITICAL|SEVERE|INFO)\b|[\w$]+(?:\.[\w$]+)+ +[-:]|(?:[\w.]+\t)?[\w./-]+\.(?:go|py|js):\d+(?::| >)?|[\w.]+\[\d+\]|[\w.$#-]+ +\||-- [\w.-]*:|` +
 		`(?:[\w.]*(?i:id)|req|trace)=\S+|(?i:(?:request|trace|correlation|message)[ _-]?id): \S+|[-|:❌✗✘✖💥])(?:\s+|$)|^[A-Z]+:[\w.]+:|^(?:[\w.:]+\|){2,}`)
 	trailingContext = regexp.MustCompile(`(?i)[\s,;]+(?:[(\[]?[\w.]*(?:id|attempts?|retry|retries|count|duration|elapsed)=[^\s=]+|` +
 		`[(\[](?:attempt|retry|try|request ?id|message ?id)\b[^()\[\]]*[)\]]|[-;] (?:will retry|retrying|giving up)\b.*|\{)$`)

@@ -82,7 +82,7 @@ func admitsFailure(text string) bool {
 	return hasFailureWord(text) && hasFailureWord(harmless.ReplaceAllString(text, " "))
 }
 
-var failureWarning = regexp.MustCompile(`(?i)\b(?:not (?:\w+ed|sent)\b|reject|declined|dropped|discard|abandon|giving up|invalid|will (?:be )?retr|retrying|nack|requeu|redeliver|threw|crashed|leaving .*on the queue)`)
+var failureWarning = regexp.MustCompile(`(?i)\b(?:not (?:\w+ed|sent)\b|reject|declined|dropped|discard|abandon|giving up|invalid|will (?:be )?retr|retrying|nack|requeu|redeliver|threw|crashed|did not (?:complete|succeed|finish)|leaving .*on the queue)`)
 
 // warnsOfFailure knows the milder words in which a warning says that a message was not handled.
 func warnsOfFailure(text string) bool { return failureWarning.MatchString(text[:min(len(text), 2048)]) }

@@ -36,7 +36,7 @@ var errorPatterns = []struct {
 		dlqtype.HintPoison, "the consumer rejects what is in these messages"},
 	{ignoreCase(`time.?out|timed.?out|deadline|execution expired|task was cancell?ed|eventage|\b408\b`),
 		dlqtype.HintTransient, "a timeout, so a retry can succeed"},
-	{ignoreCase(`connect(ion|ing|ed|\b|exception|error)|\be(conn|pipe\b|notfound\b)|broken ?pipe|socket|unreachable|no such host|unknownhost|eai_again|\bdns|network.?(error|exception|is|fail)|fetch failed|: eof$`),
+	{ignoreCase(`connect(ion|ing|ed|\b|exception|error)|\be(conn|pipe\b|notfound\b)|broken ?pipe|socket|unreachable|no such host|unknownhost|eai_again|\bdns($|[^-])|network.?(error|exception|is|fail)|fetch failed|: eof$`),
 		dlqtype.HintTransient, "a connection failed, so a retry can succeed"},
 	{ignoreCase(`\b5\d\d\b|` + unavailable + `|bad gateway|internal.?(server|error|failure)|overload|temporar|try again (later|shortly|in |after)|circuit|deadlock|could not serialize|\block\b|database is locked|another (transaction|process)|transactionconflict|optimistic.?lock|version.?conflict|no space left|rejected.?execution`),
 		dlqtype.HintTransient, "a service that the consumer calls was failing"},
