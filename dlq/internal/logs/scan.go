@@ -225,8 +225,15 @@ func (s *scanner) statementUpTo(end int) uint32 {
 
 // isLetteredID reports an ID with a prefix that happens to have no digit, such as "ORD-NAEECMK" or Ruby's "TID-ovplwaxk".
 func isLetteredID(word string) bool {
-	prefix, rest, _ := strings.Cut(strings.ReplaceAll(word, "_", "-"), "-")
-	return prefix == "TID" || (len(prefix) <= 4 && isScrambled(word) && !strings.Contains(rest, "-") && !mayFail(rest))
+	const longestPrefix = 4
+	if strings.HasPrefix(word, "TID-") {
+		return true
+	}
+	if !isScrambled(word) {
+		return false
+	}
+	end := strings.IndexAny(word, "-_")
+	return end >= 0 && end <= longestPrefix && !strings.ContainsAny(word[end+1:], "-_") && !mayFail(word[end+1:])
 }
 
 func (s *scanner) isLowerWord(i int) bool {
