@@ -16,6 +16,7 @@ func TestMask(t *testing.T) {
 		"expired at 2026-12-25T03:14:00.120Z, or Fri Dec 25 03:14:00 UTC":     "expired at <time>, or <time> <time> <n> <time> <time>",
 		"GET https://bob:pw@api.example.com:8443/v1/x?token=abc gave 404":     "GET https://api.example.com:<n><path> gave 404",
 		`open C:\data\in.csv or /tmp/a-1/b: denied for ann@example.com`:       "open <path> or <path>: denied for <addr>",
+		"over 500 characters at position 503":                                 "over <n> characters at position <n>",
 		"HTTP/1.1 503 after 503 ms at main.go:404":                            "HTTP/1.1 503 after <n> ms at main.go:<n>",
 		"ORA-00942: no table; errno 111; exit status 137":                     "ORA-00942: no table; errno 111; exit status 137",
 		"S3 wants utf-8 and sha256 in May":                                    "S3 wants utf-8 and sha256 in May",

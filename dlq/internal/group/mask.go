@@ -265,7 +265,8 @@ func (m *masker) isCode(word, punctuation, rest string) bool {
 	if cued {
 		return !strings.Contains(word, ".")
 	}
-	return isFailureStatus(word) && !m.endsWith(':') // After a bare colon it is a port or a line.
+	// After a bare colon it is a port or a line.
+	return isFailureStatus(word) && !m.endsWith(':') && !quantityCues[cue] && !countedThings[nextWord(rest)]
 }
 
 // isFailureStatus includes the statuses that proxies and CDNs add to the standard's.

@@ -28,6 +28,10 @@ var (
 	codeCues = set(`http status statuscode httpstatus httpstatuscode code errorcode errcode exitcode responsecode
 		errno sqlstate sqlcode winerror`)
 
+	// After quantityCues or before countedThings, 500 is no HTTP status.
+	quantityCues  = set(`position line column row char index offset begin end size length quantity most least than exceeds limit max maximum`)
+	countedThings = set(`characters chars items rows records elements`)
+
 	// schemaCues come before a name from the code or the schema, as each name needs its own fix.
 	schemaCues = set(`keyerror key field fields attribute property column argument parameter param variable member
 		method function class module table relation constraint index type reading missing path`)

@@ -28,28 +28,11 @@ func (l *linker) verdict(message int32) (links []link, last int) {
 	for i, next := range links {
 		if next.found == nil {
 			restarted = true
-		} else if left--; left < mostWeighed && (last < 0 || (l.replaces(next, links[last], restarted) && (restarted || !l.isAfterthought(links, i, last)))) && l.corroborated(links, next) {
+		} else if left--; left < mostWeighed && (last < 0 || l.takesOver(links, i, last, restarted)) && l.corroborated(links, next) {
 			last, restarted = i, false
 		}
 	}
 	return links, last
-}
-
-// isAfterthought reports one error of another statement, or by a weaker value, after a message's attempts are over, as when an API later fails on the same order.
-func (l *linker) isAfterthought(links []link, at, last int) bool {
-	later, earlier := links[at], links[last]
-	if later.via != viaNothing || l.sameAttempt(earlier, later) || earlier.found.strength <= summary {
-		return false
-	}
-	before, repeats := 0, 0
-	for i, k := range links {
-		if k.found != nil && i < at && k.found.sameAs(earlier.found) {
-			before++
-		} else if k.found != nil && k.found.sameAs(later.found) {
-			repeats++
-		}
-	}
-	return repeats == 1 && before >= 2 && ((before >= l.medianErrors && later.found.statement != earlier.found.statement) || l.keys[earlier.key].field.grade > l.keys[later.key].field.grade)
 }
 
 // corroborated asks more of a batch, and of a key that other messages may have.

@@ -199,12 +199,8 @@ func (l *fields) rootFailure() failure {
 	if l.reason != "" && f.code == "" && (f.strength == vague || f.strength == summary || (l.level == warning && l.text == "" && (mayFail(l.message) || warnsOfFailure(l.message)))) {
 		f = described(l.reason)
 	}
-	if l.level == severe && f.code == "" && l.text+l.stack+l.reason == "" && l.otherText != "" {
-		if class := cmp.Or(l.class, l.otherClass); class != "" {
-			f = thrown(class, l.otherText)
-		} else if f.strength < worded && (symptom.MatchString(l.otherText) || admitsFailure(l.otherText)) {
-			f = described(l.otherText)
-		}
+	if l.level == severe && f.code+l.text+l.stack+l.reason == "" && l.otherClass != "" {
+		f = thrown(l.otherClass, cmp.Or(l.otherText, f.text))
 	}
 	if why := cmp.Or(l.reason, l.remark); why != "" && strings.HasSuffix(f.text, ":") {
 		f.text += " " + why

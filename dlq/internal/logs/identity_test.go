@@ -143,8 +143,8 @@ var identityCases = []joinCase{
 		"2026-12-25T03:00:00Z ERROR [@R] TimeoutError: slow\n2026-12-25T03:01:00Z ERROR [@R] no stock", "no stock"},
 	{"a timeout with no level", twoOrders, "", "ord-1001 update: pool timeout\nord-1002 settings: timeout is 5 s", "ord-1001 update: pool timeout | "},
 	{"fields with names in another language", threeOrders, "", `{"level":"error","msg":"Échec du rappel","id":"ord-1001","erreur":"plus de crédit SMS","classe":"App\\SmsException"}` + "\n" +
-		`{"level":"error","msg":"failed","id":"ord-1002","grund":"depot does not exist"}` + "\n" + `{"level":"error","msg":"no stock","id":"ord-1003","titel":"an unexpected red shirt"}`,
-		`App\SmsException: plus de crédit SMS | depot does not exist | no stock`},
+		`{"level":"error","msg":"failed","id":"ord-1002","subject":"my page timed out"}` + "\n" + `{"level":"error","msg":"no stock","id":"ord-1003","titel":"an unexpected red shirt"}`,
+		`App\SmsException: plus de crédit SMS | failed | no stock`},
 	{"Log4j's times, from two pods", twoOrders, "", `{"instant":{"epochSecond":1798689054},"level":"ERROR","message":"ord-1001: no stock"}` + "\n" +
 		`{"instant":{"epochSecond":1798689044},"level":"ERROR","message":"ord-1001: disk full"}`, "no stock | "},
 	{"a cross for a level", twoOrders, "", "❌ ord-1001: no stock\n✅ ord-1002", "no stock | "},

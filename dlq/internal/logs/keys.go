@@ -65,6 +65,7 @@ type wanted struct {
 	moved bool
 	// undelivered means that SNS's own records may be about it.
 	undelivered bool
+	isJSON      bool
 }
 
 // index holds every value by which a log may know the messages.

@@ -159,7 +159,7 @@ func (e *evidence) silenceIsFailure() bool {
 
 // weigh reads the lanes as they are or, if messages overlap there, by the label that best tells workers apart.
 func (l *linker) weigh(lanes [][]line, how via) (evidence, via) {
-	lanes = l.withoutPreambles(lanes)
+	lanes = l.withoutPreambles(l.withoutUnread(lanes))
 	scopes, best := scopeLabels(lanes)
 	e, paired := l.pairNotices(lanes, scopes)
 	if !paired {
@@ -234,7 +234,7 @@ func (l *linker) takeTurns(lines []line, e *evidence) []turn {
 				t.strays++
 			}
 			continue
-		case len(n.subjects) == 0:
+		case len(n.subjects) == 0, l.hasOnlySharedTrace(n):
 			continue
 		case len(n.subjects) > 1:
 			turns = append(turns, nobody)
@@ -262,6 +262,12 @@ func (l *linker) takeTurns(lines []line, e *evidence) []turn {
 		}
 	}
 	return turns
+}
+
+// hasOnlySharedTrace reports a line that may be about any of a trace's messages.
+func (l *linker) hasOnlySharedTrace(n line) bool {
+	s := n.subjects[0]
+	return len(n.subjects) == 1 && s.key != noKey && !s.sure && l.elsewhere[s.key] && slices.Contains(n.requests, hashOf(l.keys[s.key].value))
 }
 
 // fitsTurn also rules out an error that another request or worker logged.

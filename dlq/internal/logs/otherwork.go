@@ -1,6 +1,9 @@
 package logs
 
-import "slices"
+import (
+	"regexp"
+	"slices"
+)
 
 // withoutOtherWork drops the errors of scheduled jobs, health checks and the like, which fall into turns by chance. They
 // are known by the logger's words before the error: the statement with which a consumer reports its failures is in
@@ -53,6 +56,18 @@ func without(lanes [][]line, drop func(line) bool) [][]line {
 	return kept
 }
 
+var badJSON = regexp.MustCompile(`JSONDecodeError|JsonParseException|JsonReaderException|ParserError|in JSON at|valid JSON|end of JSON|invalid character '`)
+
+// withoutUnread drops the errors of parsing if some body is not JSON and is named nowhere, as it failed before it could be.
+func (l *linker) withoutUnread(lanes [][]line) [][]line {
+	for i, m := range l.messages {
+		if !m.isJSON && len(l.links[int32(i)]) == 0 {
+			return without(lanes, func(n line) bool { return n.isLooseError() && badJSON.MatchString(n.failure.code+" "+n.failure.text) })
+		}
+	}
+	return lanes
+}
+
 // withoutPreambles drops the words that a consumer logs beside every failure, whatever they are. They are known by
 // their company: an exception, or errors that vary while they do not.
 func (l *linker) withoutPreambles(lanes [][]line) [][]line {
@@ -79,40 +94,6 @@ func (l *linker) withoutPreambles(lanes [][]line) [][]line {
 	return without(lanes, func(n line) bool {
 		return n.isLooseError() && accompanied[n.failure.kind()] >= fewest && accompanied[n.failure.kind()] == count[n.failure.kind()]
 	})
-}
-
-// dropRefrains does the same for errors that name their message. Each dead letter with such words has a reason
-// besides, which most of the others lack.
-func (l *linker) dropRefrains() {
-	const fewest = 4
-	isReason := func(k link) bool { return k.found != nil && k.found.strength > summary && !k.found.aside }
-	having := map[string]map[int32]bool{}
-	for message, links := range l.links {
-		for _, k := range links {
-			if isReason(k) {
-				if having[k.found.kind()] == nil {
-					having[k.found.kind()] = map[int32]bool{}
-				}
-				having[k.found.kind()][message] = true
-			}
-		}
-	}
-	for kind, messages := range having {
-		if len(messages) < fewest || len(messages)*10 < len(l.links)*9 {
-			continue
-		}
-		isRefrain := true
-		for message := range messages {
-			isRefrain = isRefrain && slices.ContainsFunc(l.links[message], func(k link) bool { return isReason(k) && len(having[k.found.kind()])*4 < len(messages)*3 })
-		}
-		for message := range messages {
-			for i, k := range l.links[message] {
-				if isRefrain && k.found != nil && k.found.strength < exception && k.found.kind() == kind {
-					l.links[message][i].found = nil
-				}
-			}
-		}
-	}
 }
 
 // chanceErrors returns a test for the errors that, unlike the rest, are seldom in a dead letter's turn.

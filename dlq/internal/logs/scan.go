@@ -329,7 +329,7 @@ func (s *scanner) mentionOf(i int, label int32) (mention, bool) {
 		m.shape = kindShape
 	}
 	if known {
-		return m, true
+		return m, i < 2 || s.isValue(i) || !relatives[s.words[i-2].in(s.text)] // As in "parent order 12".
 	}
 	m.key = noKey
 	return m, s.mayBeAnothers(m, text)

@@ -148,12 +148,13 @@ func isSurvived(text string) bool {
 }
 
 var plumbing = regexp.MustCompile(`receive ?messages? (?:operation|failed)|(?:to|not|error|while) (?:receiv\w+ messages|poll(?:ing)?\b)|` +
-	`(?:change|extend)\w* ?(?:the )?(?:message)? ?visibility|(?:flush|export|publish|push)\w* (?:the )?(?:metrics|traces|spans|telemetry)|(?:metrics?|trace|span|telemetry) (?:flush|export)|to (?:sentry|statsd|bugsnag|rollbar)\b`)
+	`(?:change|extend)\w* ?(?:the )?(?:message)? ?visibility|(?:flush|export|publish|push)\w* (?:the )?(?:metrics|traces|spans|telemetry)|(?:metrics?|trace|span|telemetry) (?:flush|export)|to (?:sentry|statsd|bugsnag|rollbar)\b|` +
+	`(?:to|not|n't) (?:record|report|log|save|store|publish|send) (?:the )?(?:failure|error)\b`)
 
 // isAside reports an error of the consumer's own plumbing, which is seldom why a message failed.
 func isAside(text string) bool {
 	text = opening(text)
-	return containsAny(text, "receiv", "poll", "visibility", "flush", "export", "metrics", "sentry", "statsd", "bugsnag", "rollbar") && plumbing.MatchString(text)
+	return containsAny(text, "receiv", "poll", "visibility", "flush", "export", "metrics", "sentry", "statsd", "bugsnag", "rollbar", " failure", "the error") && plumbing.MatchString(text)
 }
 
 // isExample reports a summary such as "3 failed: a, b, c; first error: boom".

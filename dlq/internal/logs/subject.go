@@ -368,10 +368,20 @@ func (u *subjects) subjectOf(r *record, mentions []mention, m mention) (subject,
 	}
 	if m.key != noKey {
 		s.key = u.narrow(m.key, mentions)
-		s.sure, s.value = u.isSure(r, mentions, s.key), 0
+		if s.sure, s.value = u.isSure(r, mentions, s.key), 0; !s.sure && s.field.grade == identity && u.sharesOnly(mentions, s.key) {
+			return s, false
+		}
 	}
 	// A customer who is not sure says nothing of which message this is.
 	return s, s.sure || s.field.grade > owner || s.field == unknownID || (m.key == noKey && !u.distrusted[s.field])
+}
+
+// sharesOnly reports that a record names another message, which has one value in common with a wanted one, such as a trace.
+func (u *subjects) sharesOnly(mentions []mention, key int32) bool {
+	return u.contradictsAll(mentions, key) && slices.ContainsFunc(mentions, func(m mention) bool {
+		f := u.fieldOf(m)
+		return m.key == noKey && f != nil && f.grade >= identity
+	})
 }
 
 // rank puts a sure identity above any other message's value, and that above an owner.

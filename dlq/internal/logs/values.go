@@ -25,7 +25,7 @@ var traceRoot = regexp.MustCompile(`Root=([\w-]+)`)
 func (x *index) add(ctx context.Context, letter *origin.Letter, query *Query) {
 	m := letter.Message
 	w := wanted{
-		payload: maphash.String(x.seed, letter.Payload), moved: letter.Kind == origin.SQS,
+		payload: maphash.String(x.seed, letter.Payload), moved: letter.Kind == origin.SQS, isJSON: letter.JSON,
 		undelivered: letter.Kind == origin.SNS || letter.Kind == origin.Unknown,
 	}
 	if sent := m.SentAt(); !sent.IsZero() {

@@ -22,6 +22,13 @@ var errorPatterns = []struct {
 }{
 	{ignoreCase(`keyerror|attributeerror|nullpointer|nullreference|nil pointer|cannot (read|destructure) propert|of undefined|has no attribute|keynotfound|undefined (method|array key|index)|member function .* on null`),
 		dlqtype.HintPoison, "the consumer needs a field that these messages lack"},
+	// These quote columns and tables, whose names may be any of the words below.
+	{ignoreCase(`duplicate (entry|key)|unique(violation| constraint)`),
+		dlqtype.HintPoison, "the messages conflict with data that is already there"},
+	{ignoreCase(`violates .*constraint|constraint ?(violation|fail)|cannot be null|(data|value) too long|invalid input syntax|required field|(forbidden|illegal) char`),
+		dlqtype.HintPoison, "the consumer rejects what is in these messages"},
+	{ignoreCase(`recordnotfound|modelnotfound|entitynotfound|\.doesnotexist`),
+		dlqtype.HintPoison, "the messages refer to something that does not exist"},
 	{ignoreCase(`throttl|rate.?(limit|exceeded)|too.?many.?(requests|connections)|\b429\b|slow.?down|throughput|concurrent.?invocation|quota(s|\b|exceeded)|resource.?limit`),
 		dlqtype.HintTransient, "the consumer was throttled; redrive at a low rate"},
 	{ignoreCase(`out.?of.?memory|memoryerror|signal: killed`),
@@ -32,19 +39,19 @@ var errorPatterns = []struct {
 		dlqtype.HintTransient, "the function timed out; if these messages time out again, raise its timeout"},
 	{ignoreCase(`access.?denied|permission|not authorized|unauthori[sz]ed|forbidden|\b40[13]\b|expired.?token|assume.?role|\bkms|no_resource|resourcenotfound|nonexistentqueue|importmodule|modulenotfound|x509|certificate.?(verif|has expired|signed)|self.signed|authentication|invalid (password|credentials)`),
 		dlqtype.HintTransient, "permissions or settings: fix these first (see the doctor), then redrive"},
-	{ignoreCase(`validation|zoderror|schema|json\w*(exception|error)|unmarshal|deseriali[sz]|malformed|unrecogni[sz]ed.?(field|property)|mismatchedinput|invalid_json|unexpected (token|end)|numberformat`),
+	{ignoreCase(`validation|zoderror|schema|json\w*(exception|error)|unmarshal|deseriali[sz]|malformed|unrecogni[sz]ed.?(field|property)|mismatchedinput|invalid_json|unexpected (token|end)|numberformat|is required|\bmust (be|not|have)`),
 		dlqtype.HintPoison, "the consumer rejects what is in these messages"},
 	{ignoreCase(`time.?out|timed.?out|deadline|execution expired|task was cancell?ed|eventage|\b408\b`),
 		dlqtype.HintTransient, "a timeout, so a retry can succeed"},
-	{ignoreCase(`connect(ion|ing|ed|\b|exception|error)|\be(conn|pipe\b|notfound\b)|broken ?pipe|socket|unreachable|no such host|unknownhost|eai_again|\bdns($|[^-])|network.?(error|exception|is|fail)|fetch failed|: eof$`),
+	{ignoreCase(`connect(ion|ing|ed|\b|exception|error)|\be(conn|pipe\b|notfound\b)|broken ?pipe|socket|unreachable|no such host|unknownhost|eai_again|\bdns($|[^-])|network.?(error|exception|is|fail)|fetch failed|\b(get|post|put|patch|delete|read|dial)\b.*: eof$`),
 		dlqtype.HintTransient, "a connection failed, so a retry can succeed"},
-	{ignoreCase(`\b5\d\d\b|` + unavailable + `|bad gateway|internal.?(server|error|failure)|overload|temporar|try again (later|shortly|in |after)|circuit|deadlock|could not serialize|\block\b|database is locked|another (transaction|process)|transactionconflict|optimistic.?lock|version.?conflict|no space left|rejected.?execution`),
+	{ignoreCase(`\b5\d\d\b|` + unavailable + `|bad gateway|internal.?(server|error|failure)|overload|temporar(ily|y (fail|error|problem))|try again (later|shortly|in |after)|circuit|deadlock|could not serialize|\block\b|database is locked|another (transaction|process)|transactionconflict|optimistic.?lock|version.?conflict|no space left|rejected.?execution`),
 		dlqtype.HintTransient, "a service that the consumer calls was failing"},
 	{ignoreCase(`not.?found|no.?such|no rows|does ?n.t exist|doesnotexist|unknown \w|\b4(04|10)\b`),
 		dlqtype.HintPoison, "the messages refer to something that does not exist"},
 	{ignoreCase(`duplicate|already exists|unique|constraint|conflict|conditionalcheck|\b409\b`),
 		dlqtype.HintPoison, "the messages conflict with data that is already there"},
-	{ignoreCase(`invalid|illegal|typeerror|valueerror|syntaxerror|indexerror|out of (range|bounds)|outofrange|classcast|\bcast|\bformat|argument|pars(e|ing)|decod|unsupported|required|missing|must (be|not|have)|too (large|long|big)|by zero|\b4\d\d\b`),
+	{ignoreCase(`invalid|illegal|typeerror|valueerror|syntaxerror|indexerror|out of (range|bounds)|outofrange|classcast|\bcast|\bformat|argument|pars(e|ing)|decod|unsupported|required|missing|too (large|long|big)|by zero|\b4\d\d\b`),
 		dlqtype.HintPoison, "the consumer rejects what is in these messages"},
 }
 
@@ -80,6 +87,9 @@ var stockWords = ignoreCase(`visibility.?time.?out|(will|to) (be )?(retr(y|ied)|
 	`too many (attempts|retries|times)|(attempted too many times or run too long\. )?the job may have (previously )?timed out|` +
 	`(retry|retries|attempts?|receive count) (limit|quota) (exceeded|reached)`)
 
+// quotedRequest is the query, the URL or the field's name that an error quotes.
+var quotedRequest = regexp.MustCompile(`\(Connection: \w+, .*|[(\[]SQL: .*|\bhttps?://[^\s"]*|\bfield: \w+$`)
+
 // aboutAttempts marks the part of a chain that a retry loop wrote.
 var aboutAttempts = ignoreCase(`\battempts?\b|\bretr(y|ies)\b|redeliver|reappear`)
 
@@ -87,7 +97,7 @@ var badInput = ignoreCase(`argument(error|exception)|valueerror|formatexception|
 
 // hintForError goes by the root of a chain such as "cannot connect: bad config: invalid port". An exception's text is read whole, as its class is the root.
 func hintForError(code, title string) (hint dlqtype.Hint, reason string, known bool) {
-	title = stockWords.ReplaceAllString(title, "")
+	title = quotedRequest.ReplaceAllString(stockWords.ReplaceAllString(title, ""), "")
 	for start := len(title); start > 0; {
 		end := start
 		if start = max(strings.LastIndex(title[:start], ": "), 0); code != "" && code != "Error" && code != "Exception" {
