@@ -1,6 +1,7 @@
 package logs
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strconv"
@@ -32,6 +33,9 @@ const (
 func innerErrors(text string) []innerError {
 	if brace := strings.IndexByte(text, '{'); brace >= 0 && strings.Contains(text, `":`) && mayList(text) && origin.IsDocument(text[brace:]) {
 		return innerInJSON(gjson.Parse(text[brace:]), 0)
+	}
+	if list := strings.Index(text, " [{"); list >= 0 && admitsFailure(text[:list]) && gjson.Valid(text[list:]) {
+		return innerInJSON(gjson.Parse(`{"failures":`+text[list:]+"}"), 0)
 	}
 	return innerInText(text)
 }
@@ -166,6 +170,9 @@ func innerInJSON(object gjson.Result, depth int) (all []innerError) {
 				if l.read(element, false, 0); l.text+l.stack == "" || l.message != "" {
 					l.read(element, element.Get("stack").Exists() || element.Get("name").Exists(), 0)
 				}
+				if name != "results" {
+					l.text = cmp.Or(l.text, l.reason)
+				}
 				inner := innerError{source: element.Raw, place: anyOrder}
 				if name == "recorderrors" {
 					inner.place = placeByStack(l.stack)
@@ -179,6 +186,9 @@ func innerInJSON(object gjson.Result, depth int) (all []innerError) {
 	})
 	return all
 }
+
+// elementEnd closes an error's text in a printed list of objects.
+var elementEnd = regexp.MustCompile(`['"] ?\}`)
 
 // errorsByMention splits a record such as "a: KeyError; b: TimeoutError", so that neither message gets the other's error.
 func errorsByMention(text string, marks *marks) (all []innerError) {
@@ -200,6 +210,9 @@ func errorsByMention(text string, marks *marks) (all []innerError) {
 		source := text[start:]
 		if i+1 < len(starts) {
 			source = text[start:starts[i+1]]
+		}
+		if end := elementEnd.FindStringIndex(source); end != nil {
+			source = source[:end[0]]
 		}
 		_, rest, _ := strings.Cut(firstLine(source), ": ")
 		f, ok := inlineException(strings.TrimRight(firstLine(source), ";, "))

@@ -185,7 +185,8 @@ func (l *linker) sameAttempt(a, b link) bool {
 	const attemptMillis = 1000
 	if len(a.requests) > 0 && len(b.requests) > 0 {
 		// An ID that the message carries is the same in all its attempts.
-		if _, carried := l.lookUp(a.requests[0]); !carried || a.requests[0] != b.requests[0] {
+		_, isKey := l.lookUp(a.requests[0])
+		if _, startsKey := l.starts[a.requests[0]]; (!isKey && !startsKey) || a.requests[0] != b.requests[0] {
 			return a.requests[0] == b.requests[0]
 		}
 	}

@@ -303,7 +303,7 @@ func loggedFailure(text string) failure {
 			line.message = text // The reason is in a field that has no known name.
 		}
 		return line.failure()
-	case line.level != routine && (brace >= 0 || strings.Contains(text, "='")) && !strings.Contains(text, `="`):
+	case line.level != routine && (brace >= 0 || containsAny(text, "='", "\n    ")) && !strings.Contains(text, `="`):
 		if line.level > routine || admitsFailure(text[:max(brace, 0)]) {
 			line.readPrinted(text)
 		}

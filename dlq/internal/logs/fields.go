@@ -226,6 +226,8 @@ func (l *fields) ownFailure() failure {
 		f := thrown(l.class, l.text)
 		f.fielded = true
 		return f
+	case isException(l.text) && l.reason+l.remark != "":
+		return thrown(l.text, cmp.Or(l.reason, l.remark))
 	case l.text != "":
 		return described(l.text)
 	case l.stack != "" && l.level != routine:

@@ -20,7 +20,7 @@ func (l *fields) readPrinted(text string) {
 			within = within[:max(len(within)-1, 0)]
 		case value == "{":
 			within = append(within, name)
-		case len(within) == 0 && (isErrorKey(name) || strings.HasPrefix(name, "err") || isReasonKey(name)):
+		case len(within) == 0 && (isErrorKey(name) || strings.HasPrefix(name, "err") || isReasonKey(name) || remarkKeys[name]):
 			l.set(name, value[1:len(value)-1], false)
 		case len(within) == 1 && isErrorKey(within[0]):
 			l.set(name, value[1:len(value)-1], true)
@@ -33,8 +33,8 @@ var fieldLine = regexp.MustCompile(`^['"]?[a-z]\w*['"]?:(?: ['"\d{\[]|$)|^[}\]]`
 
 var (
 	logfmtError = regexp.MustCompile(`(?:^|\s)(?:err|error|exception|msg|message|reason|cause|why|detail)=\S`)
-	logfmtPair  = regexp.MustCompile(`([\w.]+)=("(?:[^"\\]|\\.)*"|\S*)`)
-	logfmtBare  = regexp.MustCompile(`(?:^|\s)(?:err|error|exception)=([^"\s].*)`)
+	logfmtPair  = regexp.MustCompile(`([\w.]+)=("(?:[^"\\]|\\.)*"|'[^']*'|\S*)`)
+	logfmtBare  = regexp.MustCompile(`(?:^|\s)(?:err|error|exception)=([^"'\s].*)`)
 	// Some loggers do not escape the quotes inside an error.
 	logfmtUnescaped = regexp.MustCompile(`(?:^|\s)(?:err|error|exception)="([^"\\\n]*"[^\s].*?)(?:" [\w.]+=|"? *(?m:$))`)
 )
@@ -43,7 +43,7 @@ func (l *fields) readLogfmt(text string) {
 	for _, pair := range logfmtPair.FindAllStringSubmatch(text, 32) {
 		value, err := strconv.Unquote(pair[2])
 		if err != nil {
-			value = pair[2]
+			value = strings.Trim(pair[2], "'")
 		}
 		l.set(pair[1], value, false)
 	}

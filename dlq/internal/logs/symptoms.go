@@ -87,6 +87,9 @@ func quietFailure(line string, at level) failure {
 		return failure{}
 	}
 	lead, why := line[:mark[0]], strings.TrimSpace(line[mark[1]:])
+	if open := strings.LastIndex(lead, " ("); open >= 0 && !strings.Contains(lead[open:], ")") && strings.HasSuffix(line, ")") {
+		lead, why = lead[:open], line[open+len(" ("):len(line)-1] // The mark is inside the reason.
+	}
 	words, _, _ := strings.Cut(why, "{")
 	setBack, ails := setback.MatchString(lead) || admitsFailure(lead), symptom.MatchString(words) || admitsFailure(words)
 	if (at == routine && (!setBack || !ails)) || (!setBack && !ails) || (!ails && harmlessReason.MatchString(line)) {
