@@ -29,7 +29,8 @@ var (
 		errno sqlstate sqlcode winerror`)
 
 	// After quantityCues or before countedThings, 500 is no HTTP status.
-	quantityCues  = set(`position line column row char index offset begin end size length quantity most least than exceeds limit max maximum`)
+	quantityCues = set(`position line column row char index offset begin end size length quantity amount total most least than exceeds limit max maximum
+		order product customer sku item user account invoice`)
 	countedThings = set(`characters chars items rows records elements`)
 
 	// schemaCues come before a name from the code or the schema, as each name needs its own fix.

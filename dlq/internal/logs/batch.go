@@ -37,7 +37,10 @@ func innerErrors(text string) []innerError {
 	if list := strings.Index(text, " [{"); list >= 0 && admitsFailure(text[:list]) && gjson.Valid(text[list:]) {
 		return innerInJSON(gjson.Parse(`{"failures":`+text[list:]+"}"), 0)
 	}
-	return innerInText(text)
+	if all := innerInText(text); all != nil {
+		return all
+	}
+	return printedErrors(text)
 }
 
 func mayList(text string) bool {
@@ -55,7 +58,8 @@ var (
 	groupBorder     = regexp.MustCompile(`(?m)^ *\+[-+]+(?: \d+ -+)?$`)
 	groupMargin     = regexp.MustCompile(`(?m)^ *\| ?`)
 	aggregateBorder = regexp.MustCompile(`---> \(Inner Exception #\d+\) `)
-	nodeList        = regexp.MustCompile(`\n( +)(?:recordErrors|\[errors\]|errors): \[\n`)
+	bareNodeList    = regexp.MustCompile(`() \[\n(  \w*(?:Error|Exception)\b)`)
+	nodeList        = regexp.MustCompile(`\n( +)(?:recordErrors|\[errors\]|errors): \[\n()`)
 )
 
 func innerInText(text string) (all []innerError) {
@@ -90,8 +94,12 @@ func innerInText(text string) (all []innerError) {
 			add(source, anyOrder)
 		}
 	case strings.Contains(text, "rrors: [\n") || strings.Contains(text, "[errors]: [\n"):
-		for _, source := range nodeErrors(text) {
+		for _, source := range nodeErrors(text, nodeList) {
 			add(source, placeByStack(source))
+		}
+	case strings.Contains(text, " [\n  "):
+		for _, source := range nodeErrors(text, bareNodeList) {
+			add(source, anyOrder)
 		}
 	}
 	return all
@@ -112,13 +120,13 @@ func tracebacks(text string) (all []string) {
 }
 
 // nodeErrors splits an array of errors as Node's console prints it.
-func nodeErrors(text string) (all []string) {
-	at := nodeList.FindStringSubmatchIndex(text)
+func nodeErrors(text string, start *regexp.Regexp) (all []string) {
+	at := start.FindStringSubmatchIndex(text)
 	if at == nil {
 		return nil
 	}
 	margin := text[at[2]:at[3]] + "  "
-	for line := range strings.Lines(text[at[1]:]) {
+	for line := range strings.Lines(text[at[4]:]) {
 		rest, inside := strings.CutPrefix(line, margin)
 		switch {
 		case !inside:
@@ -163,11 +171,11 @@ func innerInJSON(object gjson.Result, depth int) (all []innerError) {
 			all = innerInText(lineBreaks.Replace(value.Str))
 		case value.IsObject() && depth < 2:
 			all = innerInJSON(value, depth+1)
-		case value.IsArray() && (strings.HasSuffix(name, "errors") || strings.HasSuffix(name, "exceptions") || strings.Contains(name, "fail") || name == "results"):
+		case value.IsArray() && (strings.HasSuffix(name, "errors") || strings.HasSuffix(name, "exceptions") || strings.Contains(name, "fail") || name == "causes" || name == "results" || value.Get("#.error|0").Exists()):
 			for _, element := range value.Array() {
 				// An element is an error, or a message's ID with its error.
 				l := fields{level: warning}
-				if l.read(element, false, 0); l.text+l.stack == "" || l.message != "" {
+				if l.read(element, element.Get("errorType").Exists(), 0); l.text+l.stack == "" || l.message != "" {
 					l.read(element, element.Get("stack").Exists() || element.Get("name").Exists(), 0)
 				}
 				if name != "results" {
@@ -187,9 +195,6 @@ func innerInJSON(object gjson.Result, depth int) (all []innerError) {
 	return all
 }
 
-// elementEnd closes an error's text in a printed list of objects.
-var elementEnd = regexp.MustCompile(`['"] ?\}`)
-
 // errorsByMention splits a record such as "a: KeyError; b: TimeoutError", so that neither message gets the other's error.
 func errorsByMention(text string, marks *marks) (all []innerError) {
 	first := slices.IndexFunc(marks.mentions, func(m mention) bool { return m.key != noKey })
@@ -207,13 +212,11 @@ func errorsByMention(text string, marks *marks) (all []innerError) {
 		return nil
 	}
 	for i, start := range starts {
-		source := text[start:]
+		source := strings.TrimSuffix(text[start:], `"}`)
 		if i+1 < len(starts) {
 			source = text[start:starts[i+1]]
 		}
-		if end := elementEnd.FindStringIndex(source); end != nil {
-			source = source[:end[0]]
-		}
+		source, _, _ = strings.Cut(source, `\n`)
 		_, rest, _ := strings.Cut(firstLine(source), ": ")
 		f, ok := inlineException(strings.TrimRight(firstLine(source), ";, "))
 		if !ok && rest != "" && marks.mentions[first].shape != numberShape && !strings.ContainsAny(source[:len(source)-len(rest)], `"'`) {

@@ -245,8 +245,10 @@ func (l *linker) finding(message int32, texts *textStore) Finding {
 			if isSuperseded(links, last) {
 				finding.JoinedOn += ", in an earlier attempt"
 			}
-			// What a message says of an error was written before it was sent.
-			finding.Newer = k.found.strength > vague && ((m.moved && !k.before(m.since)) || (f.grade > owner && m.sent > 0 && !k.local && k.at > m.sent+clockSkew))
+			// What a message says of an error was written before it was sent. One error about its order may be other work's.
+			isLate := func(k link) bool { return m.sent > 0 && k.at > m.sent+clockSkew }
+			isOwn := f.grade > identity || (f.grade == identity && slices.IndexFunc(links, isLate) < len(links)-1)
+			finding.Newer = k.found.strength > vague && ((m.moved && !k.before(m.since)) || (isOwn && isLate(k)))
 		}
 		if i == last || i >= len(links)-maxLines {
 			event := Event{Source: k.stream.source, Stream: k.stream.name, Text: texts.text(k.text)}

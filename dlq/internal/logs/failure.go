@@ -304,7 +304,7 @@ func loggedFailure(text string) failure {
 		}
 		return line.failure()
 	case line.level != routine && (brace >= 0 || containsAny(text, "='", "\n    ")) && !strings.Contains(text, `="`):
-		if line.level > routine || admitsFailure(text[:max(brace, 0)]) {
+		if (line.level > routine || admitsFailure(text[:max(brace, 0)])) && !looseQuote.MatchString(text) {
 			line.readPrinted(text)
 		}
 	}
@@ -314,6 +314,9 @@ func loggedFailure(text string) failure {
 	line.message = cmp.Or(line.message, text)
 	return line.failure()
 }
+
+// looseQuote is a quote within an error that nothing escaped, as in error='sku' is required.
+var looseQuote = regexp.MustCompile(`\berr(?:or)?='[^']*'(?:\w| \w+(?: |$))`)
 
 // errorBlock is a field of several lines, as hclog and Charm's logger print it.
 var (

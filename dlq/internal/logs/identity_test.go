@@ -155,6 +155,13 @@ var identityCases = []joinCase{
 	{"a reason in brackets", twoOrders, "", "WARNING skipping ord-1001 (Unterminated string at: line 1)", "Unterminated string at: line 1 | "},
 	{"the start of an ID that all attempts have", []string{`{"orderId":"1a2b3c4d-0000-4000-8000-000000000004"}`}, "",
 		"2026-12-25T03:00:00Z ERROR [1a2b3c4d] TimeoutError: slow\n2026-12-25T03:01:00Z ERROR [1a2b3c4d] no stock", "no stock"},
+	{"a printed list with each error before its ID", twoOrders, "", `ERROR failed: [{:error=>"no stock", :id=>"m-000002"}, {:error=>"disk full", :id=>"m-000001"}]`, "disk full | no stock"},
+	{"a list of IDs beside a list of errors", twoOrders, "", "ERROR failed [\n  { id: 'm-000001' },\n  { id: 'm-000002' }\n] [\n  TypeError: a a\n      at f (a.js:1:1),\n  RangeError: b b\n      at f (a.js:1:1)\n]", " | "},
+	{"errors in a list of any name", twoOrders, "", `{"level":"error","msg":"failed","records":[{"id":"m-000001","error":"no stock"},{"id":"m-000002","error":"disk full"}]}`, "no stock | disk full"},
+	{"the causes of a .NET batch", twoOrders, "", `ERROR {"errorType":"BatchProcessingException","errorMessage":"Entire batch failed","causes":[` +
+		`{"errorType":"RecordException","errorMessage":"record m-000002","cause":{"errorType":"FormatException","errorMessage":"bad date"}},` +
+		`{"errorType":"RecordException","errorMessage":"record m-000001","cause":{"errorType":"IOException","errorMessage":"disk full"}}]}`, "IOException: disk full | FormatException: bad date"},
+	{"an unquoted error that starts with a quoted name", twoOrders, "", `ERROR id=ord-1001 error='currency' is a required property`, "'currency' is a required property | "},
 	{"a cross for a level", twoOrders, "", "❌ ord-1001: no stock\n✅ ord-1002", "no stock | "},
 	{"a quoted body whose first value proves to be shared", []string{`{"dev":"th-002","n":1}`, `{"dev":"th-002","n":2}`}, "",
 		"ERROR cannot store { dev: 'th-002', n: 1 } KeyError: 'a'\nERROR cannot store { dev: 'th-002', n: 2 } KeyError: 'b'", "KeyError: 'a' | KeyError: 'b'"},

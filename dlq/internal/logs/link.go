@@ -60,8 +60,9 @@ type linker struct {
 	naming map[uint32]bool
 	// threaded holds the sources in which a wanted message was named beside a thread.
 	threaded map[string]bool
-	// spreads are by statement.
-	spreads map[uint32]spread
+	// spreads are by statement. othersWith counts each kind of error where it names a message that is not wanted.
+	spreads    map[uint32]spread
+	othersWith map[string]int
 	// usualAttempts is how many times the log shows most dead letters being taken up, or zero.
 	usualAttempts int
 	// usualErrors is how many errors nearly all of them have by name, or zero. A value with just that many is no other message's.
@@ -79,7 +80,7 @@ func (j *Joiner) link() *linker {
 		return j.linked
 	}
 	records := inTimeOrder(j.current())
-	l := &linker{subjects: newSubjects(j.scanner, records), records: records, followed: j.followed, standalone: j.standalone, links: map[int32][]link{}, tied: map[*record]bool{}, naming: map[uint32]bool{}, threaded: map[string]bool{}, spreads: map[uint32]spread{}}
+	l := &linker{subjects: newSubjects(j.scanner, records), records: records, followed: j.followed, standalone: j.standalone, links: map[int32][]link{}, tied: map[*record]bool{}, naming: map[uint32]bool{}, threaded: map[string]bool{}, spreads: map[uint32]spread{}, othersWith: map[string]int{}}
 	j.linked = l
 	// Only the requests and threads that have both a wanted message and an error without one need following.
 	requests, lanes, anyUntied := map[uint64][]line{}, map[laneKey][]line{}, false
@@ -90,9 +91,7 @@ func (j *Joiner) link() *linker {
 		line := l.line(r)
 		l.linkNamed(line)
 		if r.failure != nil && line.names() && !line.namesWanted() {
-			s := l.spreads[r.failure.statement]
-			s.others++
-			l.spreads[r.failure.statement] = s
+			l.othersWith[r.failure.kind()]++
 		}
 		anyUntied = anyUntied || line.untied() || (r.failure != nil && r.failure.inner != nil)
 		l.anyLoose = l.anyLoose || line.isLooseError()
@@ -115,7 +114,6 @@ func (j *Joiner) link() *linker {
 		l.linkRequests(requests)
 		l.linkLanes(lanes, requests)
 	}
-	l.dropRefrains()
 	l.learnSpreads()
 	l.severe = l.countWith(func(k link) bool { return k.found != nil && k.failure.level == severe })
 	l.namedSurely = l.countWith(func(k link) bool { return k.found != nil && k.via == viaNothing && l.keys[k.key].field.grade > owner })

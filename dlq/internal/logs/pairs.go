@@ -1,6 +1,7 @@
 package logs
 
 import (
+	"cmp"
 	"regexp"
 	"strconv"
 	"strings"
@@ -28,13 +29,63 @@ func (l *fields) readPrinted(text string) {
 	}
 }
 
+var printedList = regexp.MustCompile(`\[\s*\{`)
+
+// printedErrors splits a list of such objects, each with a message's ID and its error.
+func printedErrors(text string) (all []innerError) {
+	at := printedList.FindStringIndex(text)
+	if at == nil || !admitsFailure(text[:at[0]]) {
+		return nil
+	}
+	elements, rest := objectsIn(text[at[0]:])
+	for _, source := range elements {
+		l := fields{level: severe}
+		l.readPrinted(source)
+		f, found := stackException(source)
+		if why := cmp.Or(l.text, l.reason); why != "" {
+			f, found = described(why), true
+		} else if !found {
+			f, found = inlineException(strings.TrimRight(strings.ReplaceAll(source, "\n", " "), "'\" }"))
+		}
+		if found {
+			all = append(all, innerError{failure: f, source: source, place: anyOrder})
+		}
+	}
+	if len(all) < 2 || hasTrace(rest) {
+		return nil // Before a trace, the list is what the consumer was given.
+	}
+	return all
+}
+
+// objectsIn returns the objects of the list that a text starts with, and what follows it.
+func objectsIn(text string) (objects []string, rest string) {
+	depth, start := 0, 0
+	for i := range len(text) {
+		switch text[i] {
+		case '{':
+			if depth++; depth == 1 {
+				start = i
+			}
+		case '}':
+			if depth--; depth == 0 {
+				objects = append(objects, text[start:i+1])
+			}
+		case ']':
+			if depth <= 0 {
+				return objects, text[i:]
+			}
+		}
+	}
+	return objects, ""
+}
+
 // fieldLine is a line of such an object.
 var fieldLine = regexp.MustCompile(`^['"]?[a-z]\w*['"]?:(?: ['"\d{\[]|$)|^[}\]]`)
 
 var (
 	logfmtError = regexp.MustCompile(`(?:^|\s)(?:err|error|exception|msg|message|reason|cause|why|detail)=\S`)
 	logfmtPair  = regexp.MustCompile(`([\w.]+)=("(?:[^"\\]|\\.)*"|'[^']*'|\S*)`)
-	logfmtBare  = regexp.MustCompile(`(?:^|\s)(?:err|error|exception)=([^"'\s].*)`)
+	logfmtBare  = regexp.MustCompile(`(?:^|\s)(?:err|error|exception)=([^"\s].*)`)
 	// Some loggers do not escape the quotes inside an error.
 	logfmtUnescaped = regexp.MustCompile(`(?:^|\s)(?:err|error|exception)="([^"\\\n]*"[^\s].*?)(?:" [\w.]+=|"? *(?m:$))`)
 )
@@ -46,6 +97,9 @@ func (l *fields) readLogfmt(text string) {
 			value = strings.Trim(pair[2], "'")
 		}
 		l.set(pair[1], value, false)
+	}
+	if strings.Count(text, "='") > 1 && !looseQuote.MatchString(text) {
+		return // Python has quoted every value.
 	}
 	// An unquoted error runs to the end of the line.
 	if bare := logfmtBare.FindStringSubmatch(text); bare != nil && l.text != "" {

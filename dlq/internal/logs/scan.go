@@ -294,7 +294,7 @@ func (s *scanner) labelOf(i int) int32 {
 		return 0
 	}
 	first, last := s.words[i-1], s.words[i-1]
-	if i > 1 && last.end-last.start <= 4 && s.words[i-2].has&digits == 0 && isLabelEnd(last.in(s.text)) {
+	if i > 1 && last.end-last.start <= 4 && s.words[i-2].has&digits == 0 && isLabelEnd(last.in(s.text)) && !strings.Contains(s.text[s.words[i-2].end:last.start], "[") {
 		first = s.words[i-2]
 	}
 	hash := mix(first.hash, last.hash)
@@ -329,7 +329,8 @@ func (s *scanner) mentionOf(i int, label int32) (mention, bool) {
 		m.shape = kindShape
 	}
 	if known {
-		return m, i < 2 || s.isValue(i) || !relatives[s.words[i-2].in(s.text)] // As in "parent order 12".
+		// "Waiting for parent order 12" is another order's line, and "could not process parent order 12" is not.
+		return m, i < 3 || s.isValue(i) || !relatives[s.words[i-2].in(s.text)] || workVerbs[s.words[i-3].in(s.text)]
 	}
 	m.key = noKey
 	return m, s.mayBeAnothers(m, text)

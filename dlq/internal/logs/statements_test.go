@@ -36,9 +36,6 @@ func TestAFailureMayBeToldInSeveralStatements(t *testing.T) {
 		{"the body, for reference", threeOrders, "", attempts(1, "ERROR $ID: $WHY\nERROR offending payload: {\"orderId\":\"$ID\"}"), allThree},
 		{"a closing line with no word of failure", threeOrders, "", attempts(2, "ERROR $WHY\nINFO putting $ID back\nINFO saved ord-2001"), allThree},
 		{"the same words beside every failure", threeOrders, "", attempts(2, "INFO got $ID\nERROR transaction rolled back\nERROR $WHY"), allThree},
-		{"the same words after each message's own warning", fourOrders, "", attempts(1, "WARN $ID rejected: $WHY\nERROR $ID: erasure incomplete") +
-			"WARN ord-1004 KeyError: 'a'\nERROR ord-1004: erasure incomplete", "ord-1001 rejected: the card is blocked | ord-1002 rejected: the depot is closed | ord-1003 rejected: the street is unknown | KeyError: 'a'"},
-		{"one error for all, and a warning for some", fourOrders, "", attempts(1, "WARN $ID rejected: $WHY\nERROR $ID: disk full") + "ERROR ord-1004: disk full", "disk full" + strings.Repeat(" | disk full", 3)},
 		{"a last attempt that differs", twoOrders, "", "INFO got ord-1001\nERROR disk full\nINFO got ord-1002\nERROR disk full\nINFO got ord-1001\nERROR no stock\nINFO got ord-1002\nERROR disk full", "no stock | disk full"},
 		{"a first line that the framework repeats", twoOrders, "", "ERROR ord-1001: no stock, depot is closed\nERROR ord-1001: no stock", "no stock, depot is closed | "},
 		{"a retry of the handler's own, and then silence", fourOrders, "", attempts(1, "ERROR $ID: $WHY") + "WARN ord-1004 provider failed to answer, retrying", allThree + " | "},

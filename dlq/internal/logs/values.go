@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
@@ -88,7 +89,10 @@ func scalar(value gjson.Result) string {
 func (x *index) addContent(letter *origin.Letter) {
 	attributes := letter.Attributes()
 	for _, name := range slices.Sorted(maps.Keys(attributes)) {
-		x.addValue(member("$attr", name), name, attributes[name].StringValue)
+		value := cmp.Or(attributes[name].StringValue, string(attributes[name].BinaryValue))
+		if utf8.ValidString(value) {
+			x.addValue(member("$attr", name), name, value)
+		}
 	}
 	x.addValue("$msg.Attributes.AWSTraceHeader", "traceId", letter.Message.TraceHeader())
 	for _, fact := range letter.Facts {

@@ -11,16 +11,18 @@ import (
 
 func TestAnErrorInTheBodyCountsOnlyBesideTheMessageThatFailed(t *testing.T) {
 	for body, want := range map[string]string{
-		`{"messageId":"m-1","receiptHandle":"r","body":"{}","error":"TypeError: no sku"}`:                              ": TypeError: no sku",
-		`{"MessageId":"m-1","MD5OfBody":"0","Body":"{}","error":{"name":"RangeError","message":"too far"}}`:            "RangeError: too far",
-		`{"original_message":{"id":1},"error_type":"KeyError","error_message":"'sku'"}`:                                "KeyError: 'sku'",
-		`{"record":{"receiptHandle":"r","body":"{}"},"exception":"disk full"}`:                                         ": disk full",
-		`{"payload":{"id":1},"error":"disk full","stack":"at a (b.js:1:1)"}`:                                           ": disk full",
-		`{"headers":{"rbs2-msg-id":"r-1","rbs2-error-details":"System.FormatException: Bad date"},"body":"e30="}`:      ": System.FormatException: Bad date",
-		`{"headers":{"rbs2-error-details":"System.AggregateException: 5 unhandled exceptions ---> A.B: c"},"body":""}`: ": A.B: c",
-		`{"type":"payment.failed","payload":{"id":1},"error":"card declined"}`:                                         "",
-		`{"messageId":"mail-1","body":"Dear reader","error":"mailbox full"}`:                                           "",
-		`{"messageId":"m-1","receiptHandle":"r","body":"{}","error":null}`:                                             "",
+		`{"messageId":"m-1","receiptHandle":"r","body":"{}","error":"TypeError: no sku"}`:                                                               ": TypeError: no sku",
+		`{"MessageId":"m-1","MD5OfBody":"0","Body":"{}","error":{"name":"RangeError","message":"too far"}}`:                                             "RangeError: too far",
+		`{"original_message":{"id":1},"error_type":"KeyError","error_message":"'sku'"}`:                                                                 "KeyError: 'sku'",
+		`{"record":{"receiptHandle":"r","body":"{}"},"exception":"disk full"}`:                                                                          ": disk full",
+		`{"payload":{"id":1},"error":"disk full","stack":"at a (b.js:1:1)"}`:                                                                            ": disk full",
+		`{"headers":{"rbs2-msg-id":"r-1","rbs2-error-details":"System.FormatException: Bad date"},"body":"e30="}`:                                       ": System.FormatException: Bad date",
+		`{"headers":{"rbs2-error-details":"System.AggregateException: 5 unhandled exceptions ---> A.B: c"},"body":""}`:                                  ": A.B: c",
+		`{"headers":{"rbs2-error-details":"2 unhandled exceptions ---> A.B: c ---> (Inner Exception #1) A.D: e<---"},"body":""}`:                        ": A.D: e",
+		`{"headers":{"rbs2-error-details":"2 unhandled exceptions: 12/25/2026 15:24:01 +00:00: A.B: c\n12/25/2026 15:24:02 +00:00: A.D: e"},"body":""}`: ": A.D: e",
+		`{"type":"payment.failed","payload":{"id":1},"error":"card declined"}`:                                                                          "",
+		`{"messageId":"mail-1","body":"Dear reader","error":"mailbox full"}`:                                                                            "",
+		`{"messageId":"m-1","receiptHandle":"r","body":"{}","error":null}`:                                                                              "",
 	} {
 		got := ""
 		if failure := origin.Decode(letter(body)).Failure; failure != nil {

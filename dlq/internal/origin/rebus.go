@@ -1,7 +1,7 @@
 package origin
 
 import (
-	"cmp"
+	"regexp"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -29,13 +29,18 @@ func rebus(l *Letter, doc gjson.Result) bool {
 	return true
 }
 
-// rebusFailure leaves out the count of attempts, which Rebus puts before their exceptions.
+var laterAttempt = regexp.MustCompile(`---> \(Inner Exception #\d+\) |(?m)(?:^|exceptions: )\d[\d/.:T +APM-]{15,}: `)
+
+// rebusFailure takes the last of the attempts' exceptions, which Rebus lists after their count.
 func rebusFailure(details string) Failure {
-	_, exceptions, _ := strings.Cut(details, "---> ")
 	first, _, _ := strings.Cut(details, "\n")
 	if !strings.Contains(first, " unhandled exceptions") {
-		exceptions = ""
+		return Failure{Text: details, Stack: details, Evidence: InRecord}
 	}
-	text, _, _ := strings.Cut(cmp.Or(exceptions, details), "---> (Inner Exception #")
-	return Failure{Text: text, Stack: details, Evidence: InRecord}
+	attempts := laterAttempt.Split(details, -1)
+	last := attempts[len(attempts)-1]
+	if _, only, found := strings.Cut(last, "---> "); found && len(attempts) == 1 {
+		last = only
+	}
+	return Failure{Text: strings.TrimSuffix(strings.TrimSpace(last), "<---"), Stack: details, Evidence: InRecord}
 }

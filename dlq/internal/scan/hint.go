@@ -25,7 +25,8 @@ var errorPatterns = []struct {
 	// These quote columns and tables, whose names may be any of the words below.
 	{ignoreCase(`duplicate (entry|key)|unique(violation| constraint)`),
 		dlqtype.HintPoison, "the messages conflict with data that is already there"},
-	{ignoreCase(`violates .*constraint|constraint ?(violation|fail)|cannot be null|(data|value) too long|invalid input syntax|required field|(forbidden|illegal) char`),
+	{ignoreCase(`violates .*constraint|constraint ?(violation|fail)|cannot be null|(data|value) too long|invalid input syntax|required field|(forbidden|illegal) char|` +
+		`integrityviolation|would be truncated|is not a function|cannot be cast|no handler for|invalid (timeout|deadline)`),
 		dlqtype.HintPoison, "the consumer rejects what is in these messages"},
 	{ignoreCase(`recordnotfound|modelnotfound|entitynotfound|\.doesnotexist`),
 		dlqtype.HintPoison, "the messages refer to something that does not exist"},
@@ -87,8 +88,8 @@ var stockWords = ignoreCase(`visibility.?time.?out|(will|to) (be )?(retr(y|ied)|
 	`too many (attempts|retries|times)|(attempted too many times or run too long\. )?the job may have (previously )?timed out|` +
 	`(retry|retries|attempts?|receive count) (limit|quota) (exceeded|reached)`)
 
-// quotedRequest is the query, the URL or the field's name that an error quotes.
-var quotedRequest = regexp.MustCompile(`\(Connection: \w+, .*|[(\[]SQL: .*|\bhttps?://[^\s"]*|\bfield: \w+$`)
+// quoted is the query, URL or name that an error quotes. A column may be called "timeout", and an event connection.created.
+var quoted = regexp.MustCompile(`\(Connection: \w+, .*|[(\[]SQL: .*|\bhttps?://[^\s"]*|\bfield: \w+$|(\w) ["'][\w.\\-]+["']| [a-z_]+(?:\.[a-z_]+)+$`)
 
 // aboutAttempts marks the part of a chain that a retry loop wrote.
 var aboutAttempts = ignoreCase(`\battempts?\b|\bretr(y|ies)\b|redeliver|reappear`)
@@ -97,7 +98,7 @@ var badInput = ignoreCase(`argument(error|exception)|valueerror|formatexception|
 
 // hintForError goes by the root of a chain such as "cannot connect: bad config: invalid port". An exception's text is read whole, as its class is the root.
 func hintForError(code, title string) (hint dlqtype.Hint, reason string, known bool) {
-	title = quotedRequest.ReplaceAllString(stockWords.ReplaceAllString(title, ""), "")
+	title = quoted.ReplaceAllString(stockWords.ReplaceAllString(title, ""), "$1")
 	for start := len(title); start > 0; {
 		end := start
 		if start = max(strings.LastIndex(title[:start], ": "), 0); code != "" && code != "Error" && code != "Exception" {
