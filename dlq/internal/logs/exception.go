@@ -168,7 +168,7 @@ func inlineException(line string) (failure, bool) {
 		name, before, rest := line[start:end], strings.TrimRight(line[:start], " "), line[end:]
 		// A bare "Error" is an ordinary word, unless it leads its part of the line.
 		bare := name == "Error" || name == "Exception"
-		if bare && (rest == "" || before != "" && inWord(before[len(before)-1]) && !hasDigit(before[max(len(before)-8, 0):])) {
+		if bare && (rest == "" || strings.HasSuffix(before, " Client") || strings.HasSuffix(before, " Server") || before != "" && inWord(before[len(before)-1]) && !hasDigit(before[max(len(before)-8, 0):])) {
 			continue
 		}
 		// Rails writes "Boom (text):", and Python's repr is "Boom('text')".

@@ -2,17 +2,14 @@ package logs
 
 import (
 	"cmp"
-	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/undlq/undlq/dlq/internal/group"
 	"github.com/undlq/undlq/dlq/internal/origin"
-	"github.com/undlq/undlq/internal/safe"
 )
 
 // strength is how much a failure says.
@@ -36,8 +33,8 @@ type failure struct {
 	masked   string
 	strength strength
 	level    level
-	// fatal means that it ended the invocation, and ofBatch that the logger calls it a whole batch's.
-	fatal, ofBatch bool
+	// fatal means that it ended the invocation, and ofBatch that the logger calls it a whole batch's, or ofRecord one record's.
+	fatal, ofBatch, ofRecord bool
 	// aside means that it is about the consumer's polling or telemetry, and ofOne that it is only an example from a list of failures.
 	aside, ofOne bool
 	// quiet means that nothing plainly marks it as an error, and unusual that it was taken for one as healthy messages have no such line.
@@ -117,71 +114,6 @@ func (f *failure) kind() string {
 	return f.masked
 }
 
-type level uint8
-
-const (
-	unlevelled level = iota
-	routine
-	warning
-	severe
-)
-
-var levels = map[string]level{
-	"TRACE": routine, "DEBUG": routine, "INFO": routine, "INF": routine, "INFORMATION": routine, "NOTICE": routine,
-	"WARN": warning, "WARNING": warning, "WRN": warning,
-	"ERROR": severe, "ERR": severe, "FATAL": severe, "CRITICAL": severe, "SEVERE": severe, "PANIC": severe, "FAIL": severe,
-	"LOG": routine, "VERBOSE": routine, "DBG": routine, "DBUG": routine, "ERRO": severe, "FTL": severe, "CRIT": severe, "EMERGENCY": severe,
-}
-
-func levelOf(line string) level {
-	found, _ := levelIn(line)
-	return found
-}
-
-// levelIn finds a level among a line's first words, and where it ends: in capitals, or in any case if it is set off.
-func levelIn(line string) (level, int) {
-	line = line[:min(len(line), headerBytes)]
-	if end := strings.IndexAny(line, "\n{"); end >= 0 {
-		line = line[:end]
-	}
-	if isGlog(line) {
-		return glogLevels[line[0]], len("E0102")
-	}
-	var buffer [24]word
-	words := appendWords(buffer[:0], line)
-	for i, w := range words {
-		name, before, after := w.in(line), line[:w.start], line[w.end:]
-		if len(name) < 3 || len(name) > len("INFORMATION") || w.has != letters {
-			continue
-		}
-		leads := i == 0 || (i <= 8 && words[i-1].has&digits != 0 && !slices.ContainsFunc(words[:i], func(w word) bool { return w.has == letters }))
-		if strings.HasSuffix(strings.TrimRight(before, `'"`), "level=") || strings.HasSuffix(before, "[") || strings.HasPrefix(after, "\t") ||
-			(leads && strings.HasPrefix(after, ":") && name != "Error") {
-			name = strings.ToUpper(name)
-		}
-		if found := levels[name]; found != unlevelled {
-			return found, int(w.end)
-		}
-	}
-	if hasCross(line) {
-		return severe, 0
-	}
-	return unlevelled, 0
-}
-
-// hasCross knows the signs that some print in place of a level.
-func hasCross(line string) bool {
-	line = line[:min(len(line), headerBytes/2)]
-	return (strings.IndexByte(line, 0xe2) >= 0 || strings.IndexByte(line, 0xf0) >= 0) && strings.ContainsAny(line, "❌✗✘✖💥")
-}
-
-var glogLevels = [256]level{'I': routine, 'W': warning, 'E': severe, 'F': severe}
-
-// isGlog knows the "E0102 15:04:05" of glog and klog.
-func isGlog(line string) bool {
-	return len(line) > len("E0102 15:04:05") && glogLevels[line[0]] != unlevelled && line[5] == ' ' && line[8] == ':' && isNumber(line[1:5])
-}
-
 // failureOf also reads an export's columns, which may hold the level or the error.
 func failureOf(event Event) failure {
 	f := failureIn(event.Text)
@@ -221,47 +153,11 @@ func failureIn(text string) failure {
 		return failure{}
 	}
 	f.aside, f.ofOne, f.retried = isAside(text), isExample(text), containsAny(opening(text), "retry", "attempt")
+	f.ofRecord = strings.Contains(text, "ecord") && oneRecord.MatchString(opening(text))
 	// These are how Lambda's runtimes report what the handler did not catch.
 	f.fatal = f.code == "panic" || strings.HasPrefix(text, "[ERROR] "+cmp.Or(f.code, "\n")) || isJavaReport(text) || isRubyReport(text) ||
 		slices.ContainsFunc(unhandledMarks, func(mark string) bool { return strings.Contains(text, mark) })
 	return f
-}
-
-// isJavaReport knows "text: class" above "class: text".
-func isJavaReport(text string) bool {
-	first, rest, _ := strings.Cut(text, "\n")
-	_, class, found := cutLast(first, ": ")
-	return found && isQualified(class) && strings.HasPrefix(rest, class)
-}
-
-// isRubyReport knows the object that follows "Error raised from handler method", if that is an event of its own.
-func isRubyReport(text string) bool {
-	return strings.HasPrefix(text, "{\n  \"errorMessage\"") && strings.Contains(text, `"errorType": "Function<`)
-}
-
-var unhandledMarks = []string{"Error raised from handler method", "Invoke Error", "Uncaught Exception", "Unhandled Promise", ` {"errorMessage":`, `"log_level": "ERROR", "errorMessage"`}
-
-var (
-	timedOut       = regexp.MustCompile(`Task timed out after [\d.]+ seconds`)
-	reportDuration = regexp.MustCompile(`(?:\sDuration: |"durationMs": ?)([\d.]+)`)
-)
-
-// platformFailure reads what Lambda itself says, in the same words whichever line says it.
-func platformFailure(text string) (failure, bool) {
-	isReport := strings.Contains(text, "REPORT RequestId: ") || strings.Contains(text, `"platform.report"`)
-	switch {
-	case strings.Contains(text, "Task timed out after ") && timedOut.MatchString(text):
-		return failure{text: timedOut.FindString(text), strength: exception, fatal: true}, true
-	case isReport && (strings.Contains(text, "Status: timeout") || strings.Contains(text, `"timeout"`)):
-		millis := 0.0
-		if parts := reportDuration.FindStringSubmatch(text); parts != nil {
-			millis, _ = strconv.ParseFloat(parts[1], 64) // The pattern admits only digits and dots.
-		}
-		return failure{text: fmt.Sprintf("Task timed out after %.2f seconds", millis/1000), strength: exception, fatal: true}, true
-	case strings.Contains(text, "Runtime.OutOfMemory"), strings.Contains(text, "Runtime exited with error: signal: killed"):
-		return failure{code: "OutOfMemory", text: "the runtime was killed", strength: exception, fatal: true}, true
-	}
-	return failure{}, false
 }
 
 func loggedFailure(text string) failure {
@@ -340,35 +236,14 @@ func lastDocument(text string) (brace int, found bool) {
 	return brace, false
 }
 
-// deliveryFailure reads a record of SNS's delivery logs.
-func deliveryFailure(document gjson.Result) (failure, bool) {
-	delivery := document.Get("delivery")
-	if !delivery.IsObject() || !document.Get("notification").IsObject() {
-		return failure{}, false
-	}
-	if document.Get("status").Str != "FAILURE" {
-		return failure{}, true
-	}
-	response := delivery.Get("providerResponse").String()
-	f := failure{text: response, strength: exception, endpoint: cmp.Or(safe.Endpoint(delivery.Get("destination").Str), "unknown")}
-	if origin.IsDocument(response) {
-		f.code, f.text = gjson.Get(response, "ErrorCode").String(), cmp.Or(gjson.Get(response, "ErrorMessage").String(), response)
-	}
-	if status := delivery.Get("statusCode").Int(); f.code == "" && status > 0 {
-		f.code = fmt.Sprintf("HTTP %d", status)
-	}
-	if f.code+f.text == "" {
-		f.text = "SNS could not deliver it"
-	}
-	return f, true
-}
-
 func firstLine(text string) string {
 	line, _, _ := strings.Cut(text, "\n")
 	return line
 }
 
 var wholeBatch = regexp.MustCompile(`(?i)\b(?:batch(?: processing)? (?:failed|aborted|rolled back)|(?:process|processing|handle|handling) (?:the |a |sqs )?batch(?: of \d+ \w+)?\s*(?:[:,.]|$))`)
+
+var oneRecord = regexp.MustCompile(`\brecord failed|(?:process|handl)\w* (?:the |a )?record\b`)
 
 func isOfBatch(lead string) bool {
 	return strings.Contains(lead, "atch") && wholeBatch.MatchString(lead)

@@ -226,8 +226,8 @@ func (l *fields) ownFailure() failure {
 		f := thrown(l.class, l.text)
 		f.fielded = true
 		return f
-	case isException(l.text) && l.reason+l.remark != "":
-		return thrown(l.text, cmp.Or(l.reason, l.remark))
+	case (isException(l.text) || (l.text == "" && l.class != "")) && l.reason+l.remark != "":
+		return thrown(cmp.Or(l.text, l.class), cmp.Or(l.reason, l.remark))
 	case l.text != "":
 		return described(l.text)
 	case l.stack != "" && l.level != routine:

@@ -162,6 +162,9 @@ var identityCases = []joinCase{
 		`{"errorType":"RecordException","errorMessage":"record m-000002","cause":{"errorType":"FormatException","errorMessage":"bad date"}},` +
 		`{"errorType":"RecordException","errorMessage":"record m-000001","cause":{"errorType":"IOException","errorMessage":"disk full"}}]}`, "IOException: disk full | FormatException: bad date"},
 	{"an unquoted error that starts with a quoted name", twoOrders, "", `ERROR id=ord-1001 error='currency' is a required property`, "'currency' is a required property | "},
+	{"a class beside a detail", twoOrders, "", `{"status":"failed","id":"ord-1001","errorType":"HTTPError","detail":"no stock"}`, "HTTPError: no stock | "},
+	{"an error that goes on after a colon", twoOrders, "", "@T WARN import failed: too long; SQL statement:\ninsert into a payload=ord-1001", "too long; SQL statement | "},
+	{"the words of an HTTP status", twoOrders, "", "ERROR ord-1001: 429 Client Error: slow down", "429 Client Error: slow down | "},
 	{"a cross for a level", twoOrders, "", "❌ ord-1001: no stock\n✅ ord-1002", "no stock | "},
 	{"a quoted body whose first value proves to be shared", []string{`{"dev":"th-002","n":1}`, `{"dev":"th-002","n":2}`}, "",
 		"ERROR cannot store { dev: 'th-002', n: 1 } KeyError: 'a'\nERROR cannot store { dev: 'th-002', n: 2 } KeyError: 'b'", "KeyError: 'a' | KeyError: 'b'"},

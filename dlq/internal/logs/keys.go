@@ -39,9 +39,8 @@ type field struct {
 	isDetail bool
 	// messages counts those with a value here, and sharing those whose value another payload has too.
 	messages, sharing int
-	// codes holds, with a message that has each, the values that are identities only if the messages differ in them.
-	codes       map[string]int32
-	codesRepeat bool
+	// codes holds, with the messages that have each, the values that are identities only if the messages differ in them.
+	codes map[string][]int32
 	// generated counts the values that are identities by their look.
 	generated int
 }

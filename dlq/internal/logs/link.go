@@ -93,7 +93,7 @@ func (j *Joiner) link() *linker {
 		if r.failure != nil && line.names() && !line.namesWanted() {
 			l.othersWith[r.failure.kind()]++
 		}
-		anyUntied = anyUntied || line.untied() || (r.failure != nil && r.failure.inner != nil)
+		anyUntied = anyUntied || line.untied() || (r.failure != nil && (r.failure.inner != nil || r.failure.ofBatch))
 		l.anyLoose = l.anyLoose || line.isLooseError()
 		if line.namesWanted() && r.failure == nil {
 			l.naming[r.template] = true

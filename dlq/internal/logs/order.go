@@ -37,7 +37,7 @@ func (l *linker) linkLanes(lanes map[laneKey][]line, requests map[uint64][]line)
 	isLoose := func(n line) bool {
 		return n.untied() && !slices.ContainsFunc(n.requests, func(id uint64) bool { return requests[id] != nil })
 	}
-	if !slices.ContainsFunc(l.records, func(r *record) bool { return r.says() && inLane(r) && isLoose(l.line(r)) }) {
+	if !slices.ContainsFunc(l.records, func(r *record) bool { return r.says() && inLane(r) && (r.failure.ofBatch || isLoose(l.line(r))) }) {
 		return
 	}
 	for _, r := range l.records {

@@ -33,6 +33,13 @@ func listedBatches(after string, firstOrders ...int) (log string) {
 	return log
 }
 
+func bookings() (bodies []string) {
+	for i := range 21 {
+		bodies = append(bodies, fmt.Sprintf(`{"pnr":"XZRQ%c","n":%d}`, 'A'+i%20, i))
+	}
+	return bodies
+}
+
 var orderCases = []joinCase{
 	{"other work after a silent failure", threeOrders, "", "INFO got ord-1001\nINFO starting refund 77\nERROR KeyError: 'x'\n" + twoFailures, lastTwo},
 	{"other work after each silent attempt", threeOrders, "", strings.Repeat("INFO got ord-1001\nINFO refund rf_77\nERROR KeyError: 'x'\n"+twoFailures, 3), lastTwo},
@@ -68,6 +75,9 @@ var orderCases = []joinCase{
 	{"a warning that the handler threw", threeOrders, "", attempts(2, "@T | ERROR | pool-1 | Client | $WHY\n@T | WARN  | pool-1 | Loop | Handler threw, leaving $ID on the queue"), allThree},
 	{"a warning of its own before the next message's error", threeOrders, "", attempts(8, "ERROR $WHY\nWARN $ID rejected: see above"), "ord-1001 rejected: see above | ord-1002 rejected: see above | ord-1003 rejected: see above"},
 	{"batches that are listed and fail whole", fourOrders, "", listedBatches("ERROR KeyError: 'a'\n", 1001, 1002, 1003), "KeyError: 'a'" + strings.Repeat(" | KeyError: 'a'", 3)},
+	{"listed batches whose error names one message", fourOrders, "", listedBatches("ERROR batch rolled back\njava.io.IOException: ord-1004 exists\n\tat a.B.c(B.java:1)\n", 1001, 1002, 1003),
+		"java.io.IOException: ord-1004 exists" + strings.Repeat(" | java.io.IOException: ord-1004 exists", 3)},
+	{"listed batches with one record's error", fourOrders, "", listedBatches("ERROR record failed: KeyError: 'a'\n", 1001, 1002, 1003), " |  |  | "},
 	{"listed batches that overlap", fourOrders, "", listedBatches("", 1001) + listedBatches("ERROR KeyError: 'a'\n", 1002, 1003, 1001) + "ERROR KeyError: 'b'", " |  |  | "},
 	{"a line that leaves a message, before the next one's error", threeOrders, "", attempts(8, "ERROR $WHY\nleaving $ID on the queue") + "ERROR cut off", " |  | "},
 	{"a list's value in other messages' turns", []string{`{"orderId":"ord-1001","skus":["sk-70001"]}`, `{"orderId":"ord-1002","skus":["sk-70002"]}`}, "",
@@ -85,6 +95,7 @@ var spellingCases = []joinCase{
 		"ERROR ord-1001 KeyError: 'a'\nERROR ord-1002 KeyError: 'b'\nERROR t-900100 KeyError: 'x'", "KeyError: 'a' | KeyError: 'b'"},
 	{"booking codes", []string{`{"pnr":"XZR7XQ"}`, `{"pnr":"KLMNOP"}`, `{"pnr":"QQ2WER"}`, `{"pnr":"ASDFGH"}`, `{"pnr":"ZXCVBN"}`}, "",
 		"ERROR booking XZR7XQ: KeyError: 'a'\nERROR booking ASDFGH: KeyError: 'b'", "KeyError: 'a' |  |  | KeyError: 'b' | "},
+	{"booking codes, of which one has two events", bookings(), "", strings.Repeat("ERROR booking XZRQB: KeyError: 'a'\n", 2), " | KeyError: 'a'" + strings.Repeat(" | ", 19)},
 	{"codes that repeat", []string{`{"tier":"BRONZE"}`, `{"tier":"SILVER"}`, `{"tier":"GOLDEN"}`, `{"tier":"TRIAL"}`, `{"tier":"STAFF"}`, `{"tier":"STAFF","n":1}`}, "",
 		"ERROR tier SILVER: KeyError: 'a'", " |  |  |  |  | "},
 	{"five digits, and four", []string{`{"ticketId":48211}`, `{"ticketId":4821}`}, "", "ERROR ticket 48211: KeyError: 'a'\nERROR ticket 4821: KeyError: 'b'", "KeyError: 'a' | "},

@@ -42,66 +42,6 @@ type marks struct {
 	closes bool
 }
 
-type labelKind uint8
-
-const (
-	otherLabel labelKind = iota
-	requestLabel
-	traceLabel
-	messageLabel
-	threadLabel
-	measureLabel
-	kindLabel
-	// referenceLabel comes before a value of another message than the record's, as in "parentOrderId".
-	referenceLabel
-)
-
-// label is the one or two words before a value: "aws_request_id", "Request ID", "order".
-type label struct {
-	kind labelKind
-	// noun is what it names, and saysID means that "ID" follows that.
-	noun   string
-	saysID bool
-}
-
-var labelKinds = map[string]labelKind{
-	"request": requestLabel, "req": requestLabel, "invocation": requestLabel, "execution": requestLabel, "r": requestLabel,
-	"trace": traceLabel, "correlation": traceLabel, "corr": traceLabel, "root": traceLabel, "job": traceLabel, "j": traceLabel,
-	"message": messageLabel, "msg": messageLabel,
-	"thread": threadLabel, "t": threadLabel, "p": threadLabel, "process": threadLabel, "worker": threadLabel, "task": threadLabel,
-	"goroutine": threadLabel, "fiber": threadLabel, "hostname": threadLabel, "pod": threadLabel,
-}
-
-var (
-	relatives = set(`parent previous prev related causation replaces`)
-	// referringWords may come before such a value, as in "locked by".
-	referringWords = set(`by as of than`)
-)
-
-func newLabel(text string) (l label) {
-	parts := nameParts(text)
-	if n := len(parts); n > 1 && (idWords[parts[n-1]] || parts[n-1] == "name") {
-		l.saysID, parts = true, parts[:n-1]
-	}
-	if len(parts) == 0 {
-		return l
-	}
-	l.noun = parts[len(parts)-1]
-	if noun, cut := strings.CutSuffix(l.noun, "id"); cut && noun != "" && (len(noun) > 3 || labelKinds[noun] != otherLabel) {
-		l.noun, l.saysID = noun, true
-	}
-	if l.kind = labelKinds[l.noun]; (len(l.noun) == 1 || l.noun == "job") && !l.saysID {
-		l.kind = otherLabel
-	} else if measures[l.noun] && !l.saysID {
-		l.kind = measureLabel
-	} else if kinds[l.noun] && !l.saysID {
-		l.kind = kindLabel
-	} else if relatives[parts[0]] {
-		l.kind = referenceLabel
-	}
-	return l
-}
-
 // scanner finds the marks in records. What it returns is good until its next call.
 type scanner struct {
 	*index
@@ -289,27 +229,6 @@ func (s *scanner) isValue(i int) bool {
 	return len(gap) <= 8 && (gap[0] == '=' || (len(gap) > 1 && gap != ": " && strings.IndexByte(gap, ':') >= 0))
 }
 
-func (s *scanner) labelOf(i int) int32 {
-	if i == 0 || s.words[i-1].has&digits != 0 {
-		return 0
-	}
-	first, last := s.words[i-1], s.words[i-1]
-	if i > 1 && last.end-last.start <= 4 && s.words[i-2].has&digits == 0 && isLabelEnd(last.in(s.text)) && !strings.Contains(s.text[s.words[i-2].end:last.start], "[") {
-		first = s.words[i-2]
-	}
-	hash := mix(first.hash, last.hash)
-	at, known := s.labelIndex[hash]
-	if !known && len(s.labels) < maxLabels {
-		at, s.labelIndex[hash] = int32(len(s.labels)), int32(len(s.labels))
-		s.labels = append(s.labels, newLabel(strings.Clone(s.text[first.start:last.end])))
-	}
-	return at
-}
-
-func isLabelEnd(word string) bool {
-	return strings.EqualFold(word, "id") || strings.EqualFold(word, "name")
-}
-
 func (s *scanner) mentionOf(i int, label int32) (mention, bool) {
 	w, l := s.words[i], s.labels[label]
 	text := w.in(s.text)
@@ -379,52 +298,3 @@ func (s *scanner) mayBeAnothers(m mention, text string) bool {
 }
 
 var units = set(`ms s sec secs seconds milliseconds bytes kb mb KB MB`)
-
-// scanPhrase takes a key of several words, such as an address, a path or a whole body, and returns its length.
-func (s *scanner) scanPhrase(i int) (length int) {
-	m := mention{key: noKey, shape: phraseShape}
-	var lengths []int
-	if s.mayHave(s.words[i].hash) {
-		lengths = s.phrases[s.words[i].hash]
-	}
-	for _, n := range lengths {
-		if n > length && i+n <= len(s.words) {
-			if key, known := s.byHash[phraseHash(s.words[i:i+n])]; known && s.isWhole(&s.keys[key], i, i+n-1) {
-				m.key, length = key, n
-			}
-		}
-	}
-	if length == 0 && (i == 0 || len(s.phraseLabels) == 0 || s.after(i) == ' ') {
-		return 0
-	}
-	if i > 0 && s.words[i-1].has&digits == 0 {
-		// What stands where a key once stood is another message's.
-		if place := mix(mix(s.words[i-1].hash, uint64(s.before(i))), uint64(s.after(i))); length > 0 {
-			s.phraseLabels[place] = true
-		} else if !s.phraseLabels[place] {
-			return 0
-		}
-	} else if length == 0 {
-		return 0
-	}
-	m.label, m.listed, m.value = s.labelOf(i), s.isValue(i), short(s.nameHash(i))
-	s.mentions, s.offsets = append(s.mentions, m), append(s.offsets, int(s.words[i].start))
-	return length
-}
-
-// respelled undoes JSON's escape of a slash, and the plus that an S3 event has for a space.
-var respelled = strings.NewReplacer(`\/`, "/", "+", " ")
-
-// isWhole reports that the words from first to last are the key, and not part of something longer.
-func (s *scanner) isWhole(k *key, first, last int) bool {
-	start, rest := s.words[first].start, s.text[s.words[last].end:]
-	if k.field.name != bodyField {
-		goesOn := len(rest) > 1 && strings.IndexByte("./@", rest[0]) >= 0 && inWord(rest[1])
-		return !goesOn && s.before(first) != '.' && strings.Contains(respelled.Replace(lineBreaks.Replace(k.value)), respelled.Replace(s.text[start:s.words[last].end]))
-	}
-	if end := k.value[len(k.value)-1]; end == '}' || end == ']' {
-		rest = strings.TrimLeft(rest, " \n\"'\\")
-		return rest != "" && (rest[0] == '}' || rest[0] == ']')
-	}
-	return len(rest) < 2 || rest[0] != ' ' || !inWord(rest[1])
-}

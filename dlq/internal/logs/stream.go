@@ -191,7 +191,7 @@ func (d *draft) continues(text string) bool {
 		return logged && !d.hasFrames && !strings.Contains(first, "\n") && (len(d.lines) == 1 || !slices.ContainsFunc(d.lines, hasException))
 	}
 	// Any other bare line is a further paragraph, unless it may be a print about the next message.
-	return afterBlank || (remark.MatchString(text) && !timeInPrefix.MatchString(text)) || (logged && !d.hasFrames && !slices.ContainsFunc(strings.Fields(text), looksGenerated))
+	return afterBlank || (logged && strings.HasSuffix(d.lines[len(d.lines)-1], ":")) || (remark.MatchString(text) && !timeInPrefix.MatchString(text)) || (logged && !d.hasFrames && !slices.ContainsFunc(strings.Fields(text), looksGenerated))
 }
 
 // sharesPrefix reports a line that begins with the same bracket as the record, as "[Nest]" begins each of that logger's.

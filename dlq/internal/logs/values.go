@@ -307,28 +307,30 @@ func (x *index) addCode(f *field, value string) {
 	if len(value) < 5 || (!strings.ContainsAny(value, "0123456789-_.") && strings.ToUpper(value) != value) {
 		return
 	}
-	if _, known := f.codes[value]; known {
-		f.codes, f.codesRepeat = nil, true
-	} else if !f.codesRepeat {
-		if f.codes == nil {
-			f.codes = map[string]int32{}
-		}
-		f.codes[strings.Clone(value)] = int32(len(x.messages) - 1)
+	if f.codes == nil {
+		f.codes = map[string][]int32{}
 	}
+	f.codes[strings.Clone(value)] = append(f.codes[value], int32(len(x.messages)-1))
 }
 
 // fewestCodes is how many messages, each with a code of its own, show that the codes are not those of states or currencies.
 const fewestCodes = 5
 
-// learnCodes makes keys of a field's codes if none repeats. They are trusted as a customer's ID is.
+// learnCodes makes keys of a field's codes if hardly any repeats. They are trusted as a customer's ID is.
 func (x *index) learnCodes(f *field) {
+	repeats := 0
+	for _, holders := range f.codes {
+		repeats += len(holders) - 1
+	}
 	// Where most values look generated, the rest only happen not to.
-	if len(f.codes) >= fewestCodes || len(f.codes) <= f.generated {
+	if repeats*10 <= len(f.codes) && (len(f.codes) >= fewestCodes || len(f.codes) <= f.generated) {
 		if len(f.codes) > f.generated {
 			f.grade = min(f.grade, owner)
 		}
 		for _, value := range slices.Sorted(maps.Keys(f.codes)) {
-			x.giveKey(f.codes[value], f, value)
+			for _, message := range f.codes[value] {
+				x.giveKey(message, f, value)
+			}
 		}
 	}
 	f.codes = nil
