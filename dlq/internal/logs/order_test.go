@@ -57,6 +57,7 @@ var orderCases = []joinCase{
 	{"a label that two at once share", twoOrders, "", overlapping("shard=1", "shard=1"), " | "},
 	{"a label that counts lines", twoOrders, "", "INFO seq=1 got ord-1001\nERROR seq=2 KeyError: 'a'\nINFO seq=3 got ord-1002\nERROR seq=4 KeyError: 'b'", "KeyError: 'a' | KeyError: 'b'"},
 	{"a gauge in a long log", twoOrders, "", strings.Repeat("INFO heap=1 got ord-1001\nERROR heap=2 KeyError: 'a'\nINFO heap=2 got ord-1002\nERROR heap=1 KeyError: 'b'\n", 10), "KeyError: 'a' | KeyError: 'b'"},
+	{"threads between bars", twoOrders, "", overlapping("|Poller-1|", "|Poller-2|"), "KeyError: 'a' | KeyError: 'b'"},
 	{"Elixir's processes", twoOrders, "", overlapping("pid=<0.412.0>", "pid=<0.413.0>"), "KeyError: 'a' | KeyError: 'b'"},
 	{"Elixir's inspected processes", twoOrders, "", overlapping("#PID<0.412.0>", "#PID<0.413.0>"), "KeyError: 'a' | KeyError: 'b'"},
 	{"a silent message among others that recover", threeOrders, "",
@@ -112,6 +113,8 @@ var spellingCases = []joinCase{
 	{"a time before each line of a trace", twoOrders, "", "2026-12-25T03:00:00: ord-1001 TypeError: fetch failed\n2026-12-25T03:00:00:     at f (a.js:1:1) {\n" +
 		"2026-12-25T03:00:01:   [cause]: Error: read ECONNRESET\n2026-12-25T03:00:01: }\n2026-12-25T03:00:01: ord-1002 KeyError: 'b'", "Error: read ECONNRESET | KeyError: 'b'"},
 	{"an error field of several lines", twoOrders, "", "@T [ERROR] renewal failed: msg=ord-1001\n  error=\n  | Code: 503.\n  | \n  | Vault is sealed", "Code: 503. Vault is sealed | "},
+	{"a database's level within an exception", twoOrders, "", "@T ERROR ord-1001 failed\norg.postgresql.util.PSQLException: ERROR: deadlock detected\n\tat a.B.c(B.java:1)", "org.postgresql.util.PSQLException: ERROR: deadlock detected | "},
+	{"two lines with one escaped trace", twoOrders, "", `{"stack":"KeyError: 'a'\n    at f (a.js:1:1)","level":50,"id":"ord-1001"}` + "\n" + `{"stack":"KeyError: 'a'\n    at f (a.js:1:1)","level":50,"id":"ord-1002"}`, "KeyError: 'a' | KeyError: 'a'"},
 	{"NestJS, whose lines begin with a bracket", twoOrders, "", "[Nest] 1 - 12/24/2026, 9:00:05 AM LOG [C] got ord-1001\n[Nest] 1 - 12/24/2026, 9:00:05 AM ERROR [S] no stock\n" +
 		"[Nest] 1 - 12/24/2026, 9:00:06 AM LOG [C] got ord-1002\n[Nest] 1 - 12/24/2026, 9:00:06 AM ERROR [S] KeyError: 'b'", "no stock | KeyError: 'b'"},
 	{"Rust's list of causes", twoOrders, "", "ERROR ord-1001 could not charge\n\nCaused by:\n    0: ledger call\n    1: connection refused\nERROR ord-1002 could not charge\n\nCaused by:\n    no stock", "connection refused | no stock"},

@@ -115,7 +115,11 @@ func distinct(errs []line) (kinds []line) {
 // hasOwn reports that some line gives a message an error by name.
 func (l *linker) hasOwn(lines []line, s subject) bool {
 	return slices.ContainsFunc(lines, func(n line) bool {
-		return n.says() && n.failure.strength > summary && n.failure.level != warning && len(n.subjects) == 1 && n.names() && l.same(n.subjects[0], s)
+		if !n.says() || n.failure.strength <= summary || n.failure.level == warning || len(n.subjects) != 1 || !n.names() {
+			return false
+		}
+		_, same := l.merge(n.subjects[0], s)
+		return same
 	})
 }
 

@@ -83,7 +83,7 @@ func (s *scanner) isThreadName(i int) bool {
 	}
 	// Any other name needs a small number, and the logger's mark after it.
 	rest, name := s.text[w.end:], strings.TrimRight(text, "0123456789")
-	return strings.HasSuffix(name, "-") && len(text)-len(name) <= 2 && (strings.HasPrefix(rest, " - ") || strings.HasPrefix(rest, " |"))
+	return strings.HasSuffix(name, "-") && len(text)-len(name) <= 2 && (strings.HasPrefix(rest, " - ") || strings.HasPrefix(strings.TrimPrefix(rest, " "), "|"))
 }
 
 func namesThread(text string) bool { return containsAny(strings.ToLower(text), threadWords...) }

@@ -33,6 +33,7 @@ func TestAFailureMayBeToldInSeveralStatements(t *testing.T) {
 		{"a summary before the reason", threeOrders, "", attempts(2, "INFO got $ID\nERROR could not book $ID\nERROR $WHY"), allThree},
 		{"a summary alone", twoOrders, "", "ERROR payment step failed for ord-1001", "payment step failed for ord-1001 | "},
 		{"the message's fate", threeOrders, "", attempts(1, "ERROR $ID: $WHY\nERROR leaving $ID on the queue for the next poll"), allThree},
+		{"its fate, after a prefix that is not known", threeOrders, "", attempts(2, "ERROR $WHY\nWARNING main 125 Message $ID will be redelivered (receive count 1)"), allThree},
 		{"the body, for reference", threeOrders, "", attempts(1, "ERROR $ID: $WHY\nERROR offending payload: {\"orderId\":\"$ID\"}"), allThree},
 		{"a closing line with no word of failure", threeOrders, "", attempts(2, "ERROR $WHY\nINFO putting $ID back\nINFO saved ord-2001"), allThree},
 		{"the same words beside every failure", threeOrders, "", attempts(2, "INFO got $ID\nERROR transaction rolled back\nERROR $WHY"), allThree},

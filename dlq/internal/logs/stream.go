@@ -93,8 +93,8 @@ func (d *draft) withoutMargin(text string) string {
 	if d.inTraceback && hasMargin(text, d.margin) {
 		return text[len(d.margin):]
 	}
-	if at := strings.Index(text, "at "); at > 1 && len(d.lines) == 1 && (text[at-1] == '\t' || strings.HasSuffix(text[:at], "   ")) {
-		if margin := strings.TrimRight(text[:at], " \t"); hasMargin(d.lines[0], margin) {
+	if at := strings.Index(text[:min(len(text), headerBytes)], "at "); at > 1 && len(d.lines) == 1 && (text[at-1] == '\t' || strings.HasSuffix(text[:at], "   ")) {
+		if margin := strings.TrimRight(text[:at], " \t"); hasMargin(d.lines[0], margin) && !strings.Contains(margin, `\n`) {
 			d.margin = margin
 		}
 	}
@@ -183,12 +183,16 @@ func (d *draft) continues(text string) bool {
 	if logged && len(d.lines) == 1 && startsWithTime(first) && strings.HasPrefix(text, "error: ") {
 		return true // That is the class of node-postgres's errors.
 	}
-	if (!logged && first != traceback) || levelOf(text) != unlevelled || strings.HasPrefix(text, "PHP ") {
+	if (!logged && first != traceback) || strings.HasPrefix(text, "PHP ") {
 		return false
 	}
 	// Java, .NET and Node print the exception on a bare line under the logger's.
-	if name, _, _ := strings.Cut(text, ":"); isException(name) || isQualified(name) {
+	// A database's "ERROR:" after the class is no level.
+	if name, _, _ := strings.Cut(text, ":"); (isException(name) && levelOf(name) == unlevelled) || isQualified(name) {
 		return logged && !d.hasFrames && !strings.Contains(first, "\n") && (len(d.lines) == 1 || !slices.ContainsFunc(d.lines, hasException))
+	}
+	if levelOf(text) != unlevelled {
+		return false
 	}
 	// Any other bare line is a further paragraph, unless it may be a print about the next message.
 	return afterBlank || (logged && strings.HasSuffix(d.lines[len(d.lines)-1], ":")) || (remark.MatchString(text) && !timeInPrefix.MatchString(text)) || (logged && !d.hasFrames && !slices.ContainsFunc(strings.Fields(text), looksGenerated))

@@ -13,7 +13,8 @@ var (
 	clauseEnd = regexp.MustCompile(`[,;:.] | - `)
 	// fate says what becomes of a message, or introduces its body.
 	fate = regexp.MustCompile(`^(?:(?:giving|gave) up|leaving|returning|releasing|requeu\w+|nack\w*|skipping|(?:message )?(?:left|stays|remains|will be (?:retried|redelivered))|will retry|retrying)\b|` +
-		`^(?:(?:the|raw|original|offending|failed|sqs|message) )*(?:body|payload|message|record|event)(?: (?:was|is))?$|\bbatchitemfailures?\b|^[\w-]+(?:[.\\][\w-]+)+$`)
+		`^(?:(?:the|raw|original|offending|failed|sqs|message) )*(?:body|payload|message|record|event)(?: (?:was|is))?$|` +
+		`\b(?:message|record|job|event) \S+ (?:will be|is being|was) (?:retried|redelivered|requeued)(?: \([^)]*\))?$|\bbatchitemfailures?\b|^[\w-]+(?:[.\\][\w-]+)+$`)
 	// tally counts a batch's outcomes.
 	tally = regexp.MustCompile(`^(?:batch (?:complete|done|finished|result|summary)\w*|(?:\d+(?: of \d+|/\d+)? (?:\w+ )?(?:succeeded|ok|processed|failed|failures?|errors?) ?(?:and )?)+)$`)
 	// outcome says what could not be done, in a few words.
