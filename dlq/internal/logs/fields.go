@@ -159,6 +159,9 @@ func (l *fields) set(key, value string, inError bool) {
 }
 
 func hasTrace(text string) bool {
+	if strings.HasPrefix(text, traceback) {
+		return true
+	}
 	_, found := stackException(lineBreaks.Replace(text))
 	return found
 }

@@ -31,6 +31,9 @@ func (w retries) watch(records []*record) {
 
 // see marks the watched line that a later one repeats.
 func (w retries) see(r *record) {
+	if len(w) == 0 {
+		return
+	}
 	if earlier := w[r.saying()]; earlier != nil {
 		earlier.repeated = true
 	}

@@ -220,14 +220,7 @@ func (s *scanner) after(i int) byte {
 	return 0
 }
 
-// isValue reports a word that is a field's, as in name=word or "name": "word".
-func (s *scanner) isValue(i int) bool {
-	if i == 0 {
-		return false
-	}
-	gap := s.text[s.words[i-1].end:s.words[i].start]
-	return len(gap) <= 8 && (gap[0] == '=' || (len(gap) > 1 && gap != ": " && strings.IndexByte(gap, ':') >= 0))
-}
+func (s *scanner) isValue(i int) bool { return s.words[i].isValue }
 
 func (s *scanner) mentionOf(i int, label int32) (mention, bool) {
 	w, l := s.words[i], s.labels[label]
@@ -266,7 +259,7 @@ func (x *index) lookUpRespelled(word string) (key int32, part string, known bool
 	case len(word) == uuidStart && isHexID(word):
 		key, known = x.starts[hashOf(word)]
 		known = known && key != noKey
-	case len(word) == uuidLength || len(word) == uuidDigits:
+	case len(word) == uuidDigits, len(word) == uuidLength && x.shapes[hexShape]:
 		key, known = x.lookUp(respelledHash(word))
 	case len(word) > uuidLength:
 		for _, part := range [...]string{word[len(word)-uuidLength:], word[:uuidLength], w3cTrace(word)} {

@@ -7,6 +7,8 @@ type word struct {
 	start, end int32
 	hash       uint64
 	has        byteClass
+	// isValue means that it is a field's, as in name=word or "name": "word".
+	isValue bool
 }
 
 type byteClass uint8
@@ -34,7 +36,12 @@ var classOf = func() (classes [256]byteClass) {
 func inWord(b byte) bool { return classOf[b] != 0 }
 
 func hasDigit(text string) bool {
-	return strings.ContainsFunc(text, func(r rune) bool { return '0' <= r && r <= '9' })
+	for i := range len(text) {
+		if classOf[text[i]] == digits {
+			return true
+		}
+	}
+	return false
 }
 
 // The hashes are FNV-1a's, as they are taken a byte at a time while the text is split.
@@ -59,7 +66,7 @@ func appendWords(words []word, text string) []word {
 			at += separatorLength(text, at)
 			continue
 		}
-		w := word{start: int32(at), hash: hashSeed}
+		w := word{start: int32(at), hash: hashSeed, isValue: len(words) > 0 && leadsToValue(text[words[len(words)-1].end:at])}
 		for ; at < len(text) && classOf[text[at]] != 0; at++ {
 			w.hash, w.has = (w.hash^uint64(text[at]|0x20))*hashPrime, w.has|classOf[text[at]]
 		}
@@ -67,6 +74,18 @@ func appendWords(words []word, text string) []word {
 		words = append(words, w)
 	}
 	return words
+}
+
+func leadsToValue(gap string) bool {
+	if len(gap) > 8 || gap == ": " {
+		return false
+	}
+	for i := range len(gap) {
+		if gap[i] == ':' && len(gap) > 1 {
+			return true
+		}
+	}
+	return gap[0] == '='
 }
 
 func separatorLength(text string, at int) int {
