@@ -26,11 +26,11 @@ var errorPatterns = []struct {
 	{ignoreCase(`duplicate (entry|key)|unique(violation| constraint)`),
 		dlqtype.HintPoison, "the messages conflict with data that is already there"},
 	{ignoreCase(`violates .*constraint|constraint ?(violation|fail)|cannot be null|(data|value) too long|invalid input syntax|required field|(forbidden|illegal) char|` +
-		`integrityviolation|would be truncated|is not a function|cannot be cast|no handler for|invalid (timeout|deadline)`),
+		`integrityviolation|would be truncated|is not a function|cannot be cast|no handler for|invalid (timeout|deadline)|is not a number|forbidden (state |status )?transition`),
 		dlqtype.HintPoison, "the consumer rejects what is in these messages"},
 	{ignoreCase(`recordnotfound|modelnotfound|entitynotfound|\.doesnotexist`),
 		dlqtype.HintPoison, "the messages refer to something that does not exist"},
-	{ignoreCase(`throttl|rate.?(limit|exceeded)|too.?many.?(requests|connections)|\b429\b|slow.?down|throughput|concurrent.?invocation|quota(s|\b|exceeded)|resource.?limit`),
+	{ignoreCase(`throttl|rate.?(limit|exceeded)|too.?many.?(requests|connections|clients)|\b429\b|slow.?down|throughput|concurrent.?invocation|quota(s|\b|exceeded)|resource.?limit`),
 		dlqtype.HintTransient, "the consumer was throttled; redrive at a low rate"},
 	{ignoreCase(`out.?of.?memory|memoryerror|signal: killed`),
 		dlqtype.HintUnknown, "the consumer ran out of memory; these messages may or may not be the cause"},
@@ -44,9 +44,14 @@ var errorPatterns = []struct {
 		dlqtype.HintPoison, "the consumer rejects what is in these messages"},
 	{ignoreCase(`time.?out|timed.?out|deadline|execution expired|task was cancell?ed|eventage|\b408\b`),
 		dlqtype.HintTransient, "a timeout, so a retry can succeed"},
-	{ignoreCase(`connect(ion|ing|ed|\b|exception|error)|\be(conn|pipe\b|notfound\b)|broken ?pipe|socket|unreachable|no such host|unknownhost|eai_again|\bdns($|[^-])|network.?(error|exception|is|fail)|fetch failed|\b(get|post|put|patch|delete|read|dial)\b.*: eof$`),
+	{ignoreCase(`connect(ion|ing|ed|\b|exception|error)|\be(conn|pipe\b|notfound\b)|broken ?pipe|socket|unreachable|no such host|unknown ?host|\bhost not found|` +
+		`communications? link|server has gone away|conn closed|(cannot|can't|could ?n[o']t) reach|transport-level|eai_again|\bdns($|[^-])|network.?(error|exception|is|fail)|fetch failed|\b(get|post|put|patch|delete|read|dial)\b.*: eof$`),
 		dlqtype.HintTransient, "a connection failed, so a retry can succeed"},
-	{ignoreCase(`\b5\d\d\b|` + unavailable + `|bad gateway|internal.?(server|error|failure)|overload|temporar(ily|y (fail|error|problem))|try again (later|shortly|in |after)|circuit|deadlock|could not serialize|\block\b|database is locked|another (transaction|process)|transactionconflict|optimistic.?lock|version.?conflict|no space left|rejected.?execution`),
+	// A bank's refusal often ends in "try again later".
+	{ignoreCase(`(card|payment|charge|transaction).?(was |is |has been )?declined|insufficient.?funds`),
+		dlqtype.HintUnknown, "a payment was refused; a retry may fail until the payer acts"},
+	// The 550s are a mail server's final refusals.
+	{ignoreCase(`\b5[0-46-9]\d\b|` + unavailable + `|bad gateway|internal.?(server|error|failure)|overload|temporar(ily|y (fail|error|problem))|try again (later|shortly|in |after)|circuit|deadlock|could not serialize|\block\b|database is locked|another (transaction|process)|transactionconflict|optimistic.?lock|version.?conflict|no space left|rejected.?execution`),
 		dlqtype.HintTransient, "a service that the consumer calls was failing"},
 	{ignoreCase(`not.?found|no.?such|no rows|does ?n.t exist|doesnotexist|unknown \w|\b4(04|10)\b`),
 		dlqtype.HintPoison, "the messages refer to something that does not exist"},
@@ -88,8 +93,16 @@ var stockWords = ignoreCase(`visibility.?time.?out|(will|to) (be )?(retr(y|ied)|
 	`too many (attempts|retries|times)|(attempted too many times or run too long\. )?the job may have (previously )?timed out|` +
 	`(retry|retries|attempts?|receive count) (limit|quota) (exceeded|reached)`)
 
-// quoted is the query, URL or name that an error quotes. A column may be called "timeout", and an event connection.created.
-var quoted = regexp.MustCompile(`\(Connection: \w+, .*|[(\[]SQL: .*|\bhttps?://[^\s"]*|\bfield: \w+$|(\w) ["'][\w.\\-]+["']| [a-z_]+(?:\.[a-z_]+)+$`)
+// quoted is the query, URL, name or bound that an error quotes. A column may be called "timeout", and a limit may be 500.
+var quoted = regexp.MustCompile(`\(Connection: \w+, .*|[(\[]SQL: .*|\bhttps?://[^\s"]*|\bfield: \w+$|(\w) ["'][\w.\\-]+["']| [a-z_]+(?:\.[a-z_]+)+$|(limit|maximum|than) (?:of |is )?\d+`)
+
+const faultWords = `(connect(ion|ing|ed)?|socket|timeout|deadline|permission|authentication|quota|throughput|lock|circuit|overload)`
+
+var faultWord = ignoreCase(faultWords)
+
+// namesThing finds a word for a passing fault that names something in the message, such as a bank connection or a door's lock.
+var namesThing = ignoreCase(`\b(unknown|unsupported|nested) ` + faultWords + `\b|\bno overload\b|\bdeadline (has |had )?passed|` +
+	`\b` + faultWords + `(notfound| (id$|type|tier|plan|account|flight)\b| <id> (is |was |does )?not (found|exist|registered))`)
 
 // aboutAttempts marks the part of a chain that a retry loop wrote.
 var aboutAttempts = ignoreCase(`\battempts?\b|\bretr(y|ies)\b|redeliver|reappear`)
@@ -98,7 +111,8 @@ var badInput = ignoreCase(`argument(error|exception)|valueerror|formatexception|
 
 // hintForError goes by the root of a chain such as "cannot connect: bad config: invalid port". An exception's text is read whole, as its class is the root.
 func hintForError(code, title string) (hint dlqtype.Hint, reason string, known bool) {
-	title = quoted.ReplaceAllString(stockWords.ReplaceAllString(title, ""), "$1")
+	title = quoted.ReplaceAllString(stockWords.ReplaceAllString(title, ""), "$1$2")
+	title = namesThing.ReplaceAllStringFunc(title, func(words string) string { return faultWord.ReplaceAllString(words, "thing") })
 	for start := len(title); start > 0; {
 		end := start
 		if start = max(strings.LastIndex(title[:start], ": "), 0); code != "" && code != "Error" && code != "Exception" {

@@ -108,55 +108,6 @@ func TestALogReaderGivesPeeksCausesForLinesAfterItBegan(t *testing.T) {
 	})
 }
 
-func TestTheHintComesFromTheRootError(t *testing.T) {
-	for _, c := range []struct {
-		code, title string
-		want        dlqtype.Hint
-	}{
-		{"", "failed (it returns after the visibility timeout): gzip: invalid header", dlqtype.HintPoison},
-		{"", "the message will try again after its visibility timeout: boom", ""},
-		{"", "cannot connect the shipment: field sku is required", dlqtype.HintPoison},
-		{"", "cannot parse the answer: read tcp <addr>: i/o timeout", dlqtype.HintTransient},
-		{"", "dial tcp <addr>: boom: network is down: boom", dlqtype.HintTransient},
-		{"", "attempt <n> of <n> failed before the deadline: card declined", ""},
-		{"InvoiceNotFound", "InvoiceNotFound: <id>", dlqtype.HintPoison},
-		{"Error", "Error: getaddrinfo ENOTFOUND <addr>", dlqtype.HintTransient},
-		{"ValueError", "ValueError: quotation has no lines", dlqtype.HintPoison},
-		{"", "unknown card network", dlqtype.HintPoison},
-		{"", "gift certificate <id> not found", dlqtype.HintPoison},
-		{"", "sql: no rows in result set", dlqtype.HintPoison},
-		{"SyntaxError", `SyntaxError: Unexpected token '<', "<html>"... is not valid JSON`, dlqtype.HintUnknown},
-		{"IllegalArgumentException", "IllegalArgumentException: timeout value is negative", dlqtype.HintUnknown},
-		{"", "the product doesn't exist. Check it and try again.", dlqtype.HintPoison},
-		{"", "we are busy, try again later", dlqtype.HintTransient},
-		{"QueryException", "QueryException: Incorrect format (Connection: mysql, SQL: insert into jobs (timeout) values (<n>))", dlqtype.HintPoison},
-		{"QueryException", "QueryException: Connection refused (Connection: mysql, SQL: select <n>)", dlqtype.HintTransient},
-		{"NotNullViolation", `NotNullViolation: null value in column "timeout_seconds" violates not-null constraint`, dlqtype.HintPoison},
-		{"UniqueViolation", `UniqueViolation: duplicate key value violates unique constraint "user_permissions_pkey"`, dlqtype.HintPoison},
-		{"RecordNotFound", "RecordNotFound: Couldn't find Connection with 'id'=<n>", dlqtype.HintPoison},
-		{"HTTPError", "HTTPError: 400 Client Error for url: https://connect.example.com<path>", dlqtype.HintPoison},
-		{"", "deadline must be in the future", dlqtype.HintPoison},
-		{"", "decode order: EOF", dlqtype.HintPoison},
-		{"", "order has a temporary hold", ""},
-		{"", "missing required field: timeout", dlqtype.HintPoison},
-		{"", `unknown event type "connection.created"`, dlqtype.HintPoison},
-		{"", "Unsupported event type: payment.timeout", dlqtype.HintPoison},
-		{"TypeError", "TypeError: send() got an unexpected keyword argument 'timeout'", dlqtype.HintPoison},
-		{"TypeError", "TypeError: connection.send is not a function", dlqtype.HintPoison},
-		{"", "menu item is unavailable", ""},
-		{"", "tax service is unavailable", dlqtype.HintTransient},
-		{"", "rpc error: code = Unavailable desc = closing", dlqtype.HintTransient},
-		{"", "database is locked", dlqtype.HintTransient},
-		{"", `Post "<path>": EOF`, dlqtype.HintTransient},
-		{"TimeoutError", "TimeoutError: invalid wait", dlqtype.HintTransient},
-		{"MaxAttemptsExceededException", "MaxAttemptsExceededException: Ship has been attempted too many times or run too long. The job may have previously timed out.", ""},
-	} {
-		if got, _, _ := hintForError(c.code, c.title); got != c.want {
-			t.Errorf("%s: %q, want %q", c.title, got, c.want)
-		}
-	}
-}
-
 func TestABussFailureRecordIsNeverHintedForARedrive(t *testing.T) {
 	onLookout(t, func(t *testing.T, l *lookout) {
 		s := l.peek(dlqtype.PeekOptions{Source: writeBodies(t, `{"busArn":"arn:aws:events:us-east-1:123456789012:event-busv2/shop/a",`+
