@@ -244,3 +244,39 @@ func TestCanaryDoesNotPassAtTheInFlightLimit(t *testing.T) {
 		verdict(d, d.Run(canaryPlan(d)), dlq.CanaryUnchecked, 4, "too deep")
 	})
 }
+
+func TestCanaryDoesNotPassWhileAnotherReaderHidesItsBounces(t *testing.T) {
+	for _, c := range []struct {
+		watch, hidden time.Duration
+		want          dlq.Verdict
+		reason        string
+	}{
+		{10 * time.Second, 25 * time.Second, dlq.CanaryBounced, "came back"},
+		{2 * time.Minute, time.Hour, dlq.CanaryUnchecked, "another reader"},
+	} {
+		t.Run(string(c.want), func(t *testing.T) {
+			drilltest.Run(t, "orders", func(d *drilltest.Drill) {
+				consume(d, true)
+				d.Source.Update(func(o *sandbox.QueueOptions) { o.Visibility = 2 * time.Second })
+				d.Dead.SeedFrom(d.Source, 30)
+				plan := canaryPlan(d)
+				plan.Watch = c.watch
+				run := d.Start(plan, dlq.RunOptions{})
+				time.Sleep(100 * time.Millisecond)
+				mend := d.Sandbox.Hook(func(call sandbox.Call) *sandbox.Fault {
+					if call.Action == "sqs:ReceiveMessage" {
+						return &sandbox.Fault{Empty: true}
+					}
+					return nil
+				})
+				time.Sleep(4 * time.Second)
+				if held := d.Dead.Hold(4, c.hidden); len(held) != 4 {
+					t.Errorf("the other reader got %d bounces, want 4", len(held))
+				}
+				d.Seed("a newcomer, which shows that the counts do not lag")
+				mend()
+				verdict(d, d.Wait(run), c.want, 4, c.reason)
+			})
+		})
+	}
+}

@@ -146,6 +146,11 @@ func (c *canary) hidesBounces(e *exposure) (why string) {
 func (c *canary) hiddenIn(back dest.Return, deadline time.Time, countsSettled bool) string {
 	r := c.r
 	q, source := r.watch.queues[back.DeadLetterARN], back.DeadLetterARN == r.sourceARN()
+	// Another reader, such as a peek, may be hiding a bounce. If it lets go in time, the bounce is received.
+	for q.unseen == "" && q.reading && !c.bounced() && !r.stopped() && time.Until(deadline) > lastLook && c.othersHold(q) {
+		r.untilTime(time.Now().Add(time.Second), c.bounced)
+		c.watchingUntil = time.Now()
+	}
 	caughtUp := func() bool { return q.reading && !q.holder.Sight().CaughtUp.Before(c.watchingUntil) }
 	r.untilTime(deadline, func() bool {
 		return caughtUp() || c.bounced() || q.unseen != "" || (source && (!q.reading || r.intake.full()))
@@ -188,11 +193,11 @@ func (c *canary) sourceShows(test func(now *awsx.Queue, held, deleted int) bool)
 	return shown
 }
 
-// othersHold reports whether more of a watched queue is in flight than this run has ever held.
+// othersHold reports whether more of a watched queue is in flight than this run holds. Counts that lag can say so falsely.
 func (c *canary) othersHold(q *watchedQueue) (hold bool) {
 	r := c.r
 	if q.queue == nil {
-		return c.sourceShows(func(now *awsx.Queue, _, deleted int) bool { return now.InFlight > r.holder.Held()+deleted })
+		return c.sourceShows(func(now *awsx.Queue, held, _ int) bool { return now.InFlight > max(held, r.holder.Held()) })
 	}
 	r.unlocked(func() {
 		now, err := q.clients.Refresh(r.reading, q.queue)
