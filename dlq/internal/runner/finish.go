@@ -57,6 +57,12 @@ func (r *Run) accountForMissing() {
 			}
 		}
 		lines = append(lines, r.recovery.account(sawAll)...)
+		for _, absence := range absences {
+			// One that has left the queue is not among those that the reading could not reach.
+			if absence.Deleted {
+				delete(in.awaited, absence.ID)
+			}
+		}
 	})
 	err = r.journal.Write(lines)
 	if sawAll && r.Queue != nil {
@@ -73,7 +79,8 @@ func (r *Run) unreached() int {
 	switch {
 	case r.Bounded():
 		return 0
-	case in.exhausted:
+	// What a reading missed is still missing after a lapse has begun another.
+	case in.exhausted || in.reach.Unreached > 0:
 		return max(0, in.reach.Unreached-len(in.awaited)-len(r.recovery.undeleted))
 	case r.Queue == nil || r.Resumed != nil || plans.IsSelective(&r.Plan):
 		return max(0, r.record.Expected-r.tally.Outcomes.Total())

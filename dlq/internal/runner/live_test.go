@@ -91,6 +91,22 @@ func TestNewcomersDoNotHideAShownMessageThatSomeoneHolds(t *testing.T) {
 	})
 }
 
+func TestALapseDoesNotMakeARunForgetWhatItNeverReached(t *testing.T) {
+	drilltest.Run(t, "orders", func(d *drilltest.Drill) {
+		d.Sandbox.SetConditions(sandbox.Conditions{Latency: 20 * time.Millisecond})
+		d.Dead.SeedFrom(d.Source, 200)
+		d.Dead.Hold(5, time.Hour)
+		defer d.Dead.FillFrom(d.Source, 3)()
+		plan := d.Redrive()
+		plan.Rate, plan.Visibility, plan.MaxBounces = 5, 2*time.Second, -1
+		run := d.Start(plan, dlq.RunOptions{})
+		loseLeases(d, 20*time.Second, 10*time.Second)
+		if result := d.Wait(run); result.Complete || result.Unreached == 0 {
+			t.Errorf("five were never received, and the result is %+v", *result)
+		}
+	})
+}
+
 func TestAfterALapseOnlyWhatIsReceivedAgainIsSent(t *testing.T) {
 	for _, queue := range []string{"orders", "orders.fifo"} {
 		for _, drained := range []bool{false, true} {

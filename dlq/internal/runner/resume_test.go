@@ -72,6 +72,27 @@ func TestResumeKeepsToTheLimitAmongNamedMessages(t *testing.T) {
 	})
 }
 
+func TestWhatAnotherRunFinishedDoesNotMakeUpForWhatAResumeCannotReach(t *testing.T) {
+	drilltest.Run(t, "orders", func(d *drilltest.Drill) {
+		d.Dead.SeedFrom(d.Source, 20)
+		d.Dead.Hold(2, time.Hour)
+		slow := d.Redrive()
+		slow.Rate = 1
+		run := d.Start(slow, dlq.RunOptions{})
+		time.Sleep(3 * time.Second)
+		run.Stop()
+		first := d.Wait(run)
+		d.Run(d.Redrive())
+
+		engine := d.Engine()
+		proposal, err := engine.PrepareResume(d.T.Context(), first.Run, nil, dlq.PrepareOptions{})
+		result, err := drilltest.CarryOut(d.T.Context(), engine, proposal, err)
+		if d.Must(err); result.Complete || result.Unreached != 2 {
+			t.Errorf("two were never received, and the result is %+v", *result)
+		}
+	})
+}
+
 func TestResumeResendsOnlyIfToldAgain(t *testing.T) {
 	drilltest.Run(t, "orders", func(d *drilltest.Drill) {
 		d.Seed("a")
