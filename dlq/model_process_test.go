@@ -86,7 +86,7 @@ func (m *model) invoke(p *process) *dlq.Result {
 		defer time.AfterFunc(15*time.Second, func() { stop() }).Stop()
 	}
 
-	covered := m.inSource(p.plan)
+	covered := m.inSource(p)
 	proposal, result, err := m.prepareAndRun(ctx, p)
 	m.trace("%s ended: %+v, %v", p.name, result, err)
 

@@ -72,9 +72,9 @@ func (m *model) serialOfID(id string) int {
 }
 
 // inSource has the IDs that a plan which starts now covers at the least. Once newcomers
-// can make up the counts, that leaves out what someone else holds.
-func (m *model) inSource(plan dlq.Plan) map[string]bool {
-	ids := map[string]bool{}
+// can make up the counts, that leaves out what someone else holds, or takes while the counts lag.
+func (m *model) inSource(p *process) map[string]bool {
+	ids, plan := map[string]bool{}, p.plan
 	if plan.Source != m.Dead.Name {
 		for _, line := range m.lines {
 			ids[line.ID] = true
@@ -83,7 +83,7 @@ func (m *model) inSource(plan dlq.Plan) map[string]bool {
 	}
 	quiet := m.fillRate == 0 && len(m.Dead.Arrivals()) == 0
 	for _, message := range m.Dead.Messages() {
-		ids[message.ID] = quiet || !message.Hidden
+		ids[message.ID] = quiet || (!message.Hidden && (p.alone || m.conditions.CountLag == 0))
 	}
 	return ids
 }

@@ -145,3 +145,24 @@ func TestNewcomersDoNotMakeUpForWhatAFIFOGroupHides(t *testing.T) {
 		})
 	}
 }
+
+func TestNewcomersDoNotMakeUpForWhatAnotherReaderTakesFirst(t *testing.T) {
+	for _, newcomers := range []int{5, 6} {
+		synctest.Test(t, func(t *testing.T) {
+			sb := sandbox.New()
+			defer sb.Close()
+			q, clients := sb.CreateQueue("q", sandbox.QueueOptions{}), awsx.New(sb.Config())
+			q.SeedN(20, func(int) sandbox.Message { return sandbox.Message{Body: "old"} })
+			queue, err := clients.Queue(t.Context(), q.Name)
+			if err != nil {
+				t.Fatal(err)
+			}
+			q.Hold(5, time.Hour)
+			q.SeedN(newcomers, func(int) sandbox.Message { return sandbox.Message{Body: "new"} })
+			got, err := lease.Scan(t.Context(), clients, queue, lease.Options{Visibility: 4 * time.Second}, func([]*message.Message) (bool, error) { return true, nil })
+			if err != nil || got.Complete || !strings.Contains(got.StoppedBecause, "another reader") {
+				t.Errorf("with %d newcomers: %+v, %v", newcomers, got, err)
+			}
+		})
+	}
+}

@@ -240,6 +240,10 @@ func (p *pump) missing(now *awsx.Queue, held int) (missing, others int) {
 		// Newcomers may have made up the number of those that others held, and still hold.
 		missing = min(p.queue.InFlight+p.queue.Delayed, now.InFlight+now.Delayed-held)
 	}
+	if missing <= 0 {
+		// Or of those that others took since. Counts that lag cannot show more of ours than we ever received.
+		missing = max(missing, now.InFlight-received)
+	}
 	if holdsOld := held > max(0, received-counted); !holdsOld || (!p.queue.FIFO && !p.overLimit.Load()) {
 		return missing, others
 	}
