@@ -252,9 +252,10 @@ func TestCanaryDoesNotPassWhileAnotherReaderHidesItsBounces(t *testing.T) {
 		reason        string
 	}{
 		{10 * time.Second, 25 * time.Second, dlq.CanaryBounced, "came back"},
+		{10 * time.Second, time.Hour, dlq.CanaryUnchecked, "another reader"},
 		{2 * time.Minute, time.Hour, dlq.CanaryUnchecked, "another reader"},
 	} {
-		t.Run(string(c.want), func(t *testing.T) {
+		t.Run(fmt.Sprint(c.watch, c.hidden), func(t *testing.T) {
 			drilltest.Run(t, "orders", func(d *drilltest.Drill) {
 				consume(d, true)
 				d.Source.Update(func(o *sandbox.QueueOptions) { o.Visibility = 2 * time.Second })

@@ -132,40 +132,34 @@ func (c *canary) otherReader(e *exposure) string {
 // hidesBounces takes a last look at each watched queue, and says why a bounce could have landed without being received.
 func (c *canary) hidesBounces(e *exposure) (why string) {
 	r := c.r
-	// A receive whose reply was lost hides its messages for a visibility timeout.
-	deadline := time.Now().Add(r.Plan.Visibility + lastLook)
-	countsSettled := time.Since(e.sentAt) >= awsx.CountLag
 	for _, back := range e.returns {
-		if why = cmp.Or(why, c.hiddenIn(back, deadline, countsSettled)); r.stopped() {
+		if why = c.hiddenIn(back, e.sentAt); why != "" || c.bounced() || r.stopped() {
 			break
 		}
 	}
 	return why
 }
 
-func (c *canary) hiddenIn(back dest.Return, deadline time.Time, countsSettled bool) string {
+func (c *canary) hiddenIn(back dest.Return, sentAt time.Time) string {
 	r := c.r
 	q, source := r.watch.queues[back.DeadLetterARN], back.DeadLetterARN == r.sourceARN()
-	// Another reader, such as a peek, may be hiding a bounce. If it lets go in time, the bounce is received.
-	for q.unseen == "" && q.reading && !c.bounced() && !r.stopped() && time.Until(deadline) > lastLook && c.othersHold(q) {
-		r.untilTime(time.Now().Add(time.Second), c.bounced)
-		c.watchingUntil = time.Now()
-	}
+	shared := q.unseen == "" && q.reading && c.staysShared(q, sentAt)
 	caughtUp := func() bool { return q.reading && !q.holder.Sight().CaughtUp.Before(c.watchingUntil) }
-	r.untilTime(deadline, func() bool {
-		return caughtUp() || c.bounced() || q.unseen != "" || (source && (!q.reading || r.intake.full()))
+	// A receive whose reply was lost hides its messages for a visibility timeout.
+	r.untilTime(time.Now().Add(r.Plan.Visibility+lastLook), func() bool {
+		return caughtUp() || shared || c.bounced() || q.unseen != "" || (source && (!q.reading || r.intake.full()))
 	})
 	unseen := q.unseen
 	switch {
 	case unseen != "" || c.bounced():
 	case r.watch.sightLosses() > c.sightLosses:
 		unseen = sightLost
+	case shared:
+		unseen = "another reader has messages of that queue in flight"
 	case c.behindHeldGroup(q) && (!source || !c.sourceShows(c.depthFellByAll)):
 		unseen = lease.FIFOHides
 	case !caughtUp() && (!source || !c.sourceShows(c.depthFellByAll)):
 		unseen = errTooDeep.Error()
-	case countsSettled && c.othersHold(q):
-		unseen = "another reader has messages of that queue in flight"
 	}
 	if unseen == "" {
 		return ""
@@ -191,6 +185,21 @@ func (c *canary) sourceShows(test func(now *awsx.Queue, held, deleted int) bool)
 		shown = err == nil && test(now, held, deleted)
 	})
 	return shown
+}
+
+// staysShared gives another reader, such as a peek, time to let go of what may be a bounce, and counts that lag time to catch up.
+func (c *canary) staysShared(q *watchedQueue, sentAt time.Time) bool {
+	r := c.r
+	deadline := time.Now().Add(max(r.Plan.Visibility, awsx.CountLag+lastLook-time.Since(sentAt)))
+	cutShort := func() bool { return c.bounced() || r.watch.waived || r.stopped() }
+	for c.othersHold(q) {
+		if cutShort() || time.Now().After(deadline) {
+			return true
+		}
+		r.untilTime(time.Now().Add(time.Second), cutShort)
+		c.watchingUntil = time.Now()
+	}
+	return false
 }
 
 // othersHold reports whether more of a watched queue is in flight than this run holds. Counts that lag can say so falsely.
