@@ -44,6 +44,8 @@ type forecast struct {
 	present, unread int
 	unreadBecause   string
 	sample          bool
+	// copies counts those of the present that SQS delivered again after an earlier run's delete.
+	copies int
 
 	// posts means that some message is bound for the webhook.
 	archivesOriginals, posts bool
@@ -99,6 +101,9 @@ func (f *forecast) predict(ctx context.Context, d Decision) {
 	id, gone := d.Message().ID, f.gone(d.Candidate)
 	if !gone {
 		f.present++
+	}
+	if !gone && d.Entry.Deleted() && d.Entry.Key.ID == id {
+		f.copies++
 	}
 	if d.Counts() && f.Queue != nil {
 		f.Named[id] = Coverage{Rule: d.Rule, Matched: true}

@@ -139,7 +139,9 @@ func (f *forecast) surveySnapshot(ctx context.Context, snapshot *scan.Snapshot, 
 		return err
 	}
 	if f.Resumed == nil {
-		f.Exact = sawAll || f.Bounded()
+		// A scan takes copies for part of the depth. If they may have made up for others, the run must look for itself.
+		madeUp := f.copies > 0 && f.present-f.copies < f.Queue.Depth()
+		f.Exact = (sawAll && !madeUp) || f.Bounded()
 	}
 	if f.unreadBecause, f.sample = snapshot.StoppedBecause, snapshot.Sample; !sawAll && !f.Bounded() {
 		f.unread = max(0, f.Queue.Depth()-f.present)

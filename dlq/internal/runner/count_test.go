@@ -150,3 +150,23 @@ func TestCopiesOfDeletedMessagesDoNotStandInForWhatOthersHold(t *testing.T) {
 		}
 	})
 }
+
+func TestACopyThatASurveyTookForTheDepthDoesNotNarrowTheRun(t *testing.T) {
+	drilltest.Run(t, "orders", func(d *drilltest.Drill) {
+		d.Dead.SeedFrom(d.Source, 5)
+		d.Expect(d.Run(d.Redrive()), dlq.Outcomes{Sent: 5}, 0)
+		d.Dead.SeedFrom(d.Source, 1)
+		var once sync.Once
+		d.Sandbox.Hook(func(call sandbox.Call) (fault *sandbox.Fault) {
+			if call.Action == "sqs:ReceiveMessage" {
+				once.Do(func() { _, fault = d.Dead.Hold(1, 10*time.Second), &sandbox.Fault{Duplicate: true} })
+			}
+			return fault
+		})
+		engine := d.Engine()
+		result, err := drilltest.CarryOut(d.T.Context(), engine, d.Prepare(engine, d.Redrive(), dlq.PrepareOptions{Survey: true}), nil)
+		if d.Must(err); !result.Complete || result.Outcomes.Sent != 1 {
+			t.Errorf("want the hidden message sent; got %+v", *result)
+		}
+	})
+}
